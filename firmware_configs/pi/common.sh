@@ -6,9 +6,15 @@ ROOT=${ROOT:-}
 CONFIGS=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 VENV=$ROOT/opt/radiosurvey
 SURVEY=$ROOT/etc/radiosurvey/survey.toml
+STATE=$ROOT/var/lib/radiosurvey
 BOOT=$ROOT/boot/firmware
+PYTHON=$ROOT/usr/bin/python3 # The one that UHD's module was built for.
+# Where UHD's library looks. Left to itself, Debian 13's downloader chooses another folder.
+IMAGES=$ROOT/usr/share/uhd/images
 DRY_RUN=false
 SOURCE=$(dirname "$CONFIGS")
+
+umask 022 # The services' user must be able to read what is installed.
 
 fail() {
     echo "Error: $*" >&2
@@ -36,32 +42,80 @@ read_arguments() {
 }
 
 # Adds a line to config.txt, in the section of a model ($2) or under [all].
+# A copy in another model's section does not count, nor one that a later line overrides.
 boot_setting() {
-    grep -qxF "$1" "$BOOT/config.txt" 2>/dev/null && return
+    awk -v line="$1" -v wanted="[${2:-all}]" -v section='[all]' '
+        BEGIN { key = substr(line, 1, index(line, "=")) }
+        { sub(/[ \t\r]+$/, "") }
+        /^\[/ { section = $0 }
+        $0 == line && (section == "[all]" || section == wanted) { found = 1 }
+        $0 != line && index($0, key) == 1 && key !~ /^dt/ { found = 0 }
+        END { exit !found }' "$BOOT/config.txt" 2>/dev/null && return
     echo "+ add $1 to $BOOT/config.txt"
     $DRY_RUN || printf '\n[%s]\n%s\n[all]\n' "${2:-all}" "$1" >>"$BOOT/config.txt"
 }
 
-install_radiosurvey() {
+install_uhd() {
     run apt-get update
-    run apt-get install --yes python3-uhd uhd-host python3-venv
-    run uhd_images_downloader -t b2xx
+    # python3-uhd recommends GNU Radio, which brings a desktop's worth of packages.
+    run apt-get install --yes --no-install-recommends python3-uhd uhd-host python3-venv
+    # Without --refetch the downloader trusts its inventory, even if an image is gone.
+    run uhd_images_downloader -t b2xx -i "$IMAGES" --refetch ||
+        fail "the USRP's images could not be downloaded. Check the network and run this again."
     run install -D -m 644 -t "$ROOT/etc/udev/rules.d" "$CONFIGS"/udev/*.rules
     run udevadm control --reload
     run udevadm trigger --subsystem-match=usb --subsystem-match=tty
     boot_setting usb_max_current_enable=1 # A Pi 5 on a battery gives USB only 600 mA without it.
+}
 
+install_package() {
     # UHD is built against the system's NumPy. With Debian 12's, NumPy 2 crashes the first recv().
     local numpy=installed-version
-    $DRY_RUN || numpy=$(python3 -c 'import numpy; print(numpy.__version__)')
-    run python3 -m venv --system-site-packages "$VENV"
-    run "$VENV/bin/pip" install "$SOURCE" "numpy==$numpy"
+    $DRY_RUN || numpy=$("$PYTHON" -I -c 'import numpy; print(numpy.__version__)')
+    run "$PYTHON" -m venv --system-site-packages "$VENV"
+    # A Pi may have no compiler, so an older wheel is better than a newer release without one.
+    run "$VENV/bin/pip" install --only-binary :all: "$SOURCE" "numpy==$numpy"
+    # pip passes over a wheel that has the installed version's number, whatever is in it.
+    [[ -d $SOURCE ]] || run "$VENV/bin/pip" install --force-reinstall --no-deps "$SOURCE"
     run mkdir -p "$ROOT/usr/local/bin"
     run ln -sf "$VENV/bin/radiosurvey" "$ROOT/usr/local/bin/radiosurvey"
     [[ -f $SURVEY ]] || run "$VENV/bin/radiosurvey" init "$SURVEY"
+}
 
-    id radiosurvey &>/dev/null || run useradd --system --user-group radiosurvey
+add_user() {
+    id radiosurvey &>/dev/null ||
+        run useradd --system --user-group --home-dir "$STATE" --shell /usr/sbin/nologin radiosurvey
+    run usermod --append --groups dialout,plugdev radiosurvey
     [[ -z ${SUDO_USER:-} ]] || run usermod --append --groups dialout,plugdev,radiosurvey "$SUDO_USER"
+    # Made now, or a first flight by hand would leave a folder that the recorder may not write to.
+    run mkdir -p "$STATE/flights"
+    run chown radiosurvey:radiosurvey "$STATE" "$STATE/flights"
+    run chmod 775 "$STATE" "$STATE/flights"
+}
+
+# Asks the library's own search, with a service's user and environment. It opens no radio.
+# The downloader's status proves nothing: it reports success after a wrong checksum.
+verify_images() {
+    run runuser -u radiosurvey -- env -C / -u UHD_IMAGES_DIR "$VENV/bin/python" -I - \
+        usrp_b200_fw.hex usrp_{b200,b210,b200mini,b205mini}_fpga.bin <<'END'
+import sys
+from uhd.libpyuhd import paths
+
+for name in sys.argv[1:]:
+    try:
+        open(paths.find_image_path(name, ""), "rb").close()
+    except (RuntimeError, OSError):
+        sys.exit(f"UHD cannot read {name}. Its folder of images: {paths.get_images_dir('') or 'none'}")
+END
+}
+
+install_radiosurvey() {
+    install_uhd
+    install_package
+    add_user
+    verify_images ||
+        fail "UHD cannot load the USRP's images from $IMAGES, so no radio would open." \
+            "Look for the cause above, and run this again."
 }
 
 install_unit() {

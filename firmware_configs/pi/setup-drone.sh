@@ -12,7 +12,11 @@ install_radiosurvey
 boot_setting enable_uart=1
 boot_setting dtoverlay=disable-bt
 boot_setting dtparam=uart0_console pi5 # Or its /dev/serial0 is the debug connector.
-run sed -i -E 's/console=(serial0|ttyAMA0),[0-9]+ ?//' "$BOOT/cmdline.txt"
+run sed -i -E 's/\bconsole=(serial0|ttyAMA0|ttyS0)(,[^ ]*)?( |$)//g' "$BOOT/cmdline.txt"
+run systemctl mask serial-getty@ttyAMA0.service serial-getty@serial0.service
+if systemctl is-enabled --quiet hciuart 2>/dev/null; then
+    run systemctl disable hciuart
+fi
 
 install_unit radiosurvey-record
 run systemctl enable radiosurvey-record
