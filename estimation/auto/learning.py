@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
-from estimation.auto import covariance, noise
+from estimation.auto import covariance, noise, prior
 from estimation.auto.covariance import Places
 from estimation.auto.inference import infer
 from estimation.auto.noise import Mixture, Readings
@@ -122,5 +122,5 @@ def _start(likeliest: Array, places: Places, readings: Readings, smallest: list[
     row, spread_db = likeliest.copy(), max(readings.value_db.std(), 0.05)
     row[covariance.LENGTH] = np.log([block_m / 4, block_m / 2, np.sqrt(block_m * extent_m) / 2])
     row[covariance.AMPLITUDE] = np.log(spread_db * np.array([0.15, 0.25, 0.6]))
-    row[covariance.SLOPE] = np.log(spread_db / extent_m)
+    row[covariance.SLOPE] = np.log(prior.likely_slope_db_m(spread_db, extent_m))
     return row

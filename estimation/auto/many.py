@@ -19,6 +19,7 @@ _TILE_READINGS = 40
 _SITE_NEIGHBOURS, _SITE_SWEEPS, _SITE_BATCH = 96, 4, 32
 _NEIGHBOURS, _FAR_NEIGHBOURS, _THINNING = 200, 40, 8
 _BATCH = 2000
+_SAME_PLACE_M = 1e-3
 
 
 class Tiled:
@@ -37,7 +38,7 @@ class Tiled:
             sample = sample[:: min(_THINNING, len(sample) // _FAR_NEIGHBOURS)]
             self._samples.append((sample, KDTree(self._tree.data[sample])))
         self.field_db = readings.value_db.copy()  # At the readings, if some may be dropouts.
-        self._sites = self._find_sites(readings)
+        self._first, self._sites = _pooled(self._tree.data, self._find_sites(readings))
 
     def predict(self, places: Places, with_variance: bool) -> tuple[Array, Array]:
         """The field's mean and variance, (1, len(places))."""
@@ -46,7 +47,8 @@ class Tiled:
         order = np.argsort(tile_of, kind="stable")
         for group in np.split(order, np.unique(tile_of[order], return_index=True)[1])[1:]:
             tile = tile_of[group[0]]
-            near, settings = self._neighbours(self._tiles[tile]), self._local[None, tile]
+            near = np.unique(self._first[self._neighbours(self._tiles[tile])])
+            settings = self._local[None, tile]
             variance[:, group] = covariance.variance(settings, places[group])
             known, sites = self._places[near], self._sites[near]
             matrix = covariance.covariance(settings, known, known)[0] + np.diag(sites.variance)
@@ -89,7 +91,20 @@ class Tiled:
     def _neighbours(self, tile: Array) -> Array:
         centre = self._tree.data[tile].mean(axis=0)
         far = [sample[tree.query(centre, _FAR_NEIGHBOURS)[1]] for sample, tree in self._samples]
-        return np.unique(np.concatenate([self._around(tile, _NEIGHBOURS), *far]))
+        return np.concatenate([self._around(tile, _NEIGHBOURS), *far])
+
+
+def _pooled(xy: Array, sites: Sites) -> tuple[Array, Sites]:
+    """For each reading, the first at its place, and the one site that acts like all those there.
+
+    A search for neighbours would take only some of them, by their order.
+    """
+    _, first, place = np.unique(
+        np.rint(xy / _SAME_PLACE_M) @ [1, 1j], return_index=True, return_inverse=True
+    )
+    precision = np.bincount(place, 1 / sites.variance)
+    value_db = np.bincount(place, sites.value_db / sites.variance) / precision
+    return first[place], Sites(value_db, 1 / precision)[place]
 
 
 def _halvings(xy: Array) -> list[list[Array]]:

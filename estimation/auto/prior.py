@@ -11,6 +11,7 @@ from processing import Array
 
 LEARNED = Path(__file__).with_name("prior.json")  # Made by benchmarks/auto_prior.py.
 _GENERIC_SHARE = 0.02
+_TREND_M = 15.0  # The steepest learned trends, of 0.2 dB/m, take this far to add 3 dB.
 
 
 def settings_row(
@@ -28,6 +29,15 @@ def settings_row(
     return row
 
 
+def likely_slope_db_m(spread_db: float, extent_m: float) -> float:
+    """The size of the trend to expect of readings that spread so much, over so far.
+
+    A trend goes on without end, so it has a physical scale, unlike correlation. What readings
+    close together differ by is noise, drift or fading, and does not grow with distance.
+    """
+    return spread_db / max(extent_m, _TREND_M)
+
+
 def candidates(spread_db: float, extent_m: float) -> tuple[Array, Array]:
     """Rows of settings and their log probabilities.
 
@@ -40,7 +50,7 @@ def candidates(spread_db: float, extent_m: float) -> tuple[Array, Array]:
         settings_row(
             (rough * spread_db, 0.7 * spread_db, 0.5 * spread_db),
             (2 * size * extent_m, size * extent_m, extent_m),
-            spread_db / extent_m,
+            likely_slope_db_m(spread_db, extent_m),
             scatter * spread_db,
             dropouts=False,
         )

@@ -68,14 +68,16 @@ class Hybrid(Auto):
             points = self.belief(xy[first : first + _BATCH])
             found = self.features(points)
             mean_db[first : first + _BATCH] = points.mean_db[:, column]
+            std_db[first : first + _BATCH] = points.std_db[:, column]
             for start in range(0, len(points.xy), _NETWORK_BATCH):
                 point, readings, std = (a[start : start + _NETWORK_BATCH] for a in found.values())
                 part = slice(first + start, first + start + len(point))
+                share = neighbourhood.trust(point) / 2
                 for view in (readings, neighbourhood.mirrored(readings)):
                     with predicting():
                         shift, spread = network(
                             *(torch.tensor(a).float() for a in (point, view, std))
                         )
-                    mean_db[part] += shift[:, column].numpy() / 2
-                    std_db[part] += spread[:, column].numpy() / 2
+                    mean_db[part] += share * shift[:, column].numpy()
+                    std_db[part] += share * (spread[:, column].numpy() - std[:, column])
         return mean_db, std_db

@@ -14,6 +14,8 @@ from processing import Array
 RANKS = np.concatenate([np.arange(1, 17), np.geomspace(18, 160, 12).round().astype(int)])
 POINT_FEATURES, READING_FEATURES = 9, 12
 PRESENT, ACROSS = 0, 1
+_BREADTH = 8  # Of a point's features: how far its readings lie apart, relative to their distance.
+_LEAST_TRAINED_BREADTH = 0.25
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,16 @@ def features(points: Belief, around: Belief, value_db: Array, present: Array) ->
         "readings": np.stack(readings, axis=-1) * present[..., None],
         "std_db": points.std_db,
     }
+
+
+def trust(point: Array) -> Array:
+    """The share of the network's correction to take, from 0 to 1, given the points' features.
+
+    It has learned from points among readings. From far off, or beside a hover, they shrink to a
+    dot that shows no shape of the field, and only rounding decides which way the frame is turned.
+    """
+    share: Array = np.minimum(point[:, _BREADTH] / _LEAST_TRAINED_BREADTH, 1) ** 2
+    return share
 
 
 def mirrored(readings: Array) -> Array:

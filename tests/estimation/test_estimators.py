@@ -53,6 +53,19 @@ def test_awkward_readings_give_sane_values(name, xy, value_db):
     assert not model.gives_std or np.isfinite(model.predict(POINTS, return_std=True)).all()
 
 
+@pytest.mark.parametrize("count", [60, 600])
+@pytest.mark.parametrize(("wander_m", "within_db"), [(0, 0.2), (1e-6, 0.2), (0.1, 3)])
+@pytest.mark.parametrize("name", ["auto", "hybrid"])
+def test_a_hover_gives_its_level_to_the_surroundings(name, wander_m, within_db, count):
+    """The level drifts by 4 dB as the vehicle does, which is no slope to follow for metres."""
+    rng, time = np.random.default_rng(0), np.linspace(-0.5, 0.5, count)
+    value_db = -60 + 4 * time + rng.normal(0, 0.5, count)
+    model = radiosurvey.estimator(name).fit(wander_m * np.outer(time, [1, 0]), value_db)
+    mean_db, std_db = model.predict([[2, 0], [-2, 0], [0, 2], [10, 0], [-7, -7]], return_std=True)
+    assert mean_db == pytest.approx(-60, abs=within_db)
+    assert np.all((std_db > 0.5) & (std_db < 25))
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_bad_input_is_named(name):
     model = radiosurvey.estimator(name)

@@ -37,6 +37,18 @@ def test_it_corrects_auto_and_keeps_honest_intervals_in_unseen_worlds():
     assert 0.85 < np.mean(inside) < 0.95
 
 
+def test_it_leaves_auto_alone_far_from_the_readings_and_not_among_them():
+    xy = np.random.default_rng(0).uniform(0, 20, (40, 2))
+    auto, hybrid = (
+        radiosurvey.estimator(name)
+        .fit(xy, 5 * np.sin(xy[:, 0] / 3))
+        .predict([[2000, 0], [0, -2000], [-3, 10]], return_std=True)
+        for name in ("auto", "hybrid")
+    )
+    change = np.abs(np.subtract(hybrid, auto)).sum(axis=0) / auto[1]
+    assert change[:2].max() < 0.001 and change[2] > 0.05
+
+
 def test_training_learns_what_auto_misses(tmp_path, monkeypatch):
     """Peaks, the opposite of the dropouts that `auto` knows."""
 
