@@ -6,7 +6,12 @@ READY := .venv/ready
 UHD := .venv-uhd
 STUB := $(UHD)/modules/stub_b200.so
 
-.PHONY: demo test test-uhd lint
+# pip in environment $(1), held to file $(2). Only the variables reach the build backend: older
+# releases of pip read the first for it, and newer ones the second.
+install = PIP_CONSTRAINT=$(2) PIP_BUILD_CONSTRAINT=$(2) \
+	$(1)/bin/pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test test-uhd lint pins
 
 demo: .venv/installed
 	$(BIN)/radiosurvey demo -o demo --force
@@ -24,21 +29,25 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+# Needs uv. `make pins PIN_FLAGS=--upgrade` takes the newest versions.
+pins:
+	bash .ci/pin $(PIN_FLAGS)
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear .venv
+	$(call install,.venv,constraints.txt) --editable .
 	touch $@
 
 $(READY): .venv/installed
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev,cluster,deep]'
+	$(call install,.venv,constraints.txt) --editable '.[dev,cluster,deep]'
 	touch $@
 
-$(UHD)/ready: pyproject.toml
-	/usr/bin/python3 -m venv --system-site-packages $(UHD)
-	$(UHD)/bin/pip install --quiet --disable-pip-version-check --editable . pytest hypothesis psutil \
+$(UHD)/ready: pyproject.toml constraints-uhd.txt
+	/usr/bin/python3 -m venv --clear --system-site-packages $(UHD)
+	$(call install,$(UHD),constraints-uhd.txt) --editable . pytest hypothesis psutil \
 		"numpy==$$(/usr/bin/python3 -c 'import numpy; print(numpy.__version__)')"
 	touch $@
 
-$(STUB): tests/uhd/stub_b200.cpp
+$(STUB): tests/uhd/stub_b200.cpp $(UHD)/ready
 	mkdir -p $(dir $@)
 	$(CXX) -std=c++17 -O2 -shared -fPIC $< -o $@ -luhd
