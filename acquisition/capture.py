@@ -3,10 +3,10 @@
 import json
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -17,16 +17,17 @@ from acquisition.errors import EmptyCaptureError, InputError
 from acquisition.files import require_file
 from acquisition.modem import Identity, Poll, Reply
 from acquisition.radio import Tuning
-from acquisition.settings import Survey
+from acquisition.settings import StoredSurvey
 from acquisition.telemetry import Message
 from acquisition.track import Poses, Track
 
 HEADER = "flight.json"
 DATA = "capture.sigmf-data"
+TESTS = "linearity.ci16"
 META = "capture.sigmf-meta"
 JOURNAL = "blocks.jsonl"
 TELEMETRY = "telemetry.jsonl"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SAMPLE_BYTES = 4
 MAX_BLOCKS = 1_000_000  # 18 hours at 15 blocks a second.
 
@@ -38,7 +39,7 @@ class Start(BaseModel):
     format_version: int = FORMAT_VERSION
     software_version: str
     started_utc: datetime  # The companion's wall clock, which may be wrong.
-    survey: Survey
+    survey: StoredSurvey
 
 
 class Header(Start):
@@ -66,7 +67,9 @@ class Capture:
     folder: Path
     header: Header
     tick: Array  # The radio's time of each block's first sample, in samples.
-    sample_start: Array  # Where it is in the data file; -1 if lost.
+    sample_start: Array  # Where it is in the data file; -1 if lost, or a linearity test.
+    test_start: Array  # Where it is in the file of linearity tests, or -1.
+    step_db: Array  # How far the gain was lowered for it.
     lost_to: list[str]  # Why; empty if not lost.
     clock_exchanges: Array  # (N, 3): host time asked, radio time, host time answered.
 
@@ -77,8 +80,9 @@ class Capture:
 
     def poses(self, antenna_offset_m: tuple[float, float, float]) -> Poses:
         """The antenna's pose at the middle of each block."""
-        host_s = fit_clock(self.clock_exchanges).to_host_s(self.middle_radio_s)
-        return read_track(self.folder).poses(host_s, antenna_offset_m)
+        fit, radio_s = fit_clock(self.clock_exchanges), self.middle_radio_s
+        poses = read_track(self.folder).poses(fit.to_host_s(radio_s), antenna_offset_m)
+        return replace(poses, clock_error_s=poses.clock_error_s + fit.error_at(radio_s))
 
 
 def read_track(folder: Path) -> Track:
@@ -114,17 +118,16 @@ def read_capture(folder: Path) -> Capture:
     receiver = header.survey.receiver
     first = slots[min(slots)]
     period = header.tuning.sample_rate_hz / receiver.blocks_per_s
-    scheduled = first[0] + np.round((np.arange(max(slots) + 1) - min(slots)) * period)
-    tick, sample_start = scheduled.astype(np.int64), np.full(len(scheduled), -1)
-    lost_to = ["unrecorded"] * len(tick)
-    for slot, row in slots.items():
-        tick[slot], sample_start[slot], lost_to[slot] = row
-
-    stored = (folder / DATA).stat().st_size // SAMPLE_BYTES
-    cut = np.flatnonzero((sample_start >= 0) & (sample_start + receiver.block_samples > stored))
-    for slot in cut.tolist():
-        sample_start[slot], lost_to[slot] = -1, "cut_short"
-    return Capture(folder, header, tick, sample_start, lost_to, exchanges)
+    scheduled = first.tick + np.round((np.arange(max(slots) + 1) - min(slots)) * period)
+    rows = [slots.get(n) or _Slot(int(tick), "unrecorded") for n, tick in enumerate(scheduled)]
+    tick, lost_to = np.array([row.tick for row in rows]), [row.lost_to for row in rows]
+    starts = np.array([(row.sample_start, row.test_start) for row in rows]).T
+    for start, path in zip(starts, (folder / DATA, folder / TESTS), strict=True):
+        stored = path.stat().st_size // SAMPLE_BYTES if path.is_file() else 0
+        for slot in np.flatnonzero((start >= 0) & (start + receiver.block_samples > stored)):
+            start[slot], lost_to[slot] = -1, "cut_short"
+    step_db = np.array([row.step_db for row in rows])
+    return Capture(folder, header, tick, starts[0], starts[1], step_db, lost_to, exchanges)
 
 
 def read_polls(folder: Path) -> list[Poll]:
@@ -143,13 +146,15 @@ def read_polls(folder: Path) -> list[Poll]:
     return [polls.get(slot, Poll(lost_to="unrecorded")) for slot in range(max(polls) + 1)]
 
 
-def flown_lines(folder: Path) -> dict[int, bool]:
-    """The lines that `fly` saw flown to their end and recorded, and whether each was spoiled."""
-    require_file(folder / JOURNAL, "the flight's block journal")
-    return {r["line"]: r["spoiled"] for r in _records(folder / JOURNAL) if "line" in r}
+class _Slot(NamedTuple):
+    tick: int
+    lost_to: str
+    sample_start: int = -1
+    test_start: int = -1
+    step_db: float = 0.0
 
 
-def _read_journal(path: Path) -> tuple[dict[int, tuple[int, int, str]], Array]:
+def _read_journal(path: Path) -> tuple[dict[int, _Slot], Array]:
     require_file(path, "the flight's block journal")
     slots, exchanges = {}, []
     with _intact(path):
@@ -158,8 +163,13 @@ def _read_journal(path: Path) -> tuple[dict[int, tuple[int, int, str]], Array]:
                 asked_s, answered_s = record["asked_ns"] / 1e9, record["answered_ns"] / 1e9
                 exchanges.append((asked_s, float(record["radio_s"]), answered_s))
             elif "slot" in record:
-                start = int(record.get("sample_start", -1))
-                slots[int(record["slot"])] = int(record["tick"]), start, record.get("lost_to", "")
+                slots[int(record["slot"])] = _Slot(
+                    int(record["tick"]),
+                    record.get("lost_to", ""),
+                    int(record.get("sample_start", -1)),
+                    int(record.get("test_start", -1)),
+                    float(record.get("step_db", 0)),
+                )
     _require_slots(path, slots.keys() if exchanges else ())
     return slots, np.array(exchanges)
 

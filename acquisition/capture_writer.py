@@ -13,7 +13,7 @@ from acquisition import capture
 from acquisition.errors import OverwriteError
 from acquisition.files import write_text
 from acquisition.hardware import Disk
-from acquisition.receiver import Block
+from acquisition.schedule import Block
 from acquisition.telemetry import Message
 
 _QUEUE_BYTES = 96_000_000  # 16 s at the default rate.
@@ -34,6 +34,7 @@ class CaptureWriter:
         require_new_folder(folder)
         write_text(folder / capture.HEADER, header.model_dump_json(indent=2) + "\n")
         self.error: OSError | None = None
+        self.stored = 0  # Slots with a block or a reply that have reached the disk.
         self._folder, self._disk = folder, disk
         self.spare_bytes = disk.free_bytes(folder) - RESERVE_BYTES
         self._queue: queue.SimpleQueue[Block | Message | dict[str, Any] | None]
@@ -67,7 +68,8 @@ class CaptureWriter:
     def _run(self) -> None:
         try:
             with ExitStack() as stack:
-                names = [capture.JOURNAL, capture.TELEMETRY, *[capture.DATA] * self._has_samples]
+                names = [capture.JOURNAL, capture.TELEMETRY]
+                names += [capture.DATA, capture.TESTS] if self._has_samples else []
                 self._write(*(stack.enter_context((self._folder / n).open("xb")) for n in names))
         except OSError as error:
             self.error = error
@@ -92,18 +94,23 @@ class CaptureWriter:
                 journal.writelines(map(_line, held))
                 self._disk.sync(journal)
                 self._disk.sync(telemetry)
+                self.stored += sum("slot" in line and not line.get("lost_to") for line in held)
                 self.spare_bytes = self._disk.free_bytes(self._folder) - RESERVE_BYTES
                 held, synced_s = [], time.monotonic()
             if entry is None:
                 return
 
-    def _write_block(self, block: Block, data: BinaryIO) -> dict[str, Any]:
+    def _write_block(self, block: Block, data: BinaryIO, tests: BinaryIO) -> dict[str, Any]:
         record = {"slot": block.slot, "tick": block.tick}
         if block.samples is None:
             return {**record, "lost_to": block.lost_to}
-        sample_start = data.tell() // capture.SAMPLE_BYTES
-        data.write(block.samples.data)
+        # Apart, so that no other reader of the SigMF file takes a test block for a reading.
+        file = tests if block.is_test else data
+        sample_start = file.tell() // capture.SAMPLE_BYTES
+        file.write(block.samples.data)
         self._room.release()
+        if block.is_test:
+            return {**record, "test_start": sample_start, "step_db": block.step_db}
         return {**record, "sample_start": sample_start}
 
 

@@ -9,53 +9,97 @@ from scipy.optimize import linprog
 from acquisition.arrays import Array
 
 _MAX_DRIFT = 500e-6
-_TOLERANCE_S = 0.001
+_PIECE_S = 120.0  # Over this long, two crystals keep a steady ratio.
+_GROUP_S, _MIN_GROUP = 4.0, 4
+_TOLERANCE_S = 0.006  # Bounds may cross by this much before a clock counts as unsteady.
 _MAX_OUTSIDE_S = 120.0  # 6 ms at 50 ppm.
+ASSUMED_DELAY_S = 0.02  # A wired link needs about 5 ms for a pose.
 
 
 @dataclass(frozen=True)
 class ClockFit:
-    """Piecewise linear. A steady pair of clocks needs a single piece."""
+    """The host's clock against the device's, linear between knots. All arrays are (knots,)."""
 
     device_s: Array
     host_minus_device_s: Array
+    error_s: Array  # How far the bounds leave the offset open, to either side.
+    one_way: Array  # 1 where only arrivals bound it, so that `error_s` rests on an assumption.
 
     def to_host_s(self, device_s: Array) -> Array:
-        """NaN for times so far outside the exchanges that drift would matter."""
+        """NaN for times so far outside the bounds that drift would matter."""
         host_s = device_s + np.interp(device_s, self.device_s, self.host_minus_device_s)
         outside_s = np.maximum(self.device_s[0] - device_s, device_s - self.device_s[-1])
         return np.where(outside_s > _MAX_OUTSIDE_S, np.nan, host_s)
 
+    def error_at(self, device_s: Array) -> Array:
+        error_s: Array = np.interp(device_s, self.device_s, self.error_s)
+        return error_s
 
-def fit_clock(exchanges: Array) -> ClockFit:
-    """Fit rows of (host time asked, device time, host time answered), in seconds.
+    def one_way_at(self, device_s: Array) -> Array:
+        one_way: Array = np.interp(device_s, self.device_s, self.one_way) > 0
+        return one_way
 
-    Each reading of the device's clock lies between its two host times. The fit is the line that
-    stays farthest from all those bounds, so only the quickest trips in each direction count and
-    queueing delay has no effect. Where no line fits, each half gets its own.
+
+def fit_clock(bounds: Array) -> ClockFit:
+    """Fit a device's clock to rows of (host time asked, device time, host time arrived).
+
+    All are in seconds. The device read its clock between the two host times, and the first is NaN
+    for a message that nobody asked for. The fit runs midway between the quickest trips in each
+    direction, so queueing delay has no effect. The very quickest are passed over, so one false
+    stamp has none either. With arrivals alone, the fit follows the quickest of them, and its error
+    is their unknown delay: `ASSUMED_DELAY_S`, or the link's median queueing delay if that is more.
     """
-    asked_s, device_s, answered_s = exchanges[np.argsort(exchanges[:, 1])].T
-    knots = np.array(list(_knots(device_s, asked_s - device_s, answered_s - device_s)))
-    return ClockFit(knots[:, 0], knots[:, 1])
+    asked_s, device_s, arrived_s = bounds[np.argsort(bounds[:, 1])].T
+    knots = np.array(list(_knots(device_s, asked_s - device_s, arrived_s - device_s)))
+    return ClockFit(*knots.T)
 
 
-def _knots(device_s: Array, least_s: Array, most_s: Array) -> Iterator[tuple[float, float]]:
-    if len(device_s) == 1:
-        yield device_s[0], (least_s[0] + most_s[0]) / 2
-        return
-    elapsed_s, ones, base_s = device_s - device_s[0], np.ones(len(device_s)), least_s[0]
-    margin_s = -np.inf
-    if least_s.max() - most_s.min() < _MAX_DRIFT * elapsed_s[-1] + 2 * _TOLERANCE_S:
-        # Unknowns: offset, drift, margin.
-        offset_s, drift, margin_s = linprog(
-            [0, 0, -1],
-            A_ub=np.block([[-ones, ones], [-elapsed_s, elapsed_s], [ones, ones]]).T,
-            b_ub=np.concatenate([base_s - least_s, most_s - base_s]),
-            bounds=[(None, None), (-_MAX_DRIFT, _MAX_DRIFT), (None, None)],
-        ).x
-    if margin_s >= -_TOLERANCE_S:
-        yield device_s[0], base_s + offset_s
-        yield device_s[-1], base_s + offset_s + drift * elapsed_s[-1]
-    else:
-        for half in (slice(len(ones) // 2), slice(len(ones) // 2, None)):
-            yield from _knots(device_s[half], least_s[half], most_s[half])
+def _knots(device_s: Array, least_s: Array, most_s: Array) -> Iterator[tuple[float, ...]]:
+    """One line for the whole stretch if one fits, and otherwise one for each half."""
+    divisible = len(device_s) >= 2 * _MIN_GROUP
+    if np.ptp(device_s) <= _PIECE_S or not divisible:
+        asked = np.isfinite(least_s)
+        above, below = _quickest(device_s, most_s), _quickest(device_s[asked], -least_s[asked])
+        drift = _drift(above, below)
+        ceiling_s = drift * device_s + np.min(above[:, 1] - drift * above[:, 0])
+        if asked.any():
+            gap_s = float(np.min(below[:, 1] + np.interp(below[:, 0], device_s, ceiling_s)))
+            error_s = max(gap_s / 2, -gap_s)
+        else:
+            gap_s, error_s = 0.0, max(ASSUMED_DELAY_S, np.median(most_s - ceiling_s))
+        if gap_s >= -_TOLERANCE_S or not divisible:
+            for end in (0, -1):
+                yield device_s[end], ceiling_s[end] - gap_s / 2, error_s, not asked.any()
+            return
+    for half in (slice(len(device_s) // 2), slice(len(device_s) // 2, None)):
+        yield from _knots(device_s[half], least_s[half], most_s[half])
+
+
+def _quickest(device_s: Array, bound_s: Array) -> Array:
+    """Rows of (device time, bound): the second lowest bound of every few seconds."""
+    table = np.column_stack([device_s, bound_s])
+    if len(table) < _MIN_GROUP:
+        return table
+    count = max(1, min(int(np.ptp(device_s) / _GROUP_S), len(table) // _MIN_GROUP))
+    return np.array([group[np.argsort(group[:, 1])[1]] for group in np.array_split(table, count)])
+
+
+def _drift(above: Array, below: Array) -> float:
+    """The slope of two parallel lines that hug the bounds from both sides. `below` is negated."""
+    if np.ptp(above[:, 0]) < _GROUP_S:
+        return 0.0
+    sides = [
+        (sign, side - side.mean(axis=0)) for sign, side in ((1, above), (-1, below)) if len(side)
+    ]
+    # Unknowns: the drift, then each line's offset.
+    rows = [
+        np.column_stack([sign * side[:, 0], np.tile(np.eye(len(sides))[n], (len(side), 1))])
+        for n, (sign, side) in enumerate(sides)
+    ]
+    solution = linprog(
+        [0, *[-1] * len(sides)],
+        A_ub=np.vstack(rows),
+        b_ub=np.concatenate([side[:, 1] for _, side in sides]),
+        bounds=[(-_MAX_DRIFT, _MAX_DRIFT), *[(None, None)] * len(sides)],
+    )
+    return float(solution.x[0])

@@ -24,6 +24,19 @@ class Clock(Protocol):
     def sleep(self, seconds: float, /) -> None: ...
 
 
+class SystemClock:
+    """The `time` module's clocks, in a form that can be sent to the radio's process."""
+
+    def time(self) -> float:
+        return time.time()
+
+    def monotonic_ns(self) -> int:
+        return time.monotonic_ns()
+
+    def sleep(self, seconds: float, /) -> None:
+        time.sleep(seconds)
+
+
 class Disk:
     """Where captures go."""
 
@@ -37,6 +50,8 @@ class Disk:
 
 @dataclass(frozen=True)
 class Hardware:
+    """`load_uhd` and `clock` are sent to the radio's process, so they must pickle."""
+
     load_uhd: Callable[[], Any]  # Gives the `uhd` module. Every UHD type is taken from it.
     clock: Clock
     disk: Disk
@@ -46,7 +61,7 @@ class Hardware:
 
 def real_hardware(survey: Survey) -> Hardware:
     modem_port = survey.modem.port if survey.modem else ""
-    return Hardware(_import_uhd, time, Disk(), survey.vehicle.url, modem_port)
+    return Hardware(_import_uhd, SystemClock(), Disk(), survey.vehicle.url, modem_port)
 
 
 def _import_uhd() -> Any:

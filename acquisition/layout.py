@@ -13,7 +13,7 @@ from acquisition.errors import InputError
 from acquisition.settings import Area, Survey
 
 _MAX_LINE_NUMBER = 30_000
-_MAX_POINTS_A_LINE = 12  # Of a hover grid: under two minutes, so that sorties fill the battery.
+MAX_POINTS_A_LINE = 12  # Of a hover grid: under two minutes, so that sorties fill the battery.
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def _hover_lines(columns: list[Line], spacing_m: float) -> list[Line]:
     lines: list[Line] = []
     for column in columns:
         points_m = column.grid_points_m(spacing_m)[:: 1 if column.number % 2 else -1]
-        for part in np.array_split(points_m, math.ceil(len(points_m) / _MAX_POINTS_A_LINE)):
+        for part in np.array_split(points_m, math.ceil(len(points_m) / MAX_POINTS_A_LINE)):
             stops_m = tuple(part.tolist())
             span = column.x_m, min(stops_m), max(stops_m)
             lines.append(Line(len(lines) + 1, *span, column.height_m, stops_m))

@@ -9,12 +9,23 @@ import numpy as np
 from mavsdk.plugins.action import Action
 from mavsdk.plugins.mission_raw import MissionItem, MissionRaw
 
+from acquisition import px4_events
 from acquisition.errors import VehicleError
 from acquisition.plan import Command, Plan
+from acquisition.telemetry import HOLD_MODE
 from acquisition.vehicle import Vehicle
 
 _FENCE_VERTEX_INCLUSION = 5001
 _MISSION, _FENCE = 0, 1
+_FEASIBLE_S = 10.0
+
+
+def rally_points(vehicle: Vehicle) -> int:
+    """How many the vehicle has. They outlive missions, and a return goes to the nearest."""
+    try:
+        return len(MissionRaw(vehicle.system).download_rallypoints())
+    except mavsdk.MavsdkError as error:
+        raise VehicleError(f"The rally points could not be read ({error.result.name}).") from None
 
 
 class Mission:
@@ -25,7 +36,8 @@ class Mission:
         self._raw, self._action = MissionRaw(vehicle.system), Action(vehicle.system)
 
     def upload(self) -> None:
-        """Upload fence and mission, and read both back."""
+        """Upload fence and mission, and read both back, and make sure that PX4 would fly them."""
+        began_ns = self._vehicle.clock.monotonic_ns()
         fence, items = self._fence_items(), self._mission_items()
         with self._refusals("the upload"):
             self._raw.upload_geofence(fence)
@@ -40,9 +52,14 @@ class Mission:
                 self._raw.set_current_mission_item(0)
             if not self._vehicle.wait_for(self._at_start, 5):
                 raise VehicleError("The vehicle does not stand at the mission's start; reboot it.")
+        # PX4 accepts any well-formed mission, and judges it a moment later.
+        if not self._vehicle.wait_for(self._feasible, _FEASIBLE_S):
+            raise VehicleError(f"PX4 rejects the mission{self._why(began_ns)}. Nothing was armed.")
 
     def launch(self) -> None:
         with self._refusals("to arm"):
+            if self._vehicle.mode != HOLD_MODE:  # In a manual mode the motors follow the stick.
+                self._action.hold()
             self._action.arm()
         with self._refusals("to start the mission (it disarms by itself on the ground)"):
             self._raw.start_mission()
@@ -54,6 +71,14 @@ class Mission:
     def _at_start(self) -> bool:
         current = self._vehicle.latest("MISSION_CURRENT")
         return current is not None and current["seq"] == 0
+
+    def _feasible(self) -> bool:
+        return px4_events.NO_MISSION not in px4_events.reasons(self._vehicle.arming_report())
+
+    def _why(self, since_ns: int) -> str:
+        found = px4_events.reasons(self._vehicle.events_since(since_ns))
+        found = [reason for reason in found if reason != px4_events.NO_MISSION]
+        return f": {', and '.join(found)}" if found else "; QGroundControl shows why"
 
     def _mission_items(self) -> list[Any]:
         return [
@@ -71,15 +96,13 @@ class Mission:
 
     @contextmanager
     def _refusals(self, what: str) -> Iterator[None]:
+        began_ns = self._vehicle.clock.monotonic_ns()
         try:
             yield
         except mavsdk.MavsdkError as error:
-            self._vehicle.clock.sleep(0.5)  # PX4's reason follows in a message of its own.
-            text = self._vehicle.latest("STATUSTEXT")
-            reason = text["text"].strip() if text else "QGroundControl shows the reason"
-            raise VehicleError(
-                f"The vehicle refused {what} ({error.result.name}): {reason}"
-            ) from None
+            self._vehicle.arming_report()  # A companion is given no reason unless it asks.
+            why = self._why(began_ns)
+            raise VehicleError(f"The vehicle refused {what} ({error.result.name}){why}.") from None
 
 
 def _raw_item(

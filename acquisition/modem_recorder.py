@@ -76,7 +76,7 @@ class ModemInstrument:
 class _ModemRecording(Recording):
     """Polls on an even schedule. A slot that passes without a reading is counted as lost."""
 
-    noun, max_lost_share = "readings", 0.1
+    noun = "readings"
 
     def __init__(self, modem: ModemInstrument, vehicle: Vehicle, folder: Path) -> None:
         self._port, self._clock = modem.port, modem.hardware.clock

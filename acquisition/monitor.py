@@ -19,7 +19,7 @@ _REPEAT_LOOKS = 20
 _YAW_LIMIT_DEG = 10.0
 _DISK_LOW_S = 120.0
 _STALLED_LOOKS = 20
-_SPOILING = ("beacon lost", "input clipping", "modem frozen", "RTK fix lost", "yaw off heading")
+_IDLE_S, _IDLE_SLOTS = 2.0, 3
 
 
 class Monitor:
@@ -28,7 +28,7 @@ class Monitor:
     def __init__(self, recording: Recording, vehicle: Vehicle, survey: Survey) -> None:
         self._recording, self._vehicle, self._survey = recording, vehicle, survey
         self._looks: dict[str, int] = {}  # For how many looks in a row each trouble has held.
-        self._lost, self.spoiled_looks = recording.lost, 0
+        self._lost = recording.lost
         self._item: tuple[int, int] = (-1, 0)  # The pending item, and looks spent slow on it.
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -52,7 +52,13 @@ class Monitor:
 
     def _of_radio(self) -> dict[str, bool]:
         low = self._recording.spare_bytes < _DISK_LOW_S * self._survey.bytes_per_s
-        return {"disk nearly full": low, **self._recording.troubles()}
+        idle = self._recording.idle_s > _IDLE_S + _IDLE_SLOTS / self._survey.slots_per_s
+        return {
+            "NOT recording": idle or not self._recording.running,
+            "no positions": not self._vehicle.can_place(),
+            "disk nearly full": low,
+            **self._recording.troubles(),
+        }
 
     def _of_vehicle(self) -> dict[str, bool]:
         vehicle = self._vehicle
@@ -75,7 +81,6 @@ class Monitor:
 
     def _note(self, trouble: str, holds: bool, believe_after: int = _LOOKS_TO_BELIEVE) -> None:
         looks = self._looks[trouble] = self._looks.get(trouble, 0) + 1 if holds else 0
-        self.spoiled_looks += looks >= believe_after and trouble in _SPOILING
         if looks >= believe_after and (looks - believe_after) % _REPEAT_LOOKS == 0:
             self._vehicle.tell_pilot(f"Survey: {trouble}")
             _log.warning("%s", trouble)

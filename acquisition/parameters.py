@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,18 +17,26 @@ Values = dict[str, float]  # An int is an INT32 on the vehicle, and a float a RE
 ESSENTIAL = frozenset(
     {
         "COM_LOW_BAT_ACT",
+        "COM_RC_OVERRIDE",
         "COM_RCL_EXCEPT",
         "GF_ACTION",
         "GF_MAX_VER_DIST",
+        "MAN_OVERRIDE_SPD",
         "MPC_XY_CRUISE",
         "NAV_RCL_ACT",
         "RTL_RETURN_ALT",
+        "RTL_TYPE",
     }
 )
+# Where more values than the shipped one will do.
+_SUFFICES: dict[str, Callable[[float], bool]] = {
+    "COM_RC_OVERRIDE": lambda bits: int(bits) & 1 == 1,  # The sticks end automatic modes.
+    "COM_RCL_EXCEPT": lambda bits: int(bits) & 3 == 0,  # Neither Mission nor Hold is exempt.
+    "MAN_OVERRIDE_SPD": lambda speed: speed > 0,
+}
 _GNSS_PREFIXES = ("EKF2_GPS_POS_", "SENS_GPS0_OFF", "SENS_GNSS0_OFF")
 # One setting under the names of different PX4 versions. A vehicle has one of each group.
 _RENAMED = (
-    ("EKF2_GPS_DELAY", "SENS_GPS0_DELAY"),
     ("COM_RC_OVERRIDE", "MAN_OVERRIDE_SPD"),
     *(tuple(prefix + axis for prefix in _GNSS_PREFIXES) for axis in "XYZ"),
 )
@@ -87,7 +96,8 @@ def differences(wanted: Values, actual: Values) -> list[Difference]:
     for name, value in wanted.items():
         names = next((group for group in _RENAMED if name in group), (name,))
         if name in actual:
-            if not math.isclose(actual[name], value, rel_tol=1e-6, abs_tol=1e-6):  # float32
+            same = math.isclose(actual[name], value, rel_tol=1e-6, abs_tol=1e-6)  # float32
+            if not same and not (name in _SUFFICES and _SUFFICES[name](actual[name])):
                 found.append(Difference(name, value, actual[name]))
         elif name == names[0] and not actual.keys() & set(names):
             found.append(Difference(name, value, None))

@@ -11,20 +11,22 @@ from itertools import accumulate
 import numpy as np
 
 from acquisition.arrays import Array
+from acquisition.clearance import NEAR_HOME_M, require_allowed_height, require_clear_of_beacon
 from acquisition.errors import InputError
 from acquisition.frame import LocalFrame
-from acquisition.layout import Line, survey_lines
+from acquisition.layout import MAX_POINTS_A_LINE, Line, survey_lines
 from acquisition.settings import Survey
 
 MAX_ITEMS = 500  # A Pixhawk 4 stores no more.
 MAX_TAKEOFF_DISTANCE_M = 900  # PX4 1.14 and 1.15 refuse a first waypoint farther away.
 _ITEMS_BEFORE_LINES = 3
-_MAX_WAYPOINTS = MAX_ITEMS - _ITEMS_BEFORE_LINES - 1
+_MAX_WAYPOINTS = MAX_ITEMS - _ITEMS_BEFORE_LINES - 1  # Those of the check line among them.
 
 # Wide corners keep the turns quick, and a tighter waypoint where the line enters the area
 # pulls the vehicle onto it. PX4's default radius is 10 m in 1.18, so every item sets its own.
 CORNER_RADIUS_M = 2.0
 RUN_IN_RADIUS_M = 1.0
+_LINE_RADII_M = CORNER_RADIUS_M, RUN_IN_RADIUS_M, CORNER_RADIUS_M
 HOVER_RADIUS_M = 0.5  # PX4 brakes for a waypoint with a hold, and starts the hold inside this.
 
 # Fitted to PX4 1.15.4 in software-in-the-loop: 16.5 to 18.2 s for a 53 m line at 4 m/s.
@@ -33,7 +35,6 @@ _TURN_S_PER_M_S = 0.7
 _STOP_S = 3.6  # What starting from rest and creeping into a hover point add to a leg.
 _TAKEOFF_AND_LANDING_S = 22.0
 _VERTICAL_M_S = 1.5
-_NEAR_HOME_M = 10.0  # Nearer than this, a return does not climb.
 
 
 class Command(IntEnum):
@@ -69,22 +70,47 @@ class Plan:
     @cached_property
     def waypoints(self) -> list[Array]:
         """For each line, (N, 3): x, y and height of its stops, or of its start, run-in and end."""
-        overrun_m, at_y = self.survey.flight.overrun_m, self.takeoff_xy[1]
-        lines = []
+        lines: list[Array] = []
         for line in self.lines:
-            along = [line.near_m - overrun_m, line.near_m, line.far_m + overrun_m]
-            if abs(along[2] - at_y) < abs(along[0] - at_y):  # Enter at the nearer end.
-                along = [along[2], line.far_m, along[0]]
-            lines.append(np.array([(line.x_m, y, line.height_m) for y in line.stops_m or along]))
-            at_y = along[2]
+            at_y = lines[-1][-1, 1] if lines else self.takeoff_xy[1]
+            lines.append(self._entered_nearest(line, at_y))
         return lines
+
+    @cached_property
+    def check_passes(self) -> list[Array]:
+        """The waypoints of the check line, which is the first line backwards.
+
+        If the last line ends at the wrong side of the area, the way there is the first line once
+        more, forwards. A way across the area would be taken for a pass along another line.
+        """
+        if not self.survey.flight.check_line:
+            return []
+        line, first = self.lines[0], self.waypoints[0]
+        if line.stops_m:
+            return [first[::-1]]
+        ferry = self._entered_nearest(line, self.waypoints[-1][-1, 1])
+        back = self._entered_nearest(line, first[-1, 1])
+        return [back] if np.array_equal(ferry, back) else [first, back]
+
+    @cached_property
+    def route_xyz(self) -> Array:
+        """(N, 3), from the ground at take-off to the last waypoint."""
+        climb = [np.append(self.takeoff_xy, z_m) for z_m in (0, self.lines[0].height_m)]
+        return np.vstack([*climb, *self.waypoints, *self.check_passes])
 
     @property
     def route_xy(self) -> Array:
-        return np.vstack([self.takeoff_xy, np.vstack(self.waypoints)[:, :2], self.takeoff_xy])
+        """(N, 2), from take-off to landing."""
+        return np.vstack([self.route_xyz[1:, :2], self.takeoff_xy])
+
+    @property
+    def reach_m(self) -> float:
+        """The greatest distance from the take-off point."""
+        return float(np.linalg.norm(self.route_xy - self.takeoff_xy, axis=1).max())
 
     @property
     def stops(self) -> int:
+        """The grid points, each counted once."""
         return sum(len(line.stops_m) for line in self.lines)
 
     @cached_property
@@ -102,13 +128,13 @@ class Plan:
     @property
     def duration_s(self) -> float:
         """From arming to landing."""
-        climbs = math.dist(*self.route_xy[-2:]) > _NEAR_HOME_M
-        return_m = self.survey.return_height_m if climbs else 0
-        heights_m = [0, *(line.height_m for line in self.lines), return_m, 0]
+        climbs = math.dist(*self.route_xy[-2:]) > NEAR_HOME_M
+        heights_m = [*self.route_xyz[:, 2], self.survey.return_height_m if climbs else 0, 0]
         vertical_s = float(np.abs(np.diff(heights_m)).sum()) / _VERTICAL_M_S
-        turns = 0 if self.stops else len(self.lines)
+        passes = [*self.waypoints, *self.check_passes]
+        turns, stops = (0, sum(map(len, passes))) if self.stops else (len(passes), 0)
         flying_s = cruise_time_s(self.length_m, turns, self.survey.flight.speed_m_s)
-        flying_s += self.stops * (_STOP_S + self.survey.hold_s)
+        flying_s += stops * (_STOP_S + self.survey.hold_s)
         return flying_s + vertical_s + _TAKEOFF_AND_LANDING_S
 
     @property
@@ -137,12 +163,21 @@ class Plan:
             Item(Command.CHANGE_SPEED, (1, self.survey.flight.speed_m_s, -1, 0)),
             waypoint(above_takeoff, RUN_IN_RADIUS_M),  # PX4 discards the take-off item's yaw.
         ]
-        for line in self.waypoints:
+        for line in (*self.waypoints, *self.check_passes):
             if self.stops:
                 items += (waypoint(xyz, HOVER_RADIUS_M, self.survey.hold_s) for xyz in line)
             else:
-                items += map(waypoint, line, (CORNER_RADIUS_M, RUN_IN_RADIUS_M, CORNER_RADIUS_M))
+                start, *rest = map(waypoint, line, _LINE_RADII_M)
+                items += rest if start == items[-1] else [start, *rest]  # A turn on the spot.
         return [*items, Item(Command.RETURN_TO_LAUNCH)]
+
+    def _entered_nearest(self, line: Line, at_y: float) -> Array:
+        """A line's waypoints, from the end nearer to a y. Hover points keep their order."""
+        overrun_m = self.survey.flight.overrun_m
+        along = [line.near_m - overrun_m, line.near_m, line.far_m + overrun_m]
+        if abs(along[2] - at_y) < abs(along[0] - at_y):
+            along = [along[2], line.far_m, along[0]]
+        return np.array([(line.x_m, y_m, line.height_m) for y_m in line.stops_m or along])
 
 
 def cruise_time_s(length_m: float, turns: int, speed_m_s: float) -> float:
@@ -166,6 +201,7 @@ def takeoff_xy(survey: Survey) -> Array:
 
 def make_plans(survey: Survey, numbers: Collection[int] | None = None) -> list[Plan]:
     """The sorties that fly the lines with these numbers, or all of them."""
+    require_allowed_height(survey)
     lines = survey_lines(survey)
     if numbers is not None:
         if unknown := sorted(set(numbers) - {line.number for line in lines}):
@@ -173,6 +209,9 @@ def make_plans(survey: Survey, numbers: Collection[int] | None = None) -> list[P
         lines = [line for line in lines if line.number in numbers]
     frame, takeoff = LocalFrame.of(survey.area), takeoff_xy(survey)
     battery_s = 60 * survey.flight.battery_minutes
+    room = _MAX_WAYPOINTS
+    if survey.flight.check_line:
+        room -= MAX_POINTS_A_LINE if survey.hold_s else 2 * len(_LINE_RADII_M)
 
     def first(count: int) -> Plan:
         return Plan(survey, frame, takeoff, tuple(lines[:count]))
@@ -180,7 +219,7 @@ def make_plans(survey: Survey, numbers: Collection[int] | None = None) -> list[P
     plans = []
     while lines:
         waypoints = accumulate(len(line.stops_m) or 3 for line in lines[:_MAX_WAYPOINTS])
-        counts = range(1, bisect.bisect_right(list(waypoints), _MAX_WAYPOINTS) + 1)
+        counts = range(1, bisect.bisect_right(list(waypoints), room) + 1)
         count = bisect.bisect_right(counts, battery_s, key=lambda count: first(count).duration_s)
         if count == 0:
             raise InputError(
@@ -188,5 +227,6 @@ def make_plans(survey: Survey, numbers: Collection[int] | None = None) -> list[P
                 f"than flight.battery_minutes = {survey.flight.battery_minutes:g}."
             )
         plans.append(first(count))
+        require_clear_of_beacon(survey, plans[-1].route_xyz)
         lines = lines[count:]
     return plans

@@ -1,20 +1,27 @@
 """The seam through which field code asks whether a block holds the beacon."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from acquisition.arrays import Array
 from acquisition.settings import FULL_SCALE
 
-# From a complex64 block to the beacon's SNR in dB, or None. `processing.probe` makes one.
-Probe = Callable[[Array], float | None]
+
+class Levels(NamedTuple):
+    power_dbfs: float  # Of the beacon; NaN if it is not heard.
+    noise_dbfs: float
 
 
-def as_complex(samples: Array) -> Array:
-    """From int16 pairs, in any packing, to complex64 with full scale as 1."""
+# Measures a complex64 block. `processing.probe` makes one.
+Probe = Callable[[Array], Levels]
+
+
+def as_complex(samples: Array, step_db: float = 0.0) -> Array:
+    """From int16 pairs, in any packing, to complex64 with full scale as 1, raised by a step."""
     parts = samples.view(np.int16).astype(np.float32)
-    parts *= np.float32(1 / FULL_SCALE)
+    parts *= np.float32(10 ** (step_db / 20) / FULL_SCALE)
     return parts.view(np.complex64)
 
 

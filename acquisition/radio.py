@@ -1,6 +1,7 @@
 """Opens and tunes a USRP, and reads back what it really does."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Any
 
 from acquisition.errors import RadioError
 from acquisition.settings import Beacon, Radio, Receiver, Waveform
-from acquisition.usb import why_no_radio
+from acquisition.usb import IMAGES_ADVICE, why_no_radio
 
 _MAX_MASTER_CLOCK_HZ = 56e6
 _USB_FRAMES = 512  # About 210 ms at 5 MS/s. The default, 6.5 ms, is a third of one block.
@@ -43,6 +44,8 @@ def uhd_errors(doing: str) -> Iterator[None]:
         cause = " ".join(str(error).split())
         if "No devices found" in cause:
             cause = why_no_radio()
+        elif re.search("Could not find (path for|the) image", cause):  # UHD's own advice is wrong.
+            cause = f"its FPGA image is missing. {IMAGES_ADVICE}"
         raise RadioError(f"The radio failed while {doing}: {cause}") from None
 
 

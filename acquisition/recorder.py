@@ -2,6 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +14,8 @@ from acquisition.errors import RadioSurveyError
 from acquisition.hardware import Hardware
 from acquisition.settings import Survey
 from acquisition.vehicle import Vehicle
+
+_PROOF_S = 15.0
 
 
 def start_fields(hardware: Hardware, survey: Survey) -> dict[str, Any]:
@@ -27,7 +30,6 @@ class Recording(ABC):
     """
 
     noun: str  # What its slots hold.
-    max_lost_share: float  # Of a line's slots, for it to count as finished.
 
     def __init__(self, hardware: Hardware, vehicle: Vehicle, header: Start, folder: Path) -> None:
         self.folder, self.blocks, self.lost = folder, 0, 0
@@ -53,8 +55,18 @@ class Recording(ABC):
     def troubles(self) -> dict[str, bool]:
         """What the pilot may need to know of the receiver, and whether it holds now."""
 
-    def note_line(self, number: int, spoiled: bool) -> None:
-        self._writer.add_record(line=number, spoiled=spoiled)
+    def prove(self, interrupted: Callable[[], object]) -> str:
+        """Wait until a slot is on the disk and can be placed. Return what is wrong, if not."""
+
+        def problem() -> str:
+            if self._writer.error or self.spare_bytes <= 0:
+                return "disk full or failing"
+            if not self._writer.stored or not self.running:
+                return f"no {self.noun} stored"
+            return "" if self._vehicle.can_place() else "no positions"
+
+        self._vehicle.wait_for(lambda: interrupted() or not problem(), _PROOF_S)
+        return problem()
 
     def __enter__(self) -> Self:
         self._writer = CaptureWriter(self.folder, self._header, self._hardware.disk)

@@ -3,7 +3,15 @@
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
 
 FULL_SCALE = 32767  # Of a 16-bit sample: 0 dBFS.
 MAX_BLOCK_SAMPLES = 1_000_000
@@ -92,6 +100,16 @@ class Flight(Section):
         le=600,
         description="Must clear all trees and masts. Unset: 8 m above the highest line.",
         examples=[15.0],
+    )
+    max_height_m: float = Field(
+        default=120.0,
+        ge=2,
+        le=600,
+        description="Nothing is planned above it, nor a return. Raise it only if permitted.",
+    )
+    check_line: StrictBool = Field(
+        default=True,
+        description="End each sortie with its first line, backwards, to measure drift and lag.",
     )
     battery_minutes: float = Field(
         default=18.0,
@@ -205,8 +223,14 @@ class Beacon(Radio):
         | None
     ) = Field(
         default=None,
-        description="Helps the map: latitude, longitude, and metres above the take-off point.",
+        description="Its antenna: latitude, longitude, and metres above the take-off point.",
         examples=[(58.3398, 8.5204, 0.5)],
+    )
+    clearance_m: float = Field(
+        default=5.0,
+        ge=1,
+        le=500,
+        description="No route or return may come this near the mast at that position.",
     )
     peak_amplitude: float = Field(
         default=0.7,
@@ -374,6 +398,15 @@ class Survey(Section):
             )
         return self
 
+
+def _as_flown(table: Any) -> Any:
+    """A stored survey names every key that its release had. Version 1 flew no check line."""
+    if isinstance(table, dict) and isinstance(table.get("flight"), dict):
+        return {**table, "flight": {"check_line": False, **table["flight"]}}
+    return table
+
+
+StoredSurvey = Annotated[Survey, BeforeValidator(_as_flown)]  # In a capture or a set.
 
 EXAMPLE = Survey(area=Area(latitude_deg=58.34, longitude_deg=8.52))
 # The paper's 4G survey: 252 by 260 m.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acquisition import preflight
+from acquisition.connection import connect
 from acquisition.errors import RadioError, RadioSurveyError, VehicleError
 from acquisition.findings import Finding
 from acquisition.hardware import Hardware
@@ -17,7 +18,7 @@ from acquisition.monitor import Monitor
 from acquisition.plan import Plan
 from acquisition.probe import Probe
 from acquisition.recorder import Recording
-from acquisition.vehicle import Vehicle, connect
+from acquisition.vehicle import Vehicle
 
 _log = logging.getLogger(__name__)
 _POLL_S = 0.25
@@ -94,33 +95,28 @@ def fly(
     require_go(preflight.check_state(vehicle, plan), ignored)  # The answer may have taken minutes.
     with (
         receiver.recording(vehicle, folder) as recording,
-        Monitor(recording, vehicle, plan.survey) as monitor,
+        Monitor(recording, vehicle, plan.survey),
     ):
-        if not vehicle.wait_for(lambda: recording.blocks >= 3, 20) or not recording.running:
-            raise RadioError(f"No {recording.noun} are being recorded, so nothing was armed.")
+        problem = recording.prove(abort.is_set)
         if abort.is_set():
             raise VehicleError("Interrupted: nothing was armed.")
+        if problem:
+            raise RadioSurveyError(f"The recorder is not ready ({problem}), so nothing was armed.")
         try:
             mission.launch()
         finally:  # An order may have taken effect although its answer was lost.
             vehicle.wait_for(lambda: vehicle.armed, 3)
-            follower = _Follower(vehicle, mission, recording, monitor, plan)
+            follower = _Follower(vehicle, mission, recording, plan)
             follower.run(abort, progress)
     return follower.status()
 
 
 class _Follower:
     def __init__(
-        self, vehicle: Vehicle, mission: Mission, recording: Recording, monitor: Monitor, plan: Plan
+        self, vehicle: Vehicle, mission: Mission, recording: Recording, plan: Plan
     ) -> None:
-        self._vehicle, self._mission, self._recording, self._plan = (
-            vehicle,
-            mission,
-            recording,
-            plan,
-        )
-        self._monitor, self._lines = monitor, 0
-        self._counts = self._count()  # When the present line began.
+        self._vehicle, self._mission = vehicle, mission
+        self._recording, self._plan, self._lines = recording, plan, 0
         self._taken_over = self._sent_home = False
 
     def run(self, abort: threading.Event, progress: Callable[[Status], None]) -> None:
@@ -135,7 +131,8 @@ class _Follower:
             failing = not recording.running or recording.idle_s > _GIVE_UP_S
             if abort.is_set() or (failing and not (self._taken_over or self._sent_home)):
                 self._send_home(abort)
-            self._count_lines()
+            if current := vehicle.latest("MISSION_CURRENT"):
+                self._lines = max(self._lines, self._plan.lines_done(current["seq"]))
             progress(self.status())
             vehicle.clock.sleep(_POLL_S)
 
@@ -158,18 +155,3 @@ class _Follower:
             _log.warning("The mission is not in control, so no order was sent. Still recording.")
         self._sent_home = True
         abort.clear()
-
-    def _count(self) -> tuple[int, int, int]:
-        return self._recording.blocks, self._recording.lost, self._monitor.spoiled_looks
-
-    def _count_lines(self) -> None:
-        current = self._vehicle.latest("MISSION_CURRENT")
-        flown = self._plan.lines_done(current["seq"]) if current else 0
-        if flown <= self._lines:
-            return
-        counts = self._count()
-        blocks, lost, spoiled = (now - then for now, then in zip(counts, self._counts, strict=True))
-        # More than one at once means that the link was down, or that items were skipped.
-        if flown == self._lines + 1 and lost < self._recording.max_lost_share * blocks:
-            self._recording.note_line(self._plan.lines[self._lines].number, spoiled > 0)
-        self._lines, self._counts = flown, counts

@@ -3,10 +3,10 @@
 from typing import Any, NamedTuple
 
 ARMED_FLAG = 128
-MISSION_MODE = 0x04040000
+HOLD_MODE, MISSION_MODE = 0x03040000, 0x04040000
 MODE_NAMES = {
     MISSION_MODE: "flying the mission",
-    0x03040000: "holding",
+    HOLD_MODE: "holding",
     0x05040000: "returning",
     0x06040000: "landing",
 }

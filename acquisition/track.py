@@ -9,19 +9,19 @@ from pyproj import Geod
 from scipy.spatial.transform import Rotation
 
 from acquisition.arrays import Array
-from acquisition.clocks import fit_clock
 from acquisition.telemetry import ARMED_FLAG, RTK_FIXED, Message
+from acquisition.vehicle_clock import VehicleClock
 
 MAX_GAP_S = 0.25  # At PX4's 3 m/s2, a straight line across this gap is at most 2.3 cm off.
 _MAX_FIX_AGE_S = 2.0
 _SETTLE_S = 5.0  # The estimator needs this long to shed the error of a poor fix.
-_REBOOT_S = 1.0  # A vehicle clock that steps back by this much has restarted.
 _PX4_EARTH = Geod(a=6_371_000, f=0)  # PX4's local x and y are projected on this sphere.
 
-# The columns of Track.samples.
+# The columns of the table of samples.
 _TIME, _BOOT, _RESETS = 0, 1, 2
 _ORIGIN, _NED, _VELOCITY, _QUATERNION = slice(3, 6), slice(6, 9), slice(9, 12), slice(12, 16)
-_WIDTH = 16
+_CLOCK_ERROR, _ONE_WAY = 16, 17
+_WIDTH = 18
 
 
 @dataclass(frozen=True)
@@ -36,18 +36,21 @@ class Poses:
     velocity_ned_m_s: Array  # (N, 3)
     attitude_deg: Array  # (N, 3): roll, pitch, yaw
     fix_type: Array  # MAVLink GPS_FIX_TYPE; 0 where unknown
+    clock_error_s: Array  # How far the pose's time may be off.
+    one_way: Array  # bool: whether that error rests on an assumed link delay.
 
 
 class Track:
     """A flight's telemetry, ready to be asked for poses."""
 
     def __init__(self, messages: Iterable[Message]) -> None:
-        self._samples, self._syncs = array("d"), array("d")
+        self._clock, self._samples = VehicleClock(), array("d")
         self._fixes: list[tuple[float, float]] = []
         self._geoid_m: list[float] = []
         self._home_m: list[float] = []
-        self._origin = (np.nan, np.nan, np.nan)
-        self._boot, self._vehicle_s, self._armed = 0, 0.0, False
+        self._origins: list[tuple[int, float, float, float]] = []  # Each after its last stamp.
+        self._resets: int | None = None
+        self._origin_is_current = self._armed = False
         for message in messages:
             self._take(message)
         self._table = self._on_host_clock()
@@ -82,26 +85,29 @@ class Track:
             velocity_ned_m_s=rows[:, _VELOCITY],
             attitude_deg=attitude_deg,
             fix_type=fix_type,
+            clock_error_s=rows[:, _CLOCK_ERROR],
+            one_way=rows[:, _ONE_WAY] > 0,
         )
 
     def _take(self, message: Message) -> None:
         fields, host_s = message.fields, message.host_ns / 1e9
+        self._clock.add(message)
+        last_stamp = max(len(self._clock) - 1, 0)
         match message.name:
             case "ODOMETRY":
-                vehicle_s = self._note_time(fields["time_usec"] / 1e6)
                 w, *xyz = fields["q"]
                 motion = [fields[key] for key in ("x", "y", "z", "vx", "vy", "vz")]
+                # Another estimator may have taken over, whose origin is yet to come.
+                self._origin_is_current &= self._resets in (None, fields.get("reset_counter", 0))
+                self._resets = fields.get("reset_counter", 0)
                 if None not in (*motion, w, *xyz) and any((w, *xyz)):  # NaN arrives as null.
-                    resets = fields.get("reset_counter", 0)
-                    self._samples.extend(
-                        (vehicle_s, self._boot, resets, *self._origin, *motion, *xyz, w)
-                    )
-            case "TIMESYNC" if fields["tc1"]:
-                vehicle_s = self._note_time(fields["tc1"] / 1e9)
-                self._syncs.extend((fields["ts1"] / 1e9, vehicle_s, host_s, self._boot))
+                    # Until the end, the first two columns number a stamp and an origin.
+                    numbers = last_stamp, len(self._origins) - self._origin_is_current
+                    self._samples.extend((*numbers, self._resets, 0, 0, 0, *motion, *xyz, w, 0, 0))
             case "GPS_GLOBAL_ORIGIN":
                 latitude, longitude = fields["latitude"] / 1e7, fields["longitude"] / 1e7
-                self._origin = (latitude, longitude, fields["altitude"] / 1e3)
+                self._origins.append((last_stamp, latitude, longitude, fields["altitude"] / 1e3))
+                self._origin_is_current = True
             case "GPS_RAW_INT":
                 self._fixes.append((host_s, fields["fix_type"]))
                 if fields["fix_type"] >= 3 and fields.get("alt_ellipsoid"):
@@ -111,23 +117,20 @@ class Track:
             case "HOME_POSITION" if self._armed:  # Arming sets home anew.
                 self._home_m.append(fields["altitude"] / 1e3)
 
-    def _note_time(self, vehicle_s: float) -> float:
-        if vehicle_s < self._vehicle_s - _REBOOT_S:
-            self._boot += 1
-            self._origin = (np.nan, np.nan, np.nan)
-        self._vehicle_s = vehicle_s
-        return vehicle_s
-
     def _on_host_clock(self) -> Array:
-        table = np.array(self._samples).reshape(-1, _WIDTH)
-        syncs = np.array(self._syncs).reshape(-1, 4)
-        for boot in np.unique(table[:, _BOOT]):
-            rows, exchanges = table[:, _BOOT] == boot, syncs[syncs[:, 3] == boot, :3]
-            times_s = table[rows, _TIME]
-            table[rows, _TIME] = (
-                fit_clock(exchanges).to_host_s(times_s) if len(exchanges) else np.nan
-            )
-        table = table[np.isfinite(table).all(axis=1)]
+        table, stamps = np.array(self._samples).reshape(-1, _WIDTH), self._clock.stamps()
+        if not self._origins:
+            return table[:0]
+        own, origin = table[:, [_TIME, _BOOT]].T.astype(int)
+        origins = np.array(self._origins).take(origin, axis=0, mode="clip")
+        of_origin, table[:, _ORIGIN] = origins[:, 0].astype(int), origins[:, 1:]
+        table[:, _TIME], table[:, _BOOT] = stamps.host_s[own], stamps.boot[own]
+        table[:, _CLOCK_ERROR], table[:, _ONE_WAY] = stamps.error_s[own], stamps.one_way[own]
+        same_boot = stamps.boot[own] == stamps.boot[of_origin]  # A reboot moves the origin.
+        table = table[same_boot & np.isfinite(table).all(axis=1)]
+        # A sample stamped out of turn would put its pose at the wrong time.
+        time_s = np.concatenate([[-np.inf], table[:, _TIME], [np.inf]])
+        table = table[(time_s[:-2] < time_s[1:-1]) & (time_s[1:-1] <= time_s[2:])]
         ordered: Array = table[np.unique(table[:, _TIME], return_index=True)[1]]
         return ordered
 

@@ -1,20 +1,21 @@
 """The link to PX4 through MAVSDK: raw telemetry, clock exchanges and plain commands."""
 
-import fcntl
 import json
-import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import mavsdk
+import numpy as np
 from mavsdk.plugins.mavlink_direct import MavlinkDirect, MavlinkMessage
 
-from acquisition.errors import RadioSurveyError, VehicleError
+from acquisition import px4_events
+from acquisition.errors import RadioSurveyError
 from acquisition.hardware import Clock
 from acquisition.telemetry import ARMED_FLAG, MISSION_MODE, MODE_NAMES, Message
+from acquisition.track import Track
 
 # Name: (message id, rate to ask for in Hz). MAVSDK's own telemetry plugin is not used, because
 # its positions lack the vehicle's time stamp or the estimator's reset counter.
@@ -25,12 +26,16 @@ _STREAMS = {
     "SYS_STATUS": (1, 1),
     "HOME_POSITION": (242, 0.5),
 }
-_EVENTS = ("HEARTBEAT", "GPS_GLOBAL_ORIGIN", "MISSION_CURRENT", "STATUSTEXT", "SYSTEM_TIME")
+_UNASKED = (
+    *("HEARTBEAT", "GPS_GLOBAL_ORIGIN", "GPS2_RAW", "MISSION_CURRENT", "EVENT"),
+    *("SYSTEM_TIME", "TIMESYNC", "PING"),
+)
 _AUTOPILOT_COMPONENT = 1
-_ONBOARD_COMPUTER_COMPONENT = 191
-_SET_MESSAGE_INTERVAL, _REQUEST_MESSAGE, _HEARTBEAT, _GPS_GLOBAL_ORIGIN = 511, 512, 0, 49
-_WARNING, _NOTICE = 4, 5
-_TIMESYNC_HZ = 10
+_SET_MESSAGE_INTERVAL, _REQUEST_MESSAGE, _RUN_ARMING_CHECKS = 511, 512, 401
+_HEARTBEAT, _GPS_GLOBAL_ORIGIN, _TIMESYNC = 0, 49, 111
+_ERROR, _NOTICE = 3, 5  # QGroundControl raises a banner for an error, and only speaks a notice.
+_TURNS_PER_S, _TURNS_PER_PING = 10, 5
+_RECENT_MESSAGES = 300  # About four seconds of them.
 _STALE_S = 3.0
 
 
@@ -40,11 +45,14 @@ class Vehicle:
     def __init__(self, system: Any, clock: Clock) -> None:
         self.system, self.clock = system, clock
         self._system_id = system.get_system_id()
+        self._target = {"target_system": self._system_id, "target_component": _AUTOPILOT_COMPONENT}
         self._direct = MavlinkDirect(system)  # Subscriptions end when this is collected.
         self._latest: dict[str, Message] = {}
         self._listener: Callable[[Message], None] | None = None
-        self._asked_ns: deque[int] = deque(maxlen=5 * _TIMESYNC_HZ)
-        for name in (*_STREAMS, *_EVENTS, "TIMESYNC"):
+        self._recent: deque[Message] = deque(maxlen=_RECENT_MESSAGES)
+        self._events: deque[Message] = deque(maxlen=200)
+        self._asked_us: deque[int] = deque(maxlen=5 * _TURNS_PER_S)
+        for name in (*_STREAMS, *_UNASKED):
             self._direct.subscribe_message(name, self._on_message)
 
     def latest(self, name: str, max_age_s: float = _STALE_S) -> dict[str, Any] | None:
@@ -60,20 +68,36 @@ class Vehicle:
         return None if heartbeat is None else bool(heartbeat["base_mode"] & ARMED_FLAG)
 
     @property
-    def in_mission(self) -> bool:
+    def mode(self) -> int | None:
         heartbeat = self.latest("HEARTBEAT")
-        return heartbeat is not None and heartbeat["custom_mode"] == MISSION_MODE
+        return None if heartbeat is None else int(heartbeat["custom_mode"])
+
+    @property
+    def in_mission(self) -> bool:
+        return self.mode == MISSION_MODE
+
+    def can_place(self) -> bool:
+        """Whether a reading of the last second would get a position, by the code that gives it."""
+        times_s = self.clock.monotonic_ns() / 1e9 - np.array([0.5, 0.75, 1.0])
+        poses = Track(self._recent.copy()).poses(times_s, (0, 0, 0))
+        return bool(np.isfinite(poses.latitude_deg).any() and self.latest("HOME_POSITION", 10))
+
+    def events_since(self, host_ns: int) -> list[dict[str, Any]]:
+        return [event.fields for event in self._events.copy() if event.host_ns >= host_ns]
+
+    def arming_report(self) -> list[dict[str, Any]]:
+        """Have PX4 run its arming checks, and return the events that it then sends."""
+        asked_ns = self.clock.monotonic_ns()
+        self._command(_RUN_ARMING_CHECKS)
+        self.wait_for(lambda: any(map(px4_events.is_summary, self.events_since(asked_ns))), 3)
+        self.clock.sleep(0.5)  # The problems follow the summary.
+        return self.events_since(asked_ns)
 
     @property
     def state(self) -> str:
-        heartbeat = self.latest("HEARTBEAT")
-        if heartbeat is None:
+        if (mode := self.mode) is None:
             return "no link"
-        return (
-            MODE_NAMES.get(heartbeat["custom_mode"], "pilot in control")
-            if self.armed
-            else "disarmed"
-        )
+        return MODE_NAMES.get(mode, "pilot in control") if self.armed else "disarmed"
 
     def await_heartbeat(self) -> bool:
         """Whether a heartbeat came that is newer than this call."""
@@ -81,9 +105,9 @@ class Vehicle:
         self._command(_REQUEST_MESSAGE, _HEARTBEAT)
         return self.wait_for(lambda: self._latest.get("HEARTBEAT") is not old, 1.5)
 
-    def tell_pilot(self, text: str, warning: bool = True) -> None:
+    def tell_pilot(self, text: str, alarm: bool = True) -> None:
         """PX4 passes this on to the ground station if MAV_1_FORWARD is on."""
-        self._send("STATUSTEXT", severity=_WARNING if warning else _NOTICE, text=text[:50])
+        self._send("STATUSTEXT", severity=_ERROR if alarm else _NOTICE, text=text[:50])
 
     def wait_for(self, condition: Callable[[], object], timeout_s: float) -> bool:
         deadline_ns = self.clock.monotonic_ns() + timeout_s * 1e9
@@ -105,97 +129,43 @@ class Vehicle:
         turn = 0
         with suppress(RadioSurveyError):  # The clock is gone; the main thread reports that.
             while not stop.is_set():
-                if turn % _TIMESYNC_HZ == 0:
+                if turn % _TURNS_PER_S == 0:
                     self._command(_REQUEST_MESSAGE, _GPS_GLOBAL_ORIGIN)
                     for name, (message_id, rate_hz) in _STREAMS.items():
                         if turn == 0 or self.latest(name) is None:  # A reboot forgets them.
                             self._command(_SET_MESSAGE_INTERVAL, message_id, 1e6 / rate_hz)
-                self._asked_ns.append(self.clock.monotonic_ns())
-                self._send("TIMESYNC", tc1=0, ts1=self._asked_ns[-1])
-                self.clock.sleep(1 / _TIMESYNC_HZ)
+                self._exchange_clocks(ping=turn % _TURNS_PER_PING == 0)
+                self.clock.sleep(1 / _TURNS_PER_S)
                 turn += 1
+
+    def _exchange_clocks(self, ping: bool) -> None:
+        """`VehicleClock` says what each answer proves."""
+        asked_us = self.clock.monotonic_ns() // 1000
+        self._asked_us.append(asked_us)
+        # PX4 would pass a message to nobody in particular on to the slow telemetry radio.
+        self._send("TIMESYNC", tc1=0, ts1=1000 * asked_us, **self._target)
+        if ping:
+            self._send("PING", time_usec=asked_us, seq=0, target_system=0, target_component=0)
+            self._command(_REQUEST_MESSAGE, _TIMESYNC)
 
     def _on_message(self, raw: Any, _user_data: None) -> None:
         """Runs on MAVSDK's only callback thread."""
         if (raw.system_id, raw.component_id) != (self._system_id, _AUTOPILOT_COMPONENT):
             return
-        message = Message(self.clock.monotonic_ns(), raw.message_name, json.loads(raw.fields_json))
-        if message.name == "TIMESYNC" and (
-            message.fields["tc1"] == 0 or message.fields["ts1"] not in self._asked_ns
-        ):
-            return  # PX4's own request, or its reply to another computer.
-        self._latest[message.name] = message
+        name, fields = raw.message_name, json.loads(raw.fields_json)
+        if name == "PING" or (name == "TIMESYNC" and fields["tc1"]):
+            asked_us = fields["time_usec"] if name == "PING" else fields["ts1"] // 1000
+            if asked_us not in self._asked_us:
+                return  # It answers another program, on another clock.
+        self._latest[name] = message = Message(self.clock.monotonic_ns(), name, fields)
+        (self._events if name == "EVENT" else self._recent).append(message)
         if listener := self._listener:
             listener(message)
 
     def _command(self, command: int, *params: float) -> None:
         numbered = {f"param{n}": value for n, value in enumerate((*params, *[0] * 7)[:7], start=1)}
-        self._send(
-            "COMMAND_LONG",
-            target_system=self._system_id,
-            target_component=_AUTOPILOT_COMPONENT,
-            command=command,
-            confirmation=0,
-            **numbered,
-        )
+        self._send("COMMAND_LONG", command=command, confirmation=0, **self._target, **numbered)
 
     def _send(self, name: str, **fields: float | str) -> None:
         with suppress(mavsdk.MavsdkError):  # The link is down. All of these are sent again.
             self._direct.send_message(MavlinkMessage(name, fields_json=json.dumps(fields)))
-
-
-@contextmanager
-def connect(url: str, clock: Clock, timeout_s: float = 10.0) -> Iterator[Vehicle]:
-    mavsdk.log_subscribe(lambda *_: True)  # True keeps the library off the console.
-    # As a ground station we would count as the data link, and mask its loss.
-    config = mavsdk.Configuration.create_with_component_type(
-        mavsdk.ComponentType.COMPANION_COMPUTER
-    )
-    config.component_id = _ONBOARD_COMPUTER_COMPONENT
-    with _exclusive(url), mavsdk.Mavsdk(config) as sdk:
-        result = sdk.add_any_connection(url)  # Returns its error instead of raising it.
-        if result != mavsdk.ConnectionResult.SUCCESS:
-            raise VehicleError(
-                f"Cannot open {url} ({result.name}); check vehicle.url, "
-                "and that no other program has the port."
-            )
-        system = sdk.first_autopilot(timeout_s)
-        if system is None:
-            raise VehicleError(
-                f"No autopilot answered on {url} in {timeout_s:g} s; "
-                "check power, wiring, baud rate and MAV_1_CONFIG."
-            )
-        vehicle, stop = Vehicle(system, clock), threading.Event()
-        thread = threading.Thread(target=vehicle.maintain, args=(stop,), daemon=True)
-        thread.start()
-        try:
-            yield vehicle
-        finally:
-            stop.set()
-            thread.join()
-
-
-@contextmanager
-def _exclusive(url: str) -> Iterator[None]:
-    """Two readers of one serial port would each get a part of the bytes."""
-    scheme, _, address = url.partition("://")
-    if not scheme.startswith("serial"):
-        yield
-        return
-    port = address.rpartition(":")[0] or address
-    try:
-        descriptor = os.open(port, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK)
-    except OSError as error:
-        raise VehicleError(
-            f"Cannot open {port}: {error.strerror}; check vehicle.url and the dialout group."
-        ) from None
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise VehicleError(
-                f"Another program has {port}. Try: sudo systemctl stop radiosurvey-record"
-            ) from None
-        yield
-    finally:
-        os.close(descriptor)

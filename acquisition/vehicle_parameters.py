@@ -1,5 +1,7 @@
 """Reads and sets a connected vehicle's parameters."""
 
+import threading
+
 import mavsdk
 from mavsdk.plugins.param import Param
 
@@ -7,11 +9,22 @@ from acquisition.errors import VehicleError
 from acquisition.parameters import Values
 from acquisition.vehicle import Vehicle
 
+_SILENT_S = 10.0
+
 
 def read_parameters(vehicle: Vehicle) -> Values:
     """All of them: asking for a name that the vehicle lacks would look like a dead link."""
-    everything = Param(vehicle.system).get_all_params()
-    values = {item.name: item.value for item in (*everything.int_params, *everything.float_params)}
+    plugin, values = Param(vehicle.system), Values()
+
+    def read() -> None:
+        found = plugin.get_all_params()
+        values.update({item.name: item.value for item in (*found.int_params, *found.float_params)})
+
+    # If the link dies halfway, MAVSDK asks for the rest for ever.
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    while reader.is_alive() and vehicle.latest("HEARTBEAT", _SILENT_S):
+        reader.join(0.05)
     if not values:
         raise VehicleError("The vehicle did not send its parameters; check the link and try again.")
     return values

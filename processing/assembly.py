@@ -3,14 +3,17 @@
 import numpy as np
 
 from acquisition.arrays import Array
+from acquisition.clearance import beacon_xyz
 from acquisition.frame import LocalFrame
 from acquisition.settings import Survey, Waveform
 from acquisition.track import Poses
 from acquisition.waveform import pilot_subcarriers
-from processing.cleaning import flown_twice, place_on_lines
+from processing.check_line import with_check_line
+from processing.cleaning import sorted_onto_lines
 from processing.flags import Flag
 from processing.measurement_set import Info, MeasurementSet
 from processing.power.block import subband_edges
+from processing.saturation import screened
 from processing.sources import Source
 
 _LEVELS = {"value_db": "power_dbfs", "noise_db": "noise_dbfs", "limit_db": "limit_dbfs"}
@@ -20,9 +23,10 @@ ABOVE_TAKEOFF = "above the take-off point"
 def assemble(
     source: Source, table: Array, calibration_db: float | None, fingerprint: str
 ) -> MeasurementSet:
+    table, of_tests = screened(table, source.blocks)
     rows = {name: table[column] + (calibration_db or 0) for name, column in _LEVELS.items()}
     rows |= {name: table[name].copy() for name in ("std_error_db", "snr_db", "offset_hz", "flags")}
-    rows["block"] = np.arange(len(table))
+    rows |= {"block": np.arange(len(table)), **of_tests}
     subbands = table["subband_dbfs"].shape[1]
     if subbands:
         rows["subband_db"] = table["subband_dbfs"] + np.float32(calibration_db or 0)
@@ -34,6 +38,7 @@ def assemble(
         poses = flight.poses(survey.receiver.antenna_offset_m)
         rows = located(rows, poses, flight.middle_radio_s - flight.middle_radio_s[0], survey)
         rows["lost_to"] = np.array(flight.lost_to, "S16")
+        rows["lost_to"][rows["flags"] & Flag.LOST.value == 0] = b""
     elif source.geolocations is not None:
         frame, datum = _geolocate(rows, source.geolocations, survey), "above the WGS84 ellipsoid"
     else:
@@ -54,7 +59,7 @@ def assemble(
         subband_width_hz=_subband_width_hz(source.waveform, subbands) if subbands else None,
         fingerprint=fingerprint,
     )
-    return MeasurementSet(rows, info)
+    return with_check_line(MeasurementSet(rows, info))
 
 
 def located(
@@ -72,12 +77,11 @@ def located(
         "height_amsl_m",
         "height_ellipsoid_m",
         "fix_type",
+        "clock_error_s",
     ):
         rows[name] = getattr(poses, name)
-    flags, rows["line"] = place_on_lines(rows, survey)
-    rows["flags"] = rows["flags"] | flags
-    rows["flags"][flown_twice(rows, survey)] |= Flag.FLOWN_TWICE.value
-    return rows
+    rows["one_way_clock"], rows["lag_s"] = poses.one_way, np.zeros(len(time_s))
+    return sorted_onto_lines(rows, survey)
 
 
 def _geolocate(rows: dict[str, Array], geolocations: Array, survey: Survey | None) -> LocalFrame:
@@ -94,11 +98,8 @@ def _geolocate(rows: dict[str, Array], geolocations: Array, survey: Survey | Non
 
 
 def _transmitter(survey: Survey) -> tuple[float, float, float] | None:
-    if survey.beacon.position is None:
-        return None
-    latitude_deg, longitude_deg, z_m = survey.beacon.position
-    x_m, y_m = LocalFrame.of(survey.area).to_xy(latitude_deg, longitude_deg).tolist()
-    return x_m, y_m, z_m
+    top = beacon_xyz(survey)
+    return None if top is None else (top[0], top[1], top[2])
 
 
 def _subband_hz(waveform: Waveform, subbands: int) -> tuple[float, ...]:

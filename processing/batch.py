@@ -19,6 +19,7 @@ from processing.cellular import is_modem_flight, measure_modem
 from processing.chunks import ChunkStore, chunks_of, estimate_chunk, fingerprint
 from processing.flags import Flag
 from processing.measurement_set import MeasurementSet, holds, load
+from processing.saturation import screened
 from processing.sources import Blocks, Source, find_captures, open_source
 from processing.tables import write_blocks
 from processing.workers import completed
@@ -139,6 +140,14 @@ def measure_one(path: Path, pool: Executor, progress: Callable[[int, int], None]
     return assemble(source, table, None, fingerprint(source, source.survey, 0, None))
 
 
+def fingerprint_of(path: Path) -> str | None:
+    """That of the set which `measure_one` would make. None for a modem's, which is quick."""
+    if is_modem_flight(path):
+        return None
+    source = open_source(path)
+    return fingerprint(source, source.survey, 0, None)
+
+
 def _process_modem(result: Result, folder: Path, options: Options) -> None:
     """It takes a moment, so it needs no workers and no chunks."""
     if options.subbands or options.block_samples or options.calibration or options.blocks_csv:
@@ -187,7 +196,7 @@ class _Job:
                 rows = load(self._output).rows
                 self.result.count(rows["value_db"], rows["flags"])
             else:
-                table = self.store.table()
+                table = self.flagged_table()
                 if not self.result.reused:
                     named = [(self.result.name, table)]
                     write_blocks(self._output, named, self._options.subbands, self._calibration_db)
@@ -196,7 +205,7 @@ class _Job:
             self.result.output = self._output
 
     def flagged_table(self) -> Array:
-        table = self.store.table()
+        table = screened(self.store.table(), self.source.blocks).table
         if self.source.has_poses:
             table["flags"] = load(self._output).rows["flags"]
         return table

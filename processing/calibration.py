@@ -8,6 +8,8 @@ import numpy as np
 from acquisition.errors import InputError
 from acquisition.settings import Survey
 from processing.chunks import CHUNK_BLOCKS, estimate_chunk
+from processing.flags import Flag
+from processing.saturation import screened
 from processing.sources import Source, find_captures, open_source
 
 _MIN_READINGS = 5
@@ -37,7 +39,9 @@ def calibrate(path: Path, level_dbm: float, survey: Survey | None) -> Calibratio
     if others:
         raise InputError(f"{path} holds several captures; name one as the reference.")
     source = open_source(first, survey)
-    power_dbfs = estimate_chunk(source.blocks[:CHUNK_BLOCKS], source.waveform, 0)["power_dbfs"]
+    blocks = source.blocks[:CHUNK_BLOCKS]
+    table = screened(estimate_chunk(blocks, source.waveform, 0), blocks).table
+    power_dbfs = table["power_dbfs"][table["flags"] != Flag.GAIN_TEST]
     readings = power_dbfs[np.isfinite(power_dbfs)]
     if len(readings) < max(_MIN_READINGS, 0.8 * len(power_dbfs)):
         raise InputError(

@@ -15,6 +15,7 @@ from acquisition.modem import Poll
 from acquisition.settings import Survey
 from acquisition.track import Track
 from processing.assembly import ABOVE_TAKEOFF, located
+from processing.check_line import with_check_line
 from processing.chunks import flight_fingerprint
 from processing.flags import LEFT_OUT, NO_POWER, Flag
 from processing.measurement_set import LEVELS, OF_EACH_CELL, Info, MeasurementSet
@@ -75,7 +76,12 @@ def measure_modem(folder: Path, survey: Survey | None = None) -> MeasurementSet:
         cells=cells,
         fingerprint=flight_fingerprint(folder, survey),
     )
-    return MeasurementSet(located(rows, poses, middle_s[:, 0], survey), info)
+    is_neighbour = rows["role"] == _NEIGHBOUR
+    return with_check_line(
+        MeasurementSet(located(rows, poses, middle_s[:, 0], survey), info),
+        np.where(is_neighbour & (rows["neighbour_flags"] > 0)[:, None], np.nan, rows["rsrp_db"]),
+        is_neighbour * rows["neighbour_delay_s"][:, None],
+    )
 
 
 def rounding_columns(step_db: Array) -> dict[str, Array]:

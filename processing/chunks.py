@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from acquisition import __version__
 from acquisition.arrays import Array
-from acquisition.capture import DATA, HEADER, JOURNAL, TELEMETRY
+from acquisition.capture import DATA, HEADER, JOURNAL, TELEMETRY, TESTS
 from acquisition.files import atomic_output, write_text
 from acquisition.settings import Waveform
 from processing.flags import Flag
+from processing.measurement_set import FORMAT_VERSION
 from processing.power.tracking import empty_table, read_blocks
 from processing.sources import Blocks, Source
 
@@ -30,7 +31,8 @@ def estimate_chunk(blocks: Blocks, waveform: Waveform, subbands: int) -> Array:
     np.empty(16_000_000, np.uint8)
     with threadpool_limits(1), np.errstate(all="ignore"):
         table = read_blocks(blocks.read, len(blocks), waveform, subbands)
-    too_strong = np.fmax(table["power_dbfs"], table["noise_dbfs"]) > blocks.max_dbfs
+    max_dbfs = blocks.max_dbfs + (0 if blocks.tests is None else blocks.tests["step_db"])
+    too_strong = np.fmax(table["power_dbfs"], table["noise_dbfs"]) > max_dbfs
     table[too_strong] = empty_table(1, subbands)
     table["flags"][too_strong] = Flag.CLIPPED
     return table
@@ -50,11 +52,12 @@ def fingerprint(source: Source, *options: object) -> str:
 
 
 def flight_fingerprint(folder: Path, details: object) -> str:
-    return _digest([folder / name for name in (HEADER, DATA, JOURNAL, TELEMETRY)], details)
+    names = HEADER, DATA, TESTS, JOURNAL, TELEMETRY
+    return _digest([folder / name for name in names], details)
 
 
 def _digest(paths: list[Path], details: object) -> str:
-    identity = __version__, [_stamp(path) for path in paths], details
+    identity = __version__, FORMAT_VERSION, [_stamp(path) for path in paths], details
     return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
 
 

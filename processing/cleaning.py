@@ -19,6 +19,7 @@ _MAX_PAUSE_S = 1.0
 _MIN_OFFSET_M = 2.0  # Farther than this, and than a spacing, from any line is off the survey.
 _MIN_SLACK_M = 0.6
 _HOVER_REACH_M, _HOVER_SPEED_M_S = 0.9, 0.7
+_OF_POSE = np.uint32(BAD_POSITION & ~Flag.SLOW_REPLY.value)
 
 
 def yaw_error_deg(yaw_deg: Array, survey: Survey) -> Array:
@@ -26,7 +27,15 @@ def yaw_error_deg(yaw_deg: Array, survey: Survey) -> Array:
     return error
 
 
-def place_on_lines(rows: dict[str, Array], survey: Survey) -> tuple[Array, Array]:
+def sorted_onto_lines(rows: dict[str, Array], survey: Survey) -> dict[str, Array]:
+    """One flight's rows with their `line`, and with the flags about position set afresh."""
+    flags, numbers = _place_on_lines(rows, survey)
+    rows = {**rows, "line": numbers, "flags": rows["flags"] & ~_OF_POSE | flags}
+    rows["flags"][flown_twice(rows, survey)] |= Flag.FLOWN_TWICE.value
+    return rows
+
+
+def _place_on_lines(rows: dict[str, Array], survey: Survey) -> tuple[Array, Array]:
     """Flags about position, and each row's line number (0 for none).
 
     Climbs, turns, transits and whatever lies beyond a line's ends are off the survey. In a hover
@@ -51,12 +60,7 @@ def flown_twice(rows: dict[str, Array], survey: Survey) -> Array:
     placed = np.flatnonzero((rows["line"] > 0) & (rows["flags"] & BAD_POSITION == 0))
     if survey.hold_s:
         return _surplus(rows, placed, survey)
-    line, forward = rows["line"][placed], rows["vy_m_s"][placed] > 0
-    elapsed_s = np.diff(rows["time_s"][placed])
-    ends = (
-        (np.diff(line) != 0) | np.diff(forward) | (elapsed_s < 0) | (elapsed_s > _pause_s(survey))
-    )
-    runs = [run for run in np.split(placed, np.flatnonzero(ends) + 1) if len(run)]
+    runs = _runs(rows, placed, survey)
     measured = rows["flags"] & NO_POWER == 0
     twice = np.zeros(len(measured), bool)
     covered: dict[int, Array] = {}
@@ -71,6 +75,16 @@ def flown_twice(rows: dict[str, Array], survey: Survey) -> Array:
         twice[run] &= have[after] - have[after - 1] < 4 * max(step_m, _MIN_SLACK_M)
         covered[number] = np.sort(np.concatenate([have, y_m[measured[run] & ~twice[run]]]))
     return twice
+
+
+def _runs(rows: dict[str, Array], placed: Array, survey: Survey) -> list[Array]:
+    """Some rows, cut wherever they change line or direction, or pause."""
+    line, forward = rows["line"][placed], rows["vy_m_s"][placed] > 0
+    elapsed_s = np.diff(rows["time_s"][placed])
+    ends = (
+        (np.diff(line) != 0) | np.diff(forward) | (elapsed_s < 0) | (elapsed_s > _pause_s(survey))
+    )
+    return [run for run in np.split(placed, np.flatnonzero(ends) + 1) if len(run)]
 
 
 def _surplus(rows: dict[str, Array], placed: Array, survey: Survey) -> Array:

@@ -6,9 +6,10 @@ from acquisition.arrays import Array
 from acquisition.layout import survey_lines
 from acquisition.settings import Survey
 from processing.anomalies import beacon_lost
+from processing.flags import LEFT_OUT, Flag
 from processing.measurement_set import MeasurementSet
 
-ENOUGH = 0.9  # A line with a smaller share of its grid points is to be flown again.
+_ENOUGH = 0.9  # A line with a smaller share of its grid points is to be flown again.
 
 
 def line_coverage(measurements: MeasurementSet, survey: Survey) -> dict[int, Array]:
@@ -23,6 +24,9 @@ def line_coverage(measurements: MeasurementSet, survey: Survey) -> dict[int, Arr
     reach_m = max(spacing_m / 2, 0.75 * step_m)
     usable = measurements.kept | measurements.below_limit | measurements.no_service
     usable &= ~beacon_lost(measurements)
+    # A linearity test leaves a gap, which is as good as the blocks beside it.
+    is_test = rows["flags"] & LEFT_OUT == Flag.GAIN_TEST
+    usable |= is_test & np.roll(usable, 1) & np.roll(usable, -1)
     coverage = {}
     for line in survey_lines(survey):
         points_m = line.grid_points_m(spacing_m)
@@ -32,7 +36,12 @@ def line_coverage(measurements: MeasurementSet, survey: Survey) -> dict[int, Arr
     return coverage
 
 
+def lacking_lines(coverage: dict[int, Array]) -> list[int]:
+    """The one rule for which lines are not done."""
+    return [number for number, points in coverage.items() if points.mean() < _ENOUGH]
+
+
 def complete_lines(measurements: MeasurementSet) -> set[int]:
     survey = measurements.info.survey
     coverage = line_coverage(measurements, survey) if survey else {}
-    return {number for number, points in coverage.items() if points.mean() >= ENOUGH}
+    return coverage.keys() - lacking_lines(coverage)

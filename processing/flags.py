@@ -21,14 +21,17 @@ class Flag(IntFlag):
     OFF_YAW = 1 << 11
     FLOWN_TWICE = 1 << 12
     SLOW_REPLY = 1 << 13
+    # No power either.
+    GAIN_TEST = 1 << 14
+    SATURATED = 1 << 15
     # Repairs. The reading is good.
     BLANKED = 1 << 16
     NARROWBAND = 1 << 17
     TIMING_JUMP = 1 << 18
 
 
-NO_POWER = 0xFF
-BAD_POSITION = 0xFF00
+NO_POWER = 0xC0FF
+BAD_POSITION = 0x3F00
 LEFT_OUT = NO_POWER | BAD_POSITION
 
 

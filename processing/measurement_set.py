@@ -19,15 +19,30 @@ from acquisition.files import atomic_output, require_file
 from acquisition.frame import LocalFrame
 from acquisition.modem import Identity
 from acquisition.radio import Tuning
-from acquisition.settings import Survey
+from acquisition.settings import StoredSurvey
 from processing.flags import LEFT_OUT, Flag
 
-FORMAT, FORMAT_VERSION = "radiosurvey-measurements", 1
+FORMAT, FORMAT_VERSION = "radiosurvey-measurements", 2
 MAX_ROWS = 20_000_000
 LEVELS = {metric: f"{metric}_db" for metric in METRICS}
 OF_EACH_CELL = ("role", *LEVELS.values())  # In a modem's flight, these are rows x Info.cells.
 _REQUIRED = ("x_m", "y_m", "z_m", "value_db", "flags")
-_JSON_ATTRIBUTES = ("frame", "survey", "tuning", "modem", "cells")
+_JSON_ATTRIBUTES = ("frame", "survey", "tuning", "modem", "cells", "check_lines")
+
+
+class CheckLine(BaseModel):
+    """What a sortie's first line shows when it is flown again. Errors are standard errors."""
+
+    model_config = ConfigDict(frozen=True)
+
+    source: str
+    line: int
+    repeatability_db: float  # The scatter of one reading, from the difference of the passes.
+    repeatability_error_db: float
+    drift_db: float  # The level at the sortie's end, less that at its start.
+    drift_error_db: float
+    lag_s: float | None  # By how much readings are older than their positions. None when hovering.
+    lag_error_s: float | None
 
 
 class Info(BaseModel):
@@ -41,7 +56,7 @@ class Info(BaseModel):
     software_version: str = __version__
     grid_spacing_m: float | None = None  # Grid points lie at whole multiples of it.
     frame: LocalFrame | None = None
-    survey: Survey | None = None
+    survey: StoredSurvey | None = None
     tuning: Tuning | None = None
     modem: Identity | None = None
     metric: str | None = None  # Of a cellular set: rsrp, rsrq, rssi, sinr, or level for 2G and 3G.
@@ -51,6 +66,7 @@ class Info(BaseModel):
     transmitter_xyz_m: tuple[float, float, float] | None = None
     subband_hz: tuple[float, ...] | None = None
     subband_width_hz: tuple[float, ...] | None = None
+    check_lines: tuple[CheckLine, ...] | None = None  # One for each sortie that flew one.
     fingerprint: str | None = None  # Of the capture and the options that made the set.
 
     @property

@@ -5,11 +5,12 @@ import math
 from threadpoolctl import ThreadpoolController
 
 from acquisition.arrays import Array
+from acquisition.probe import Levels
 from acquisition.settings import Waveform
 from processing.flags import NO_POWER
 from processing.power.block import Reading, read_block
 from processing.power.conditioning import condition
-from processing.power.reference import reference_for
+from processing.power.reference import power_of, reference_for
 from processing.power.search import repeats
 from processing.power.tracking import search_block
 
@@ -17,23 +18,23 @@ _SEARCH_EVERY = 10  # Misses. A search takes most of a second on a Pi.
 
 
 class BeaconProbe:
-    """Gives a block's SNR in dB, or None. It remembers the carrier between calls."""
+    """Gives a block's beacon power and noise. It remembers the carrier between calls."""
 
     def __init__(self, waveform: Waveform) -> None:
         self._reference, self._threads = reference_for(waveform), ThreadpoolController()
         self._offset_hz, self._misses = 0.0, 0
 
-    def __call__(self, samples: Array) -> float | None:
+    def __call__(self, samples: Array) -> Levels:
         with self._threads.limit(limits=1):  # Idle BLAS threads spin, and starve the recorder.
             block, reference = condition(samples), self._reference
             if block.flags & NO_POWER:
-                return None
+                return Levels(math.nan, math.nan)
             outcome = read_block(block, reference, self._offset_hz, 0)
             due = self._misses % _SEARCH_EVERY == 0
             if not isinstance(outcome, Reading) and (due or repeats(block.samples, reference)):
                 outcome = search_block(block, reference, 0)
         if not isinstance(outcome, Reading):
             self._misses += 1
-            return None
+            return Levels(math.nan, 10 * math.log10(power_of(block.samples).mean()))
         self._offset_hz, self._misses = outcome.offset_hz, 0
-        return 10 * math.log10(outcome.power / outcome.noise)
+        return Levels(10 * math.log10(outcome.power), 10 * math.log10(outcome.noise))

@@ -11,9 +11,9 @@ from acquisition.findings import Finding, Status, finding, grade
 from acquisition.layout import survey_lines
 from acquisition.settings import Survey
 from acquisition.telemetry import RTK_FIXED
-from processing import anomalies
+from processing import anomalies, self_checks
 from processing.cleaning import MAX_YAW_ERROR_DEG, yaw_error_deg
-from processing.coverage import ENOUGH, line_coverage
+from processing.coverage import lacking_lines, line_coverage
 from processing.flags import Flag
 from processing.measurement_set import MeasurementSet
 
@@ -40,6 +40,7 @@ def judge(measurements: MeasurementSet) -> Verdict:
     findings, refly = list(_of_readings(measurements)), []
     if "snr_db" in measurements.rows:
         findings += _of_blocks(measurements)
+        findings += self_checks.of_linearity(measurements)
     if "role" in measurements.rows:
         findings += _of_modem(measurements)
     if (survey := measurements.info.survey) and measurements.info.cell:
@@ -48,13 +49,15 @@ def judge(measurements: MeasurementSet) -> Verdict:
         findings.append(Finding("coverage", "pass", share, detail))
     elif survey:
         coverage = line_coverage(measurements, survey)
-        refly = [number for number, points in coverage.items() if points.mean() < ENOUGH]
+        refly = lacking_lines(coverage)
         share = float(np.concatenate(list(coverage.values())).mean())
         detail = f"{share:.1%} of the grid points; {len(refly)} of {len(coverage)} lines lacking"
         status: Status = "fail" if refly else "pass"
         remedy = "Fly the lacking lines, and process the flights together."
         findings.append(finding("coverage", status, share, detail, remedy))
         findings += _of_track(measurements, survey)
+        findings += self_checks.of_clocks(measurements)
+        findings += self_checks.of_check_lines(measurements, survey)
     elif (spacing_m := measurements.info.grid_spacing_m) and measurements.kept.any():
         cells = np.unique(np.rint(measurements.xy / spacing_m), axis=0)
         share = float(len(cells) / np.prod(np.ptp(cells, axis=0) + 1))

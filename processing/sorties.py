@@ -9,6 +9,7 @@ import numpy as np
 from acquisition.errors import InputError
 from acquisition.files import refuse_overwrite
 from processing.cellular import with_cells
+from processing.check_line import without_lag
 from processing.cleaning import MAX_HEIGHT_ERROR_M, flown_twice
 from processing.coverage import complete_lines
 from processing.flags import Flag
@@ -29,7 +30,7 @@ def sortie_groups(paths: Sequence[Path]) -> Iterator[list[Path]]:
         if not lines:
             continue
         unlike = (
-            first is None or _scale_difference(first, flight) or _ground_difference(first, flight)
+            first is None or scale_difference(first, flight) or _ground_difference(first, flight)
         )
         if unlike or len(lines & have) > len(lines - have):
             if len(group) > 1:
@@ -48,11 +49,12 @@ def reasons_not_joined(paths: Sequence[Path]) -> Iterator[str]:
         adds_lines = complete_lines(second) - complete_lines(first)
         if not (one and other and one.area == other.area and adds_lines):
             continue
-        if difference := _scale_difference(first, second) or _ground_difference(first, second):
+        if difference := scale_difference(first, second) or _ground_difference(first, second):
             yield f"{second.info.source} is not joined to {first.info.source}: {difference}."
 
 
-def _scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
+def scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
+    """Why two flights can never be joined; empty if they can."""
     one, other = first.info, second.info
     if one.survey is None or other.survey is None or not one.survey.measures_like(other.survey):
         return "they differ in area, heights, yaw, receiver, waveform or gains"
@@ -77,12 +79,15 @@ def _ground_difference(first: MeasurementSet, second: MeasurementSet) -> str:
 def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     """One set from flights of one survey, in the order given."""
     for sortie in sorties:
-        if difference := _scale_difference(sorties[0], sortie):
+        if difference := scale_difference(sorties[0], sortie):
             names = f"{sortie.info.source} cannot be joined to {sorties[0].info.source}"
             raise InputError(f"{names}: {difference}.")
     if sorties[0].info.modem:
         cells = sorted({cell for sortie in sorties for cell in sortie.info.cells or ()})
         sorties = [with_cells(sortie, cells) for sortie in sorties]
+    # A sortie that was cut short has no check line, and the same lag as the others.
+    checks = [check for sortie in sorties for check in sortie.info.check_lines or ()]
+    sorties = [without_lag(sortie, checks) for sortie in sorties]
     survey = sorties[0].info.survey
     assert survey
     rows = {name: np.concatenate([s.rows[name] for s in sorties]) for name in sorties[0].rows}
@@ -92,6 +97,7 @@ def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     origin = {
         "source": " + ".join(sortie.info.source for sortie in sorties),
         "fingerprint": "+".join(str(sortie.info.fingerprint) for sortie in sorties),
+        "check_lines": tuple(checks) or None,
     }
     return MeasurementSet(rows, sorties[0].info.model_copy(update=origin))
 

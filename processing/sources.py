@@ -15,11 +15,13 @@ from acquisition.arrays import Array
 from acquisition.errors import InputError
 from acquisition.files import require_file
 from acquisition.probe import as_complex
+from acquisition.schedule import GAIN_CHANGE
 from acquisition.settings import MAX_BLOCK_SAMPLES, MIN_BLOCK_SYMBOLS, Survey, Waveform
 
 _SAMPLE_BYTES = {"ci16_le": 4, "cf32_le": 8}
 # A USRP clips before its filters, which hide the evidence. OFDM peaks lie 10 dB above the mean.
 _USRP_MAX_DBFS = -10.0
+_TEST = np.dtype([("start", "i8"), ("step_db", "f8"), ("used", "?")])
 _MAX_META_BYTES = 200_000_000
 _META, _DATA = ".sigmf-meta", ".sigmf-data"
 
@@ -33,15 +35,21 @@ class Blocks:
     starts: Array  # In samples; -1 where the block is lost
     counts: Array
     max_dbfs: float = math.inf  # Above this the radio's converter may have clipped.
+    tests: Array | None = None  # Of a flight: rows of `_TEST`, where it tested its linearity.
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, part: slice) -> "Blocks":
-        return replace(self, starts=self.starts[part], counts=self.counts[part])
+        tests = None if self.tests is None else self.tests[part]
+        return replace(self, starts=self.starts[part], counts=self.counts[part], tests=tests)
 
     def read(self, index: int) -> Array | None:
-        """One block as complex64, with full scale as 1."""
+        """One block as complex64, with full scale as 1. A test block is raised by its step."""
+        if self.tests is not None and (test := self.tests[index])["start"] >= 0:
+            path, offset = self.path.with_name(capture.TESTS), test["start"] * capture.SAMPLE_BYTES
+            samples = np.fromfile(path, "<i2", 2 * self.counts[index], offset=offset)
+            return as_complex(samples, test["step_db"])
         if self.starts[index] < 0:
             return None
         offset, count = self.starts[index] * _SAMPLE_BYTES[self.datatype], self.counts[index]
@@ -112,7 +120,10 @@ def _open_flight(folder: Path, survey: Survey | None) -> Source:
         raise InputError(f"{folder} was recorded with a USRP, but the survey has a [modem].")
     _require_match(folder, survey.waveform, tuning.sample_rate_hz, tuning.frequency_hz)
     counts = np.full(len(flight.tick), recorded.receiver.block_samples)
-    blocks = Blocks(folder / capture.DATA, "ci16_le", flight.sample_start, counts, _USRP_MAX_DBFS)
+    used = (flight.test_start >= 0) | (np.array(flight.lost_to) == GAIN_CHANGE)
+    tests = np.array(list(zip(flight.test_start, flight.step_db, used, strict=True)), _TEST)
+    data = folder / capture.DATA
+    blocks = Blocks(data, "ci16_le", flight.sample_start, counts, _USRP_MAX_DBFS, tests)
     return Source(folder, blocks, survey.waveform, survey, flight)
 
 

@@ -33,6 +33,8 @@ _REASONS = {
     Flag.LOST: "Not recorded",
     Flag.CORRUPT: "Damaged samples",
     Flag.CLIPPED: "Clipped",
+    Flag.SATURATED: "Receiver saturated from outside the band",
+    Flag.GAIN_TEST: "Linearity tests",
     Flag.JAMMED: "Too much interference",
     Flag.BELOW_LIMIT: "Below the detection limit",
     Flag.NO_SERVICE: "No cell, or another technology",

@@ -38,7 +38,10 @@ class Setup(BaseModel):
     faults: tuple[Fault, ...] = ()
     px4_version: Literal["1.14", "1.15", "1.18"] = "1.15"
     parameters: dict[str, float] | None = None  # Beyond PX4's defaults. None: the survey's.
+    gnss_lag_s: float = 0.0  # How far the reported positions run ahead of the true ones.
+    modem_lag_s: float = 0.5  # The age of a modem's levels.
     port: int = 0
+    autopilot_url: str | None = None  # Of a real autopilot's true track, which replaces our PX4.
 
     def clock_error(self, device: str) -> float:
         """Each oscillator's fractional error."""
@@ -100,6 +103,10 @@ class Bench:
             pass
         raise InputError(f"No simulator is running in {folder}; start `radiosurvey sim` first.")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process joins the same folder."""
+        return Bench.join, (self.folder.resolve(),)
+
     def close(self) -> None:
         self.state[Slot.ALIVE_WALL_S] = -math.inf
         for name in (_SETUP, _STATE, _TRACK, _AIR, MODEM_PORT):
@@ -129,6 +136,10 @@ class Bench:
         return time.time() - 86_400 * self.faulty("clock_jump")
 
     def monotonic_ns(self) -> int:
+        if self.setup.autopilot_url:  # Or a message could arrive before it was stamped.
+            asked_s = time.monotonic()
+            while self.state[Slot.ALIVE_WALL_S] < asked_s and self.alive:
+                time.sleep(0.0005)
         return round((self.time_s + _HOST_BOOT_S) * 1e9)
 
     def sleep(self, seconds: float, /) -> None:
@@ -139,6 +150,9 @@ class Bench:
             if not self.alive:
                 raise RadioSurveyError("The simulator has stopped.")
             time.sleep(max(remaining_s / self.setup.speed, 0.001))
+
+    def note_arming(self) -> None:
+        self.state[Slot.FIRST_ARMED_S] = min(self.state[Slot.FIRST_ARMED_S], self.time_s)
 
     def hold(self, slot: Slot, until_s: float) -> None:
         """Keep time from passing `until_s`, when it runs faster than real time.
@@ -163,7 +177,7 @@ class Bench:
 
     def track(self, times_s: Array) -> tuple[Array, bool]:
         """The antenna's positions (N, 3) in the recent past, and whether the motors ran."""
-        steps = np.minimum(times_s, self.time_s) / STEP_S
+        steps = times_s.clip(0, self.time_s) / STEP_S
         before = np.floor(steps).astype(int)
         first, second = self._track[before % _TRACK_STEPS], self._track[(before + 1) % _TRACK_STEPS]
         rows = first + (steps - before)[:, None] * (second - first)

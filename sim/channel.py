@@ -20,6 +20,7 @@ _IMPULSES_PER_S, _IMPULSE_SAMPLES, _IMPULSE_DB = 1500, 20, 30.0
 _DC_OFFSET = 4e-4 - 3e-4j
 _IMAGE, _LO_LEAKAGE = 0.03, 0.005
 _SETTLING_SAMPLES = 150.0
+_BLOCKER_DBM, _IN_BAND_SHARE = -34.0, 0.1
 
 # The channel is held still for a chunk, and applied to it by FFT with a guard on each side.
 _CHUNK, _GUARD = 1792, 128
@@ -49,9 +50,9 @@ class Channel:
         self._rx_error = bench.setup.clock_error("receiver")
         self._frequencies = fft.fftfreq(_FFT).astype(np.float32)
 
-    def receive(self, start_s: float, count: int, tuner: Tuner) -> Burst:
-        rate_hz, gain_db = tuner.rate_hz, tuner.gain_db
-        samples, on = self._beacon(start_s, count, tuner)
+    def receive(self, start_s: float, count: int, tuner: Tuner, gain_db: float) -> Burst:
+        rate_hz = tuner.rate_hz
+        samples, on = self._beacon(start_s, count, tuner, gain_db)
         beacon_power = (samples.real**2 + samples.imag**2) * on
         if abs(tuner.lo_offset_hz) < rate_hz / 2:  # Its leakage and the IQ image are in the band.
             lo = np.exp(2j * np.pi * tuner.lo_offset_hz / rate_hz * np.arange(count))
@@ -66,6 +67,7 @@ class Channel:
             hit = (starts[:, None] + np.arange(_IMPULSE_SAMPLES)).ravel() % count
             noise[hit] *= 10 ** (_IMPULSE_DB / 20)
         samples += noise
+        self._saturate(samples, start_s, tuner, gain_db)
         samples += np.complex64(_DC_OFFSET)
         settling = np.arange(min(count, 10 * int(_SETTLING_SAMPLES)))
         samples[: len(settling)] *= 1 - np.exp(-settling / _SETTLING_SAMPLES)
@@ -73,10 +75,28 @@ class Channel:
         levels = np.rint(samples.view(np.float32) * 2048).clip(-2048, 2047)  # 12 bits
         return Burst((levels.astype(np.int16) * 16).reshape(-1, 2), beacon_power, noise_power)
 
-    def _beacon(self, start_s: float, count: int, tuner: Tuner) -> tuple[Array, Array]:
+    def _saturate(self, samples: Array, start_s: float, tuner: Tuner, gain_db: float) -> None:
+        """A blocker clips the converter, and the filters remove it. Weak signals lose the share of
+        time that it spends clipped, and part of a wide blocker's distortion falls into the band.
+        """
+        amplitude = 10 ** ((_BLOCKER_DBM + gain_db - _RX_FULL_SCALE_DBM) / 20)
+        if self._bench.faulty("blocker", start_s):
+            samples *= 2 / math.pi * math.asin(min(1 / amplitude, 1))
+        if self._bench.faulty("wide_blocker", start_s):
+            passed = math.erf(1 / amplitude)
+            tails = amplitude / math.sqrt(math.pi) * math.exp(-1 / amplitude**2)
+            distortion = (amplitude**2 / 2 * passed + 1) * (1 - passed) - tails  # On I, and on Q.
+            deviation = math.sqrt(max(distortion, 0) * _IN_BAND_SHARE / tuner.decimation)
+            samples *= passed
+            noise = self._rng.standard_normal(2 * len(samples), np.float32).view(np.complex64)
+            samples += np.float32(deviation) * noise
+
+    def _beacon(
+        self, start_s: float, count: int, tuner: Tuner, gain_db: float
+    ) -> tuple[Array, Array]:
         """The beacon's samples, and in which of them it was transmitting."""
         rate_hz, frequency_hz = tuner.rate_hz, tuner.frequency_hz
-        gain_db = tuner.gain_db + 50 * self._bench.faulty("overload", start_s)
+        gain_db += 50 * self._bench.faulty("overload", start_s)
         state = self._bench.state
         offset_hz = state[Slot.TX_FREQUENCY_HZ] * (1 + self._tx_error)
         offset_hz -= frequency_hz * (1 + self._rx_error)

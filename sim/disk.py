@@ -22,7 +22,7 @@ class FaultyDisk(Disk):
             self._bench.sleep(0.05)
         if self._bench.faulty("power_cut"):
             self._cut_power()
-        if self._bench.faulty("kill") and self._bench.setup.survey.modem:  # A USRP does it itself.
+        if self._bench.faulty("kill"):
             os.kill(os.getpid(), signal.SIGKILL)
         super().sync(file)
         self._synced[file] = file.tell()

@@ -6,29 +6,36 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from acquisition.plan import make_plans
 from sim.bench import STEP_S, Bench, Slot
-from sim.mission_store import MISSION
+from sim.mission_store import MISSION, RALLY
 from sim.navigator import Mode
 from sim.px4 import Px4
 
 _CRITICAL_PERCENT = 7.0
-_PILOT_WAIT_S = 8.0
 
 
 class Events:
     def __init__(self, bench: Bench, px4: Px4) -> None:
         self._bench, self._px4 = bench, px4
         self._active: set[str] = set()
-        self._companion_s = math.inf
 
     def step(self) -> None:
         bench, px4 = self._bench, self._px4
-        if px4.navigator.armed and bench.state[Slot.FIRST_ARMED_S] == math.inf:
-            bench.state[Slot.FIRST_ARMED_S] = bench.time_s
+        if px4.navigator.armed:
+            bench.note_arming()
         active = {fault.name for fault in bench.setup.faults if bench.faulty(fault.name)}
         began, ended, self._active = active - self._active, self._active - active, active
         px4.streams.fix_type = 5 if "rtk_loss" in active else 6
         px4.airframe.yaw_push_rad = math.radians(30) if "yaw_drift" in active else 0.0
         px4.navigator.refusing = "mission_refused" in active
+        px4.faults = active
+        px4.streams.has_rc = "rc_off" not in active
+        px4.streams.can_arm = "no_ground_station" not in active
+        if "rally_point" in began:
+            px4.store.items[RALLY] = [
+                mavlink.MAVLink_mission_item_int_message(
+                    1, 1, 0, 3, mavlink.MAV_CMD_NAV_RALLY_POINT, 0, 1, 0, 0, 0, 0, 0, 0, 0, RALLY
+                )
+            ]
         if "ekf_reset" in began:
             px4.reset_estimator()
         if "reboot" in ended:
@@ -57,10 +64,7 @@ class Events:
 
     def _fly_from_ground_station(self) -> None:
         bench, px4 = self._bench, self._px4
-        if px4.heard_companion:
-            self._companion_s = min(self._companion_s, bench.time_s)
-        waited = bench.time_s > self._companion_s + _PILOT_WAIT_S
-        if not waited or bench.state[Slot.FIRST_ARMED_S] < math.inf:
+        if not px4.told_ready or bench.state[Slot.FIRST_ARMED_S] < math.inf:
             return
         px4.store.items[MISSION] = []
         for seq, item in enumerate(make_plans(bench.setup.survey)[0].items()):

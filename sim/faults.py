@@ -22,6 +22,9 @@ KINDS = {
     "overflow": Kind(20, 0.5, "receive bursts break off"),
     "late": Kind(20, 0.5, "receive commands arrive late"),
     "radio_unplug": Kind(20, 4, "the receiver, USRP or modem, leaves USB"),
+    "driver_abort": Kind(20, 2, "UHD aborts its process, as it can when the radio leaves USB"),
+    "blocker": Kind(20, 8, "a carrier outside the band, of -34 dBm, saturates the converter"),
+    "wide_blocker": Kind(20, 8, "the same with a noise-like signal, which also raises the noise"),
     "beacon_unplug": Kind(20, 6, "the transmitter leaves USB"),
     "beacon_stall": Kind(20, 10, "the transmitter underflows again and again"),
     "overload": Kind(20, 5, "the beacon arrives 50 dB stronger"),
@@ -32,18 +35,27 @@ KINDS = {
     "modem_partial": Kind(20, 8, "its replies break off"),
     "modem_freeze": Kind(20, 12, "it repeats its last replies"),
     "modem_hang": Kind(20, 6, "it answers nothing"),
+    "clock_jump": Kind(20, math.inf, "the Pi's wall clock jumps back by a day"),
+}
+# These need our own PX4.
+OF_VEHICLE = {
     "link_loss": Kind(20, 5, "no MAVLink passes in either direction"),
     "slow_link": Kind(0, math.inf, "MAVLink takes 20 to 200 ms each way"),
+    "no_clock_reply": Kind(0, math.inf, "PX4 answers neither TIMESYNC nor PING"),
+    "pose_loss": Kind(20, 6, "PX4 sends no ODOMETRY"),
     "reboot": Kind(20, 4, "PX4 restarts, disarmed and with a new clock and origin"),
-    "ekf_reset": Kind(20, 1, "the estimator resets and its origin moves"),
+    "ekf_reset": Kind(20, 1, "the estimator resets, and its new origin is not announced"),
     "rtk_loss": Kind(20, 5, "the fix falls to RTK float"),
     "yaw_drift": Kind(20, 8, "the vehicle turns 30 degrees off its heading"),
-    "clock_jump": Kind(20, math.inf, "the Pi's wall clock jumps back by a day"),
-    "mission_refused": Kind(0, math.inf, "PX4 accepts the upload, then refuses to start"),
+    "rc_off": Kind(0, math.inf, "the RC transmitter is switched off"),
+    "no_ground_station": Kind(0, math.inf, "QGroundControl is not connected, so PX4 will not arm"),
+    "rally_point": Kind(0, math.inf, "the vehicle has a rally point from another site"),
+    "mission_refused": Kind(0, math.inf, "PX4 accepts the upload, then finds it infeasible"),
     "low_battery": Kind(20, math.inf, "the battery turns critical"),
     "takeover": Kind(20, 15, "the pilot holds position, then lands"),
-    "qgc_flight": Kind(0, math.inf, "a ground station flies the plan once the recorder is up"),
+    "qgc_flight": Kind(0, math.inf, "a ground station flies the plan once the recorder is ready"),
 }
+KINDS |= OF_VEHICLE
 
 
 class Fault(NamedTuple):

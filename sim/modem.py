@@ -31,7 +31,7 @@ _MISSING = ("-", '"-"', "-32768")
 
 
 class SimulatedModem:
-    """It answers one command at a time, in order, and measures halfway to each answer."""
+    """It answers one command at a time, in order. Its filter makes each level a lag old."""
 
     def __init__(self, bench: Bench) -> None:
         survey = bench.setup.survey
@@ -98,9 +98,10 @@ class SimulatedModem:
     def _answer(self, begun_s: float, due_s: float, command: str) -> None:
         bench, rng, ending = self._bench, self._rng, "OK"
         query = command.strip().upper().removeprefix("AT+QENG=").strip('"')
+        measured_s = (begun_s + due_s) / 2 - bench.setup.modem_lag_s
         if query in ("SERVINGCELL", "NEIGHBOURCELL"):
             if not (bench.faulty("modem_freeze") and query in self._last):
-                self._last[query] = self._measure(query, (begun_s + due_s) / 2)
+                self._last[query] = self._measure(query, measured_s)
             lines = list(self._last[query])
             self._polled_s = begun_s if query == "SERVINGCELL" else self._polled_s
             pause_s = 0 if query == "SERVINGCELL" else 1 / bench.setup.survey.slots_per_s

@@ -11,6 +11,7 @@ from pymavlink.dialects.v20 import common as mavlink
 from sim.airframe import Airframe, Goal
 from sim.earth import GROUND_AMSL_M, Field
 from sim.mission_store import FENCE, MISSION, MissionStore
+from sim.quirks import Event
 
 _TAKEOFF, _WAYPOINT = mavlink.MAV_CMD_NAV_TAKEOFF, mavlink.MAV_CMD_NAV_WAYPOINT
 _SPEED, _RETURN = mavlink.MAV_CMD_DO_CHANGE_SPEED, mavlink.MAV_CMD_NAV_RETURN_TO_LAUNCH
@@ -33,7 +34,7 @@ class Navigator:
         self._parameters = parameters
         self.armed, self.mode, self.home = False, Mode.HOLD, airframe.position
         self.refusing = False
-        self.texts: list[str] = []  # For the link to send.
+        self.texts: list[str] = []  # For the ground station.
         self.reached: list[int] = []
         self._goal = Goal(airframe.position, -1.0, airframe.yaw_rad)
         self._speed_m_s: float | None = None
@@ -49,8 +50,7 @@ class Navigator:
         return True
 
     def set_mode(self, mode: Mode) -> bool:
-        if mode is Mode.MISSION and (reason := self._infeasible()):
-            self.texts.append(f"Mission rejected: {reason}")
+        if mode is Mode.MISSION and self.infeasible():
             return False
         airframe, self.mode = self._airframe, mode
         height_m = -1.0 if mode is Mode.LAND or airframe.landed else airframe.height_m
@@ -144,24 +144,24 @@ class Navigator:
         elif abs(self._airframe.position - self.home) < 1:
             self._goal = replace(self._goal, height_m=-1.0)
 
-    def _infeasible(self) -> str:
+    def infeasible(self) -> Event | None:
         items = self._store.items[MISSION]
         located = [item for item in items if item.command in (_TAKEOFF, _WAYPOINT)]
         if self.refusing:
-            return "landing required"
+            return Event.LANDING_REQUIRED
         if not located:
-            return "no waypoints"
+            return Event.NO_MISSION
         if any(item.command not in (_TAKEOFF, _WAYPOINT, _SPEED, _RETURN) for item in items):
-            return "unsupported command"
+            return Event.UNSUPPORTED_COMMAND
         if any(item.command == _TAKEOFF for item in located[1:]):
-            return "takeoff not first"
+            return Event.TAKEOFF_NOT_FIRST
         if self._height_m(located[0]) <= 0:
-            return "takeoff altitude too low"
+            return Event.TAKEOFF_TOO_LOW
         if abs(self._position(located[0]) - self.home) > self._parameters["MIS_DIST_1WP"]:
-            return "first waypoint too far away"
+            return Event.FIRST_WAYPOINT_TOO_FAR
         if not all(self._inside_fence(self._position(item)) for item in located):
-            return "waypoint outside geofence"
-        return ""
+            return Event.OUTSIDE_GEOFENCE
+        return None
 
     def _inside_fence(self, point: complex) -> bool:
         """By the winding number. Only a single inclusion polygon is modelled."""

@@ -11,6 +11,7 @@ _DEFAULTS: dict[str, float] = {  # An int is an INT32, a float a REAL32.
     "COM_DISARM_LAND": 2.0,
     "COM_DISARM_PRFLT": 10.0,
     "COM_LOW_BAT_ACT": 0,
+    "COM_RC_IN_MODE": 3,
     "COM_RCL_EXCEPT": 0,
     "EKF2_GPS_P_NOISE": 0.5,
     "EKF2_GPS_V_NOISE": 0.3,
@@ -35,6 +36,7 @@ _DEFAULTS: dict[str, float] = {  # An int is an INT32, a float a REAL32.
     "NAV_MC_ALT_RAD": 0.8,
     "NAV_RCL_ACT": 2,
     "RTL_RETURN_ALT": 30.0,
+    "RTL_TYPE": 0,
     "SER_TEL2_BAUD": 921600,
     "UXRCE_DDS_CFG": 0,
 }

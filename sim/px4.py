@@ -2,6 +2,7 @@
 
 import math
 import random
+import struct
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,19 +11,26 @@ from pymavlink.dialects.v20 import common as mavlink
 from acquisition.frame import LocalFrame
 from acquisition.parameters import wanted_parameters
 from acquisition.plan import takeoff_xy
-from sim import parameters
+from sim import parameters, quirks
 from sim.airframe import Airframe
 from sim.bench import STEP_S, Setup
 from sim.earth import Field
 from sim.mission_store import MISSION, MissionStore
 from sim.navigator import Mode, Navigator
+from sim.quirks import Event
 from sim.streams import Streams
 
 _BOOTED_S = 57.0
 _REACHED_REPEATS = 3
 _ONBOARD_BYTES_PER_S = 22_000
 _NORMAL_HZ = {mavlink.MAVLINK_MSG_ID_ODOMETRY: 0, mavlink.MAVLINK_MSG_ID_TIMESYNC: 0}
-_REQUESTS = (mavlink.MAV_CMD_REQUEST_MESSAGE, mavlink.MAV_CMD_SET_MESSAGE_INTERVAL)
+_REQUESTS = (
+    mavlink.MAV_CMD_REQUEST_MESSAGE,
+    mavlink.MAV_CMD_SET_MESSAGE_INTERVAL,
+    mavlink.MAV_CMD_RUN_PREARM_CHECKS,
+)
+_RANDOM_TARGET = (160, 18)  # As in a recorded flight. Before 1.17 it is never initialised.
+_BANNER_SEVERITY = 3
 
 
 class Px4:
@@ -38,7 +46,9 @@ class Px4:
         self.navigator = Navigator(self.airframe, field, self.store, self.parameters)
         self.streams = Streams(self.airframe, self.navigator, self.store, field, rng)
         self.streams.boot_s, self.streams.version = _BOOTED_S, setup.px4_version
-        self.heard_companion = False
+        self.streams.lag_s = setup.gnss_lag_s
+        self.heard_companion = self.told_ready = False
+        self.faults: set[str] = set()
         self.log: list[str] = []  # What the pilot is told, and the orders that PX4 gets.
         self._pace = 1 + setup.clock_error("vehicle")
         self._interval_s: dict[int, float] = {}
@@ -49,7 +59,6 @@ class Px4:
     def reset_estimator(self) -> None:
         self.streams.move_origin()
         self.streams.resets += 1
-        self._unasked.append(self.streams.makers[mavlink.MAVLINK_MSG_ID_GPS_GLOBAL_ORIGIN][0]())
 
     def reboot(self) -> None:
         """In the air that is a crash. Requested message rates are forgotten."""
@@ -84,46 +93,66 @@ class Px4:
             if interval_s < math.inf and due_s <= now_s:
                 interval_s *= 1 if message_id == mavlink.MAVLINK_MSG_ID_HEARTBEAT else slowdown
                 self._due_s[message_id] = max(due_s + interval_s, now_s)
-                yield make()
+                if message_id != mavlink.MAVLINK_MSG_ID_ODOMETRY or "pose_loss" not in self.faults:
+                    yield make()
         yield from self.store.retries()
-        while self.navigator.texts:
-            yield mavlink.MAVLink_statustext_message(2, self.navigator.texts.pop(0).encode()[:50])
+        while self.navigator.texts:  # Only a ground station gets them.
+            self.log.append(f"PX4 tells the pilot: {self.navigator.texts.pop(0)}")
         while self.navigator.reached:
             seq = self.navigator.reached.pop(0)
             for _ in range(_REACHED_REPEATS):
                 yield mavlink.MAVLink_mission_item_reached_message(seq)
 
     def answer(self, request: Any) -> Iterator[Any]:
-        name = request.get_type()
+        name, peer = request.get_type(), (request.get_srcSystem(), request.get_srcComponent())
+        if name in ("TIMESYNC", "PING") and "no_clock_reply" in self.faults:
+            return
         if name == "TIMESYNC" and request.tc1 == 0:
-            yield mavlink.MAVLink_timesync_message(int(self.streams.boot_s * 1e9), request.ts1)
+            target = peer if self.streams.version == "1.18" else _RANDOM_TARGET
+            yield quirks.timesync_reply(int(self.streams.boot_s * 1e9), request.ts1, target)
+        elif name == "PING" and request.target_system == 0:
+            yield mavlink.MAVLink_ping_message(request.time_usec, request.seq, *peer)
         elif name == "HEARTBEAT":
             if not self.heard_companion:
                 self.log.append(f"heartbeat of type {request.type}")
             self.heard_companion = True
         elif name == "STATUSTEXT" and self.parameters["MAV_1_FORWARD"]:
-            self.log.append(f"pilot reads: {request.text}")
+            how = "pilot reads" if request.severity > _BANNER_SEVERITY else "pilot sees a banner"
+            self.log.append(f"{how}: {request.text}")
+            self.told_ready |= request.text.endswith("recorder ready")
         elif name.startswith("PARAM_"):
             yield from parameters.answer(self.parameters, request)
         elif name.startswith("MISSION_"):
             yield from self.store.answer(request)
+            uploaded = name == "MISSION_ITEM_INT" and self.store.items[MISSION][-1:] == [request]
+            if uploaded and (reason := self.navigator.infeasible()):
+                yield quirks.event(reason, self.streams.boot_s)
         elif name in ("COMMAND_LONG", "COMMAND_INT"):
             result = self._command(request)
             if request.command not in _REQUESTS:
                 outcome = "refused" if result else "accepted"
                 mode = self.navigator.mode.name.lower()
                 self.log.append(f"order {request.command} {outcome}, mode {mode}")
-            yield mavlink.MAVLink_command_ack_message(
-                request.command, result, 0, 0, request.get_srcSystem(), request.get_srcComponent()
-            )
+            yield mavlink.MAVLink_command_ack_message(request.command, result, 0, 0, *peer)
             if request.command == mavlink.MAV_CMD_REQUEST_MESSAGE and result == 0:
                 yield self.streams.makers[int(request.param1)][0]()
+
+    def _arming_report(self) -> Iterator[Any]:
+        boot_s, modes = self.streams.boot_s, 0xFFFFFFFF if self.streams.can_arm else 0
+        yield quirks.event(Event.ARMING_SUMMARY, boot_s, struct.pack("<B4I", 0, 0, 0, modes, modes))
+        if not self.streams.can_arm:
+            yield quirks.event(Event.NO_GROUND_STATION, boot_s)
+        if self.navigator.infeasible():
+            yield quirks.event(Event.NO_MISSION, boot_s)
 
     def _command(self, command: Any) -> int:
         navigator = self.navigator
         match command.command:
             case mavlink.MAV_CMD_COMPONENT_ARM_DISARM:
-                done = navigator.arm(command.param1 == 1)
+                done = self.streams.can_arm and navigator.arm(command.param1 == 1)
+            case mavlink.MAV_CMD_RUN_PREARM_CHECKS:
+                self._unasked += self._arming_report()
+                done = True
             case mavlink.MAV_CMD_DO_SET_MODE:
                 sub_mode = int(command.param3) if math.isfinite(command.param3) else 0
                 mode = int(command.param2) << 16 | sub_mode << 24

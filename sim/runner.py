@@ -17,6 +17,7 @@ from sim.events import Events
 from sim.link import LOOPBACK, Link, free_port
 from sim.modem import SimulatedModem
 from sim.px4 import Px4
+from sim.true_track import TrueTrack, loopback_address
 from sim.truth import TRUTH
 from sim.usrp import uhd_module
 
@@ -26,17 +27,17 @@ VEHICLE_LOG = "vehicle.log"
 def simulated_hardware(folder: Path) -> Hardware:
     """The devices of the simulator that runs in `folder`."""
     bench = Bench.join(folder)
-    return Hardware(
-        partial(uhd_module, bench),
-        bench,
-        FaultyDisk(bench),
-        f"udpin://{LOOPBACK}:{bench.setup.port}",
-        str(folder / MODEM_PORT),
-    )
+    setup = bench.setup
+    url = setup.survey.vehicle.url if setup.autopilot_url else f"udpin://{LOOPBACK}:{setup.port}"
+    disk, modem_port = FaultyDisk(bench), str(folder / MODEM_PORT)
+    return Hardware(partial(uhd_module, bench), bench, disk, url, modem_port)
 
 
 @contextmanager
 def opened(folder: Path, setup: Setup) -> Iterator[Bench]:
+    if setup.autopilot_url:
+        schemes = "udpin", "udpout", "tcpin", "tcpout"
+        loopback_address(setup.survey.vehicle.url, "With --autopilot, vehicle.url", schemes)
     setup = setup.model_copy(update={"port": setup.port or free_port()})
     with closing(Bench.create(folder, setup)) as bench:
         (folder / TRUTH).unlink(missing_ok=True)
@@ -46,7 +47,31 @@ def opened(folder: Path, setup: Setup) -> Iterator[Bench]:
 def run(
     bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None] = lambda _: None
 ) -> None:
-    """`show` gets each line of the vehicle's log."""
+    """Run until `stopped`. `show` gets each line of the vehicle's log."""
+    (_follow_autopilot if bench.setup.autopilot_url else _run_px4)(bench, stopped, show)
+
+
+def _follow_autopilot(
+    bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None]
+) -> None:
+    with ExitStack() as stack:
+        track, heard = stack.enter_context(closing(TrueTrack(bench))), False
+        has_modem = bench.setup.survey.modem is not None
+        modem = stack.enter_context(closing(SimulatedModem(bench))) if has_modem else None
+        while not stopped():
+            began_s = time.monotonic()
+            track.follow(0.002)
+            bench.state[Slot.ALIVE_WALL_S] = began_s  # All that was sent by then has been read.
+            if track.heard and not heard:
+                show("Following the autopilot's true track.")
+            heard = track.heard
+            if track.armed:
+                bench.note_arming()
+            if modem:
+                modem.step()
+
+
+def _run_px4(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None]) -> None:
     px4, setup = Px4(bench.setup), bench.setup
     antenna_offset_m = setup.survey.antenna_offset_m
     due_s = time.monotonic()

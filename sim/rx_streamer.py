@@ -5,6 +5,7 @@ import os
 import signal
 from collections import deque
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,12 +17,15 @@ from sim.tuner import PACKET_SAMPLES, Tuner, as_samples
 from sim.uhd_types import RXMetadata, RXMetadataErrorCode, StreamCMD, StreamMode, TimeSpec
 
 _FPGA_COMMANDS = 32
-_HOLD_SLACK_S = 0.1
+_HOLD_SLACK_S = 0.02  # A real computer reads a burst about this promptly.
+# The FPGA stamps a burst when its first sample leaves the decimator, in master clocks after the
+# order. The first burst of all also has to fill the filters, which takes it some samples more.
+_STAMP_CLOCKS, _FILLING_SAMPLES = 49, 34.75
 
 
 @dataclass
 class _Order:
-    tick: int
+    tick: float  # As stamped.
     count: int
     good: int  # How many samples arrive before `fault`.
     fault: RXMetadataErrorCode | None = None
@@ -37,6 +41,7 @@ class RxStreamer:
         self._bench, self._tuner = bench, tuner
         self._channel, self._truth = Channel(bench), TruthLog(bench)
         self._orders: deque[_Order] = deque()
+        self._filling = _FILLING_SAMPLES
 
     def issue_stream_cmd(self, command: StreamCMD) -> None:
         if command._mode is not StreamMode.num_done:
@@ -46,9 +51,10 @@ class RxStreamer:
         tuner = self._tuner
         tuner.require_plugged()
         free = math.ceil(tuner.device_s(self._bench.time_s) * tuner.rate_hz)
-        free = max([free, *(order.tick + order.good for order in self._orders)])
+        free = max([free, *(math.floor(order.tick) + order.good for order in self._orders)])
         tick = free if command.stream_now else command.time_spec.to_ticks(tuner.rate_hz)
-        order = _Order(tick, command.num_samps, command.num_samps)
+        delay, self._filling = 1 + _STAMP_CLOCKS / tuner.decimation + self._filling, 0.0
+        order = _Order(tick + delay, command.num_samps, command.num_samps)
         if tick < free or self._bench.faulty("late", tuner.true_s(tick)):
             order.good, order.fault = 0, RXMetadataErrorCode.late
         elif self._bench.faulty("overflow", tuner.true_s(tick)):
@@ -60,8 +66,9 @@ class RxStreamer:
     def recv(self, buffer: Array, metadata: RXMetadata, timeout: float = 0.1) -> int:
         target = as_samples(buffer, "sc16")
         bench, tuner = self._bench, self._tuner
-        if bench.faulty("kill"):
-            os.kill(os.getpid(), signal.SIGKILL)
+        if bench.faulty("driver_abort"):
+            print("terminate called after throwing an instance of 'uhd::usb_error'", flush=True)
+            os.kill(os.getpid(), signal.SIGKILL)  # SIGABRT would leave a core file.
         tuner.require_plugged()
         metadata.has_time_spec = metadata.end_of_burst = False
         self._overflow()
@@ -81,9 +88,7 @@ class RxStreamer:
         count = min(len(target), order.good - order.read)
         target.view(np.uint32)[:count] = order.samples[order.read : order.read + count]
         metadata.error_code, metadata.has_time_spec = RXMetadataErrorCode.none, True
-        vars(metadata.time_spec).update(
-            vars(TimeSpec.from_ticks(order.tick + order.read, tuner.rate_hz))
-        )
+        vars(metadata.time_spec).update(vars(TimeSpec((order.tick + order.read) / tuner.rate_hz)))
         order.read += count
         if order.read == order.count:
             metadata.end_of_burst = True
@@ -92,10 +97,17 @@ class RxStreamer:
 
     def _sample(self, order: _Order) -> Array:
         tuner, start_s = self._tuner, self._tuner.true_s(order.tick)
-        burst = self._channel.receive(start_s, order.good, tuner)
-        if order.fault is None:
-            self._truth.add(order.tick, start_s, tuner, burst)
-        return burst.samples.view(np.uint32).ravel()
+        # Each gain holds from its sample on.
+        firsts = [round((since_s - start_s) * tuner.rate_hz) for since_s, _ in tuner.gains]
+        edges = np.clip([*firsts, order.good], 0, order.good)
+        bursts = [
+            self._channel.receive(start_s + first / tuner.rate_hz, end - first, tuner, gain_db)
+            for (first, end), (_, gain_db) in zip(pairwise(edges), tuner.gains, strict=True)
+            if end > first
+        ]
+        if order.fault is None and len(bursts) == 1:
+            self._truth.add(round(order.tick), start_s, tuner, bursts[0])
+        return np.concatenate([burst.samples for burst in bursts]).view(np.uint32).ravel()
 
     def _overflow(self) -> None:
         """Abandon the bursts that arrived while nobody read and the USB buffer was full."""

@@ -16,6 +16,7 @@ from sim.navigator import Navigator
 _POSITION_ERROR_M, _POSITION_ERROR_S = 0.015, 2.0
 # As PX4 1.15.4 reports them when all is well: present, enabled, healthy.
 _SENSORS = (35651629, 35717165, 840990783)
+_RC_RECEIVER, _ARMABLE = 1 << 16, 1 << 28
 _NO_COVARIANCE = [math.nan] * 21
 
 
@@ -33,6 +34,7 @@ class Streams:
         self.boot_s, self.fix_type, self.resets = 0.0, 6, 0
         self._error = [0.0, 0.0, 0.0]
         self.battery_percent, self.version = 98.0, "1.15"
+        self.has_rc, self.can_arm, self.lag_s = True, True, 0.0
         self.move_origin()
         # Message id: (maker, rate of an onboard link in Hz, or 0 if only on request).
         self.makers: dict[int, tuple[Callable[[], Any], float]] = {
@@ -67,7 +69,8 @@ class Streams:
 
     def _estimate(self) -> tuple[float, float, float]:
         """Latitude, longitude and height above sea level."""
-        position, (east, north, up) = self._airframe.position, self._error
+        position = self._airframe.position + self.lag_s * self._airframe.velocity
+        east, north, up = self._error
         wgs84 = self._field.wgs84(position.real + east, position.imag + north)
         return *wgs84, GROUND_AMSL_M + self._airframe.height_m + up
 
@@ -80,8 +83,11 @@ class Streams:
         return mavlink.MAVLink_heartbeat_message(2, 12, base_mode, self._navigator.mode, status, 3)
 
     def _sys_status(self) -> Any:
+        present, enabled, healthy = _SENSORS
+        present |= _RC_RECEIVER if self.has_rc else 0
+        healthy &= ~(0 if self.can_arm else _ARMABLE)
         return mavlink.MAVLink_sys_status_message(
-            *_SENSORS, 200, 16400, -1, round(self.battery_percent), *[0] * 6
+            present, enabled, healthy, 200, 16400, -1, round(self.battery_percent), *[0] * 6
         )
 
     def _system_time(self) -> Any:

@@ -1,11 +1,12 @@
 """A B205mini that stands where the `uhd` module stands."""
 
+import math
 from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
 from sim import uhd_types
-from sim.bench import Bench
+from sim.bench import Bench, Slot
 from sim.rx_streamer import RxStreamer
 from sim.tuner import Tuner
 from sim.tx_streamer import TxStreamer
@@ -25,6 +26,8 @@ class MultiUSRP:
     def __init__(self, bench: Bench, args: str = "") -> None:
         options = dict(part.strip().partition("=")[::2] for part in args.split(","))
         fault = "beacon_unplug" if "num_send_frames" in options else "radio_unplug"
+        if fault == "radio_unplug":  # Time has waited for the receiver's new process to start.
+            bench.hold(Slot.RX_HOLD_S, math.inf)
         if bench.faulty(fault) or (options.get("type") != "b200" and "serial" not in options):
             raise RuntimeError(f"LookupError: KeyError: No devices found for ----->\n{args}")
         self._bench = bench
@@ -38,6 +41,10 @@ class MultiUSRP:
 
     def set_time_now(self, time_spec: TimeSpec, mboard: int = 0) -> None:
         self._rx.set_time(time_spec.get_real_secs())
+
+    def get_tree(self) -> Any:
+        usb_version = SimpleNamespace(get=lambda: 3)
+        return SimpleNamespace(access_int={"/mboards/0/usb_version": usb_version}.__getitem__)
 
     def get_usrp_rx_info(self, chan: int = 0) -> dict[str, str]:
         return {"mboard_id": "B205mini", "mboard_serial": SERIAL}
@@ -77,10 +84,10 @@ class MultiUSRP:
         return self._tx.frequency_hz
 
     def set_rx_gain(self, gain: float, chan: int = 0) -> None:
-        self._rx.gain_db = float(min(max(round(gain), 0), 76))
+        self._rx.set_gain(float(min(max(round(gain), 0), 76)))
 
     def set_tx_gain(self, gain: float, chan: int = 0) -> None:
-        self._tx.gain_db = min(max(round(gain * 4) / 4, 0), 89.75)
+        self._tx.set_gain(min(max(round(gain * 4) / 4, 0), 89.75))
 
     def get_rx_gain(self, chan: int = 0) -> float:
         return self._rx.gain_db
@@ -93,7 +100,7 @@ class MultiUSRP:
             raise RuntimeError(f"ValueError: Invalid RX antenna option: {name}")
 
     def set_rx_bandwidth(self, bandwidth: float, chan: int = 0) -> None:
-        """The world has no signal outside the band, so the analogue filter changes nothing."""
+        """A blocker lies inside the analogue filter, and the world has no other signal."""
 
     def set_rx_agc(self, enable: bool, chan: int = 0) -> None:
         if enable:

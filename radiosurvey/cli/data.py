@@ -130,16 +130,21 @@ def _print_summary(results: list["Result"]) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON.")
 @jobs_option
 def inspect(path: Path, as_json: bool, jobs: int | None) -> None:
-    """Say whether a capture or a measurement set is good."""
+    """Say whether a capture or a measurement set is good.
+
+    For a folder of flights, it judges all those of the last survey together, as `fly` does.
+    """
     from acquisition.layout import format_lines
     from processing.batch import measure_one
+    from processing.campaign import measured_so_far
     from processing.measurement_set import load
     from processing.quality import judge
     from processing.workers import executor
 
     if path.is_dir() or path.suffix.startswith(".sigmf"):
         with executor(jobs) as pool, progress_bar("Blocks") as update:
-            verdict = judge(measure_one(path, pool, update))
+            campaign = measured_so_far(path, None, pool, update)
+            verdict = judge(campaign or measure_one(path, pool, update))
     else:
         verdict = judge(load(path))
     if as_json:

@@ -94,11 +94,11 @@ def fly(
 ) -> None:
     """Check, upload, fly and record the next sortie.
 
-    It starts at the first line that the flights in the output folder have not finished. Ctrl-C
-    in the air sends the vehicle home.
+    It flies the lines that the flights in the output folder have not measured, and after landing
+    says which remain. Ctrl-C in the air sends the vehicle home.
     """
     from acquisition import preflight, sortie
-    from acquisition.campaign import next_folder, unfinished_lines
+    from acquisition.campaign import next_folder
     from acquisition.settings_file import read_survey
     from processing.probe import BeaconProbe
 
@@ -113,7 +113,8 @@ def fly(
         bars = []
 
         def confirm() -> bool:
-            if not (yes or _ask_to_arm(plan)):
+            click.echo(_summary(plan))
+            if not (yes or _ask_to_arm()):
                 return False
             stack.enter_context(stop_on_signals(abort))
             bars.append(stack.enter_context(progress_bar("Lines")))
@@ -124,8 +125,11 @@ def fly(
 
         status = sortie.fly(ready, folder, confirm, abort, show, ignore)
     click.echo(f"{folder}: {status}")
-    if remaining := unfinished_lines(output, survey):
-        click.echo(f"Lines {_listed(remaining)} remain; the same command flies them.")
+    if remaining := _unfinished_lines(output, survey):
+        command = "the same command" if lines is None else "`fly` without --lines"
+        click.echo(f"Lines {_listed(remaining)} remain; {command} flies them.")
+    else:
+        click.echo("Every line is measured.")
     click.echo(f"Before you pack up: radiosurvey process {output} -o results")
 
 
@@ -151,14 +155,16 @@ def record(survey_path: Path, output: Path, sim: Path | None) -> None:
 @_sim_option
 def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) -> None:
     """Compare PX4's parameters with those that the survey wants."""
+    from acquisition.clearance import require_allowed_height
+    from acquisition.connection import connect
     from acquisition.parameters import ESSENTIAL, differences, read_params, wanted_parameters
     from acquisition.settings_file import read_survey
-    from acquisition.vehicle import connect
     from acquisition.vehicle_parameters import read_parameters, write_parameters
 
     if file and apply:
         raise InputError("--apply changes a vehicle, so it cannot be used with --file.")
     survey = read_survey(survey_path)
+    require_allowed_height(survey)
     with ExitStack() as stack:
         if file:
             actual = read_params(file)
@@ -197,11 +203,10 @@ def _hardware(survey: "Survey", sim: Path | None) -> "Hardware":
 
 
 def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":
-    from acquisition.campaign import unfinished_lines
     from acquisition.layout import parse_lines
     from acquisition.plan import make_plans
 
-    numbers = unfinished_lines(flights, survey) if lines is None else parse_lines(lines)
+    numbers = _unfinished_lines(flights, survey) if lines is None else parse_lines(lines)
     if not numbers:
         raise InputError(
             f"The flights in {flights} have finished this survey. To repeat it, choose another "
@@ -210,9 +215,25 @@ def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":
     return make_plans(survey, numbers)[0]
 
 
-def _ask_to_arm(plan: "Plan") -> bool:
-    lines = _listed(line.number for line in plan.lines)
-    click.echo(f"\nUploaded lines {lines}: about {plan.duration_s / 60:.1f} minutes.")
+def _unfinished_lines(flights: Path, survey: "Survey") -> set[int]:
+    from processing.campaign import unfinished_lines
+    from processing.workers import executor
+
+    with executor(None) as pool, progress_bar("Checking flown blocks") as update:
+        return unfinished_lines(flights, survey, pool, update)
+
+
+def _summary(plan: "Plan") -> str:
+    heights = ", ".join(f"{z_m:g}" for z_m in sorted({line.height_m for line in plan.lines}))
+    return (
+        f"\nUploaded lines {_listed(line.number for line in plan.lines)}: "
+        f"about {plan.duration_s / 60:.1f} minutes.\n"
+        f"Height {heights} m, return height {plan.survey.return_height_m:g} m, "
+        f"farthest distance {plan.reach_m:,.0f} m."
+    )
+
+
+def _ask_to_arm() -> bool:
     answer: str = click.prompt("Stand clear, and type 'fly' to arm and take off", default="no")
     return answer.strip().lower() == "fly"
 

@@ -53,6 +53,8 @@ def plan(survey_path: Path, output: Path, lines: str | None, force: bool) -> Non
             f"in the air without battery changes, {_size(sum(p.capture_bytes for p in plans))}"
         )
     click.echo(f"{paths[-1]}: preview")
+    if not plans[0].survey.modem and plans[0].survey.beacon.position is None:
+        click.echo("Set beacon.position, so that the route's clearance from its mast is checked.")
 
 
 def _size(size_bytes: float) -> str:

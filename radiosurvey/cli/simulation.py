@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Literal
 
 import click
+from click.core import ParameterSource
 
+from acquisition.errors import InputError
 from radiosurvey.cli.common import (
     Number,
     force_option,
@@ -14,14 +16,14 @@ from radiosurvey.cli.common import (
     survey_argument,
 )
 from radiosurvey.cli.terminal import progress_bar
-from sim.faults import KINDS, parse_fault
+from sim.faults import KINDS, OF_VEHICLE, parse_fault
 
 _seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Selects the world."
 )
 
 
-_FAULTS = "\n".join(f"{name:<16} {kind.effect}" for name, kind in KINDS.items())
+_FAULTS = "\n".join(f"{name:<18} {kind.effect}" for name, kind in KINDS.items())
 
 
 @click.command(epilog=f"Faults, with START in seconds after the first arming:\n\n\b\n{_FAULTS}")
@@ -37,6 +39,26 @@ _FAULTS = "\n".join(f"{name:<16} {kind.effect}" for name, kind in KINDS.items())
     "--px4", type=click.Choice(["1.14", "1.15", "1.18"]), default="1.15", show_default=True
 )
 @click.option("--stock-parameters", is_flag=True, help="Start with PX4's defaults.")
+@click.option(
+    "--gnss-lag",
+    type=Number(-1, 1),
+    default=0.0,
+    metavar="SECONDS",
+    help="Positions run this far ahead, as with a wrong GNSS delay.",
+)
+@click.option(
+    "--modem-lag",
+    type=Number(0, 3),
+    default=0.5,
+    metavar="SECONDS",
+    show_default=True,
+    help="The age of a modem's levels.",
+)
+@click.option(
+    "--autopilot",
+    metavar="URL",
+    help="Follow a real PX4's own simulator, such as udpin://127.0.0.1:19410, instead of ours.",
+)
 def sim(
     survey_path: Path,
     output: Path,
@@ -46,8 +68,15 @@ def sim(
     faults: tuple[str, ...],
     px4: Literal["1.14", "1.15", "1.18"],
     stock_parameters: bool,
+    gnss_lag: float,
+    modem_lag: float,
+    autopilot: str | None,
 ) -> None:
-    """Run a simulated PX4 and two radios, or a modem, until Ctrl-C."""
+    """Run a simulated PX4 and two radios, or a modem, until Ctrl-C.
+
+    With --autopilot only the radios are simulated, and the other commands reach that autopilot at
+    the survey's vehicle.url.
+    """
     from acquisition.settings_file import read_survey
     from sim.bench import Setup
     from sim.runner import opened, run
@@ -60,7 +89,16 @@ def sim(
         faults=tuple(map(parse_fault, faults)),
         px4_version=px4,
         parameters={} if stock_parameters else None,
+        gnss_lag_s=gnss_lag,
+        modem_lag_s=modem_lag,
+        autopilot_url=autopilot,
     )
+    source = click.get_current_context().get_parameter_source
+    of_ours = ("speed", "wind", "px4", "stock_parameters", "gnss_lag")
+    unusable = [f"--{n.replace('_', '-')}" for n in of_ours if source(n) != ParameterSource.DEFAULT]
+    unusable += [f"--fault {fault.name}" for fault in setup.faults if fault.name in OF_VEHICLE]
+    if autopilot and unusable:
+        raise InputError(f"{unusable[0]} changes our simulated PX4, which --autopilot replaces.")
     stop = threading.Event()
     with stop_on_signals(stop), opened(output, setup) as bench:
         click.echo(f"Simulating. Give the other commands --sim {output}")

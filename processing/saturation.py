@@ -1,0 +1,98 @@
+"""Flags the stretches of a flight in which the receiver failed its linearity tests."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from acquisition.arrays import Array
+from acquisition.linearity import STEP_ERROR_DB, nonlinearity_db
+from processing.flags import NO_POWER, Flag
+from processing.power.tracking import empty_table
+from processing.sources import Blocks
+
+_TOLERANCE_DB = 0.5
+_SIGMAS = 4.0
+_POOLS = (1, 3, 9, 27)  # Tests judged together. Slight compression shows only if it lasts.
+_SCATTER_BLOCKS = 61
+_MAX_REACH = 4  # Of blocks from a test to the normal ones that it is compared with.
+
+
+class Screened(NamedTuple):
+    table: Array
+    columns: dict[str, Array]  # `compression_db` and `compression_limit_db`, at each test.
+
+
+def screened(table: Array, blocks: Blocks) -> Screened:
+    """The block table without readings from test blocks and from saturated stretches.
+
+    A stretch runs from the last test that passed to the next that does.
+    """
+    compression_db, limit_db = np.full((2, len(table)), np.nan)
+    columns = {"compression_db": compression_db, "compression_limit_db": limit_db}
+    if blocks.tests is None or not (is_test := blocks.tests["used"]).any():
+        return Screened(table, columns if blocks.tests is not None else {})
+    normal = np.flatnonzero(~is_test & np.isfinite(table["noise_dbfs"]))
+    triples = _triples(np.flatnonzero(is_test & np.isfinite(table["noise_dbfs"])), normal)
+    saturated = np.zeros(len(table), bool)
+    if len(tests := triples[1]):
+        failed, compression_db[tests], limit_db[tests] = _judge(table, triples, normal)
+        saturated = np.interp(np.arange(len(table)), tests, failed) > 0
+    says_something = np.isin(table["flags"] & NO_POWER, (0, Flag.BELOW_LIMIT.value))
+    table = table.copy()
+    for rows, flag in ((saturated & says_something, Flag.SATURATED), (is_test, Flag.GAIN_TEST)):
+        table[rows] = empty_table(1, table["subband_dbfs"].shape[1])
+        table["flags"][rows] = flag
+    return Screened(table, columns)
+
+
+def _triples(tests: Array, normal: Array) -> Array:
+    """(3, N): the normal block before each test, the test, and the normal block after it."""
+    after = np.searchsorted(normal, tests)
+    inside = (after > 0) & (after < len(normal))
+    triples = np.stack([normal[after[inside] - 1], tests[inside], normal[after[inside]]])
+    near: Array = triples[:, (np.diff(triples, axis=0) <= _MAX_REACH).all(axis=0)]
+    return near
+
+
+def _judge(table: Array, triples: Array, normal: Array) -> tuple[Array, Array, Array]:
+    """For each test: whether it fails, its compression, and the least that would fail it alone."""
+    power_dbfs = table["power_dbfs"][triples]
+    # A beacon that is heard only at the lower gain was held down to its limit, or further.
+    power_dbfs[::2] = np.fmax(power_dbfs, table["limit_dbfs"][triples])[::2]
+    compression_db, distortion_db = nonlinearity_db(power_dbfs, table["noise_dbfs"][triples])
+    # The radio's gain step is not exact, but it is the same each time.
+    plausible = compression_db[np.abs(compression_db) < STEP_ERROR_DB]
+    step_error_db = float(np.median(plausible)) if len(plausible) else 0.0
+    level_db = np.fmax(table["power_dbfs"], table["limit_dbfs"])
+    # The test block is noisier than the others if the converter's own noise shows in it.
+    own_db = np.nan_to_num(table["std_error_db"][triples[1]])
+    scatter_db = np.hypot(_scatter_db(level_db, normal, triples[1]), own_db)
+    failed = _exceeds(compression_db - step_error_db, scatter_db)
+    noise_scatter_db = _scatter_db(table["noise_dbfs"], normal, triples[1])
+    failed |= _exceeds(distortion_db - STEP_ERROR_DB, noise_scatter_db)
+    limit_db = np.where(np.isfinite(compression_db), _TOLERANCE_DB + _SIGMAS * scatter_db, np.nan)
+    return failed, compression_db, limit_db
+
+
+def _scatter_db(level_db: Array, normal: Array, at: Array) -> Array:
+    """How far normal blocks lie from the mean of their two neighbours, around some rows."""
+    normal = normal[np.isfinite(level_db[normal])]
+    if len(normal) < 3:
+        return np.zeros(len(at))
+    bends_db = np.abs(np.diff(level_db[normal], 2)) / 2
+    sigma_db = 1.4826 * median_filter(bends_db, _SCATTER_BLOCKS, mode="mirror")
+    scatter_db: Array = np.interp(at, normal[1:-1], sigma_db)
+    return scatter_db
+
+
+def _exceeds(excess_db: Array, scatter_db: Array) -> Array:
+    """Whether a test, or the median of a run of tests around it, is too high for chance."""
+    failed, known = np.zeros(len(excess_db), bool), np.flatnonzero(np.isfinite(excess_db))
+    for count in (count for count in _POOLS if count <= len(known)):
+        middle_db, sigma_db = (
+            median_filter(values[known], count, mode="mirror") for values in (excess_db, scatter_db)
+        )
+        error_db = sigma_db * (1.0 if count == 1 else 1.25 / np.sqrt(count))
+        failed[known] |= middle_db > _TOLERANCE_DB + _SIGMAS * error_db
+    return failed
