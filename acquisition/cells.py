@@ -95,8 +95,6 @@ def _cell(
     }
     pci, channel = values.pop("pci", -1), values.pop("channel", -1)
     is_lte, has_channel = technology == "LTE", 0 <= channel <= _MAX_CHANNEL
-    if places is _NEIGHBOUR[0] and values.get("sinr") == 0:  # It stands for "not measured".
-        del values["sinr"]
     if is_lte and "sinr" in values:
         values["sinr"] = lte_sinr[0] * values["sinr"] + lte_sinr[1] if lte_sinr else math.nan
     levels = {key: level for key, level in values.items() if METRICS[key].accepts(level)}

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, percentile_filter
 
 from acquisition.arrays import Array
 from acquisition.linearity import STEP_ERROR_DB, nonlinearity_db
@@ -13,6 +13,7 @@ from processing.sources import Blocks
 
 _TOLERANCE_DB = 0.5
 _SIGMAS = 4.0
+_LEVELS = ("power_dbfs", "noise_dbfs")
 _POOLS = (1, 3, 9, 27)  # Tests judged together. Slight compression shows only if it lasts.
 _SCATTER_BLOCKS = 61
 _MAX_REACH = 4  # Of blocks from a test to the normal ones that it is compared with.
@@ -57,22 +58,46 @@ def _triples(tests: Array, normal: Array) -> Array:
 
 def _judge(table: Array, triples: Array, normal: Array) -> tuple[Array, Array, Array]:
     """For each test: whether it fails, its compression, and the least that would fail it alone."""
-    power_dbfs = table["power_dbfs"][triples]
+    tests, power_dbfs, noise_dbfs = triples[1], *(table[n][triples] for n in _LEVELS)
     # A beacon that is heard only at the lower gain was held down to its limit, or further.
     power_dbfs[::2] = np.fmax(power_dbfs, table["limit_dbfs"][triples])[::2]
-    compression_db, distortion_db = nonlinearity_db(power_dbfs, table["noise_dbfs"][triples])
-    # The radio's gain step is not exact, but it is the same each time.
-    plausible = compression_db[np.abs(compression_db) < STEP_ERROR_DB]
-    step_error_db = float(np.median(plausible)) if len(plausible) else 0.0
+    compression_db, distortion_db = nonlinearity_db(power_dbfs, noise_dbfs)
+    step_error_db = _step_error_db(compression_db)
+    excess_db = compression_db - step_error_db
     level_db = np.fmax(table["power_dbfs"], table["limit_dbfs"])
     # The test block is noisier than the others if the converter's own noise shows in it.
-    own_db = np.nan_to_num(table["std_error_db"][triples[1]])
-    scatter_db = np.hypot(_scatter_db(level_db, normal, triples[1]), own_db)
-    failed = _exceeds(compression_db - step_error_db, scatter_db)
-    noise_scatter_db = _scatter_db(table["noise_dbfs"], normal, triples[1])
+    own_db = np.nan_to_num(table["std_error_db"][tests])
+    scatter_db = np.hypot(_scatter_db(level_db, normal, tests), own_db)
+    # A fade in one neighbour is no compression, so the less they agree, the less a test counts.
+    uneven_db = np.nan_to_num(np.abs(power_dbfs[0] - power_dbfs[2]) / 2)
+    failed = _exceeds(excess_db, np.maximum(scatter_db, uneven_db / 2))
+
+    noise_scatter_db = _scatter_db(table["noise_dbfs"], normal, tests)
     failed |= _exceeds(distortion_db - STEP_ERROR_DB, noise_scatter_db)
+    # Noise does not fade, so it shows a compression that the beacon's fading would hide.
+    hushed_db = _noise_compression_db(noise_dbfs, step_error_db)
+    is_denied = excess_db < hushed_db / 2 - _SIGMAS * scatter_db
+    failed |= _exceeds(hushed_db - _TOLERANCE_DB, noise_scatter_db) & ~is_denied
     limit_db = np.where(np.isfinite(compression_db), _TOLERANCE_DB + _SIGMAS * scatter_db, np.nan)
     return failed, compression_db, limit_db
+
+
+def _noise_compression_db(noise_dbfs: Array, step_error_db: float) -> Array:
+    """A test block's noise over that of its neighbours, less what the lower gain always adds."""
+    test = 10 ** (noise_dbfs[1] / 10)
+    expected = 10 ** ((np.maximum(*noise_dbfs[::2]) + step_error_db) / 10)
+    added = np.percentile((test - expected)[test <= np.median(test)], 25)
+    hushed_db: Array = 10 * np.log10(test / (expected + max(added, 0)))
+    return hushed_db
+
+
+def _step_error_db(compression_db: Array) -> float:
+    """The radio's gain step is not exact, but it is the same in every linear stretch."""
+    known_db = compression_db[np.isfinite(compression_db)]
+    if not len(known_db):
+        return 0.0
+    levels_db = median_filter(known_db, min(_POOLS[-1], len(known_db) // 4 | 1), mode="mirror")
+    return float(min(np.percentile(levels_db, 25), STEP_ERROR_DB))
 
 
 def _scatter_db(level_db: Array, normal: Array, at: Array) -> Array:
@@ -81,7 +106,8 @@ def _scatter_db(level_db: Array, normal: Array, at: Array) -> Array:
     if len(normal) < 3:
         return np.zeros(len(at))
     bends_db = np.abs(np.diff(level_db[normal], 2)) / 2
-    sigma_db = 1.4826 * median_filter(bends_db, _SCATTER_BLOCKS, mode="mirror")
+    # Fades have long tails, so a high percentile stands for the deviation.
+    sigma_db = percentile_filter(bends_db, 90, _SCATTER_BLOCKS, mode="mirror") / 1.645
     scatter_db: Array = np.interp(at, normal[1:-1], sigma_db)
     return scatter_db
 

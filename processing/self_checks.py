@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from acquisition.findings import Finding, finding, grade
+from acquisition.linearity import STEP_ERROR_DB
 from acquisition.settings import Survey
 from processing.check_line import SIGNIFICANT, mean_lag_s
 from processing.flags import Flag
@@ -77,9 +78,11 @@ def of_linearity(measurements: MeasurementSet) -> Iterator[Finding]:
         detail += f"; {judged.sum():,} tests read {step_db:+.1f} dB off in the median"
         detail += f", and one alone would show {limit_db:.1f} dB"
     status = grade(share, 0, 0.01)
+    if status == "pass":  # It may have been compressed slightly, and all the way.
+        status = grade(step_db, STEP_ERROR_DB / 2, STEP_ERROR_DB)
     yield finding(
         "linearity",
-        "warn" if status == "pass" and step_db > 1 else status,
+        status,
         share,
         detail,
         "A strong signal outside the band compresses the readings. Lower receiver.gain_db, or fit "

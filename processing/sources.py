@@ -21,7 +21,7 @@ from acquisition.settings import MAX_BLOCK_SAMPLES, MIN_BLOCK_SYMBOLS, Survey, W
 _SAMPLE_BYTES = {"ci16_le": 4, "cf32_le": 8}
 # A USRP clips before its filters, which hide the evidence. OFDM peaks lie 10 dB above the mean.
 _USRP_MAX_DBFS = -10.0
-_TEST = np.dtype([("start", "i8"), ("step_db", "f8"), ("used", "?")])
+TEST = np.dtype([("start", "i8"), ("step_db", "f8"), ("used", "?")])
 _MAX_META_BYTES = 200_000_000
 _META, _DATA = ".sigmf-meta", ".sigmf-data"
 
@@ -35,7 +35,7 @@ class Blocks:
     starts: Array  # In samples; -1 where the block is lost
     counts: Array
     max_dbfs: float = math.inf  # Above this the radio's converter may have clipped.
-    tests: Array | None = None  # Of a flight: rows of `_TEST`, where it tested its linearity.
+    tests: Array | None = None  # Of a flight: rows of `TEST`, where it tested its linearity.
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -121,7 +121,7 @@ def _open_flight(folder: Path, survey: Survey | None) -> Source:
     _require_match(folder, survey.waveform, tuning.sample_rate_hz, tuning.frequency_hz)
     counts = np.full(len(flight.tick), recorded.receiver.block_samples)
     used = (flight.test_start >= 0) | (np.array(flight.lost_to) == GAIN_CHANGE)
-    tests = np.array(list(zip(flight.test_start, flight.step_db, used, strict=True)), _TEST)
+    tests = np.array(list(zip(flight.test_start, flight.step_db, used, strict=True)), TEST)
     data = folder / capture.DATA
     blocks = Blocks(data, "ci16_le", flight.sample_start, counts, _USRP_MAX_DBFS, tests)
     return Source(folder, blocks, survey.waveform, survey, flight)

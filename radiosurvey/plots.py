@@ -1,17 +1,19 @@
 """The pictures. Figures are made without pyplot, so no display is ever needed."""
 
 import io
+import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch, Polygon
+from matplotlib.patches import Circle, Patch, Polygon
 
 from acquisition.arrays import Array
+from acquisition.clearance import beacon_xyz
 from acquisition.frame import LocalFrame
 from acquisition.plan import Plan
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _TOO_WEAK_COLOUR = "#b0b0b0"
 _MIXED_HEIGHTS_M = 5.0
+_MAX_LINE_LABELS = 24
 
 
 def png(figure: Figure) -> bytes:
@@ -54,6 +57,8 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
     heading = LocalFrame(0, 0, -survey.yaw_deg).rotate([0, 30])
     arrow = {"arrowstyle": "<-"}
     axes.annotate("", tuple(takeoff), tuple(heading), textcoords="offset points", arrowprops=arrow)
+    _number_lines(axes, plans, to_east_north)
+    _mark_beacon(axes, plans[0], to_east_north)
     heights = ", ".join(f"{height:g}" for height in survey.flight.height_m)
     axes.set(
         aspect="equal",
@@ -64,6 +69,33 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
     )
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
+
+
+def _number_lines(axes: Axes, plans: Sequence[Plan], turned: Callable[[Any], Array]) -> None:
+    """Each number stands where its line begins. Of many lines, only some are numbered."""
+    starts = [(line, way[0]) for p in plans for line, way in zip(p.lines, p.waypoints, strict=True)]
+    # Of several heights, the first's are shown: the others' would cover them.
+    starts = [start for start in starts if start[0].height_m == starts[0][0].height_m]
+    step = len(starts) // _MAX_LINE_LABELS | 1  # Odd, so that the numbers alternate ends.
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0.4}
+    for line, start in starts[::step]:
+        x_m, y_m = turned(start[:2])
+        axes.text(x_m, y_m, str(line.number), ha="center", va="center", fontsize=7, bbox=box)
+
+
+def _mark_beacon(axes: Axes, plan: Plan, turned: Callable[[Any], Array]) -> None:
+    """One that would shrink the route to a dot is given by an arrow towards it."""
+    if (top := beacon_xyz(plan.survey)) is None:
+        return
+    place, middle = turned(top[:2]), turned(plan.fence_xy.mean(axis=0))
+    distance_m, size_m = math.dist(place, middle), math.dist(*plan.fence_xy[::2])
+    if distance_m < 3 * size_m:
+        axes.plot(*place, "r^", label="Beacon, with its clearance")
+        axes.add_patch(Circle(tuple(place), plan.survey.beacon.clearance_m, color="r", alpha=0.15))
+    else:
+        towards = (place - middle) / distance_m * size_m
+        axes.arrow(*(middle + 0.5 * towards), *(0.1 * towards), color="r", width=size_m / 200)
+        axes.plot([], [], "r^", label=f"Beacon, {distance_m:,.0f} m away along the arrow")
 
 
 def map_figure(radio_map: "RadioMap") -> Figure:

@@ -172,8 +172,11 @@ class Bench:
     # The true track
 
     def advance(self, step: int, antenna: tuple[float, float, float], motors_on: bool) -> None:
-        self._track[step % _TRACK_STEPS] = (*antenna, motors_on)
+        self.put_on_track(step, antenna, motors_on)
         self.state[Slot.TIME_S] = step * STEP_S
+
+    def put_on_track(self, step: int, antenna: tuple[float, float, float], motors_on: bool) -> None:
+        self._track[step % _TRACK_STEPS] = (*antenna, motors_on)
 
     def track(self, times_s: Array) -> tuple[Array, bool]:
         """The antenna's positions (N, 3) in the recent past, and whether the motors ran."""

@@ -17,10 +17,10 @@ from pymavlink.dialects.v20 import common as mavlink
 from scipy.spatial.transform import Rotation
 
 from acquisition.errors import InputError, RadioSurveyError
-from sim.bench import STEP_S, Bench
+from sim.bench import STEP_S, Bench, Slot
 from sim.earth import Field
 
-_RATE_HZ = 200
+_RATE_HZ = 500  # Each step of the simulator.
 _SILENT_WALL_S, _ASK_WALL_S = 10.0, 1.0
 _OWN_COMPONENT = 199
 _REBOOT_S = 1.0
@@ -60,7 +60,7 @@ class TrueTrack:
         self.armed, self.heard = False, False
         self._heard_wall_s, self._asked_wall_s = time.monotonic(), -math.inf
         self._boot_s = self._zero_s = self._ground_m = math.nan
-        self._step, self._last = 0, np.zeros(4)  # Bench time, east, north and height.
+        self._last = np.zeros(4)  # Bench time, east, north and height.
 
     def close(self) -> None:
         self._socket.close()
@@ -117,10 +117,12 @@ class TrueTrack:
         east, north = self._field.east_north(state.lat / 1e7, state.lon / 1e7)
         up = state.alt / 1e3 - self._ground_m
         now = np.array([self._boot_s - self._zero_s, east + arm[1], north + arm[0], up - arm[2]])
-        before = self._last if self._step else np.append(0, now[1:])
-        while self._step * STEP_S <= now[0] > before[0]:
-            share = (self._step * STEP_S - before[0]) / (now[0] - before[0])
+        if now[0] <= self._last[0]:
+            return
+        before = self._last if self._last[0] else np.append(0, now[1:])
+        # The step after now is written too, and again once it has passed.
+        for step in range(math.ceil(before[0] / STEP_S), math.floor(now[0] / STEP_S) + 2):
+            share = min((step * STEP_S - before[0]) / (now[0] - before[0]), 1)
             _, east, north, up = before + share * (now - before)
-            self._bench.advance(self._step, (east, north, up), self.armed)
-            self._step += 1
-        self._last = now
+            self._bench.put_on_track(step, (east, north, up), self.armed)
+        self._last, self._bench.state[Slot.TIME_S] = now, now[0]

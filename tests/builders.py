@@ -12,10 +12,10 @@ from processing.measurement_set import Info, MeasurementSet
 
 
 def survey(**sections):
-    """Four short lines, with short blocks so that a simulated flight is quick."""
+    """Four short lines, short blocks and no check line, so that a simulated flight is quick."""
     table = {
         "area": {"latitude_deg": 47.4, "longitude_deg": 8.5, "lines": 4, "line_length_m": 12},
-        "flight": {},
+        "flight": {"check_line": False},
         "waveform": {"frequency_hz": 918e6},
         "beacon": {"gain_db": 68},
         "receiver": {"block_samples": 20_000},
@@ -55,16 +55,19 @@ def make_set(xy, value_db, rows=None, **info):
     )
 
 
-def real_exchange(data):
-    """Every message of the recorded PX4 1.15.4 exchange, as (Unix seconds, message)."""
-    raw = lzma.decompress((data / "px4/px4-1.15.4-six-lines.tlog.xz").read_bytes())
-    codec, at, messages = mavlink.MAVLink(None), 0, []
+def frames(path):
+    """Every frame of a compressed ground station's log, as (Unix seconds, bytes)."""
+    raw, at = lzma.decompress(path.read_bytes()), 0
     while at < len(raw):
         end = at + 8 + raw[at + 9] + (12 if raw[at + 8] == 0xFD else 8)
-        stamp_s = int.from_bytes(raw[at : at + 8], "big") / 1e6
-        messages.append((stamp_s, codec.decode(bytearray(raw[at + 8 : end]))))
+        yield int.from_bytes(raw[at : at + 8], "big") / 1e6, raw[at + 8 : end]
         at = end
-    return messages
+
+
+def real_exchange(data):
+    """Every message of the recorded PX4 1.15.4 exchange, as (Unix seconds, message)."""
+    codec, log = mavlink.MAVLink(None), data / "px4/px4-1.15.4-six-lines.tlog.xz"
+    return [(stamp_s, codec.decode(bytearray(frame))) for stamp_s, frame in frames(log)]
 
 
 def as_recorded(exchange):
@@ -76,5 +79,5 @@ def as_recorded(exchange):
     return [
         Message(round(t * 1e9 + to_host_ns), m.get_type(), m.to_dict())
         for t, m in exchange
-        if m.get_srcComponent() == 1
+        if m.get_srcComponent() == 1 and m.get_type() != "PING"  # Those answer another clock.
     ]

@@ -1,4 +1,5 @@
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,15 @@ def data():
         pytest.skip("RADIOSURVEY_TEST_DATA is not set")
     assert folder and Path(folder).is_dir()
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def released(data, tmp_path_factory):
+    """The files that the first release wrote."""
+    folder = tmp_path_factory.mktemp("released")
+    with tarfile.open(data / "released/0333a7f.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder / "0333a7f"
 
 
 @pytest.fixture

@@ -5,6 +5,5 @@ from acquisition.settings import Survey
 
 def cellular_survey(lines, length_m, flight=None, **modem):
     area = {"latitude_deg": 47.4, "longitude_deg": 8.5, "bearing_deg": 30, "line_spacing_m": 4}
-    return Survey(
-        area={**area, "lines": lines, "line_length_m": length_m}, flight=flight or {}, modem=modem
-    )
+    area |= {"lines": lines, "line_length_m": length_m}
+    return Survey(area=area, flight={"check_line": False, **(flight or {})}, modem=modem)

@@ -13,11 +13,11 @@ import pytest
 
 from acquisition import capture, usb
 from acquisition.capture_writer import CaptureWriter
+from acquisition.connection import _exclusive, connect
 from acquisition.errors import OverwriteError, RadioError, VehicleError
 from acquisition.hardware import Disk, real_hardware
 from acquisition.radio import Tuning
-from acquisition.receiver import Block
-from acquisition.vehicle import _exclusive, connect
+from acquisition.schedule import Block
 from acquisition.watchdog import notify_alive
 from tests.builders import survey
 

@@ -1,7 +1,7 @@
 import pytest
 
 from acquisition.errors import InputError
-from acquisition.parameters import CONFIGS, differences, read_params, wanted_parameters
+from acquisition.parameters import CONFIGS, ESSENTIAL, differences, read_params, wanted_parameters
 from acquisition.settings import EXAMPLE
 from acquisition.settings_file import survey_text
 from tests.builders import survey
@@ -51,3 +51,20 @@ def test_a_bad_row_is_named(tmp_path, row):
     (tmp_path / "p").write_text(f"# c\n{row}\n")
     with pytest.raises(InputError, match="line 2"):
         read_params(tmp_path / "p")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "differs"),
+    [
+        ("RTL_TYPE", 2, True),
+        ("COM_RCL_EXCEPT", 1, True),
+        ("COM_RCL_EXCEPT", 4, False),
+        ("COM_RC_OVERRIDE", 2, True),
+        ("COM_RC_OVERRIDE", 3, False),
+        ("EKF2_GPS_DELAY", 60.0, False),
+    ],
+)
+def test_only_unsafe_values_are_refused(name, value, differs):
+    found = differences(wanted_parameters(EXAMPLE), read_params(SHIPPED[0]) | {name: value})
+    assert [item.name for item in found if item.name in ESSENTIAL] == ([name] if differs else [])
+    assert len(found) == differs

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from mavsdk.plugins.mission_raw import MissionRaw
 from pyproj import Geod
 
+from acquisition.connection import connect
 from acquisition.errors import InputError
 from acquisition.frame import LocalFrame
 from acquisition.layout import format_lines, parse_lines
 from acquisition.plan import cruise_time_s, make_plans
 from acquisition.qgc import plan_text
 from acquisition.settings import EXAMPLE
-from acquisition.vehicle import connect
 from sim.bench import Setup
 from sim.runner import simulator
 from tests.builders import survey
@@ -127,3 +127,20 @@ def test_line_lists_as_typed():
     for text in ("", "0", "9-7", "a", "1-99999"):
         with pytest.raises(InputError):
             parse_lines(text)
+
+
+@given(st.integers(2, 9), st.integers(1, 2), st.sampled_from([[7], [7, 12]]))
+def test_a_sortie_ends_with_its_first_line_backwards_and_crosses_no_other(lines, first, heights):
+    checked = survey(area={"lines": lines}, flight={"check_line": True, "height_m": heights})
+    (plan,) = make_plans(checked, range(first, lines * len(heights) + 1))
+    places = [item.position for item in plan.items()[3:-1]]
+    assert (places[-3], places[-1]) == (places[2], places[0])
+    xy = plan.frame.to_xy(*np.array(places)[:, :2].T)
+    assert np.abs(np.diff(xy, axis=0)).min(axis=1).max() < 0.03  # Along the lines, or across.
+    assert np.linalg.norm(np.diff(places, axis=0), axis=1).min() > 0
+
+
+def test_the_check_line_fits_into_the_500_items():
+    flight = {"check_line": True, "battery_minutes": 600}
+    counts = [len(plan.items()) for plan in make_plans(survey(area={"lines": 330}, flight=flight))]
+    assert 490 < max(counts) <= 500

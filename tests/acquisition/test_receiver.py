@@ -1,7 +1,6 @@
 """The receive loop against a scripted streamer. Every sample holds its own tick."""
 
 import time
-from itertools import islice
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -11,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acquisition.errors import RadioError
-from acquisition.hardware import Disk, Hardware
 from acquisition.receiver import BlockReceiver
+from acquisition.schedule import Schedule
 from sim import uhd_types
 from sim.uhd_types import RXMetadataErrorCode as Code
 from tests.builders import survey
@@ -21,16 +20,16 @@ FATES = ["whole", "in_parts", "late", "overflow", "hole", "no_head", "vanished",
 
 
 class Streamer:
-    def __init__(self, fates):
-        self.fates, self.script = iter(fates), []
+    def __init__(self, fates, delays):
+        self.fates, self.delays, self.script, self.now = iter(fates), iter(delays), [], 0
 
     def issue_stream_cmd(self, command):
         assert not command.stream_now
-        start = command.time_spec.to_ticks(5e6)
+        start = command.time_spec.to_ticks(5e6) + next(self.delays, 7.125)
         end, cut = start + command.num_samps, start + 6000
         self.script += {
             "whole": [(start, end)],
-            "in_parts": [(start, cut), (cut, end)],
+            "in_parts": [(start, cut), (cut, end - 3), (end - 3, end)],
             "late": [Code.late],
             "overflow": [(start, cut), Code.overflow],
             "hole": [(start, cut), Code.overflow, (cut + 2040, end)],
@@ -45,36 +44,65 @@ class Streamer:
         if isinstance(step, Code):
             return 0
         start, end = step
-        count = min(len(buffer), end - start)
-        if start + count < end:
+        count = min(len(buffer), round(end - start))
+        if count < round(end - start):
             self.script.insert(0, (start + count, end))
-        buffer[:count] = np.arange(start, start + count)
-        metadata.time_spec = uhd_types.TimeSpec.from_ticks(start, 5e6)
+        buffer[:count] = np.arange(count) + int(start + 0.5)
+        metadata.time_spec, self.now = uhd_types.TimeSpec(start / 5e6), start + count
         return count
 
 
-def blocks(fates, count, rate_hz=5e6):
-    usrp = MagicMock()
-    usrp.get_rx_stream.return_value = Streamer(fates)
-    usrp.get_time_now.return_value = uhd_types.TimeSpec(1.0)
+def blocks(fates, count, rate_hz=5e6, delays=(), test_every=1, host_late=0, gains=None):
+    """`gains` gets the tick and the gain of each change. The host is `host_late` samples late."""
+    usrp, streamer, gains = MagicMock(), Streamer(fates, delays), [] if gains is None else gains
+    usrp.get_rx_stream.return_value = streamer
+    usrp.get_time_now = lambda: uhd_types.TimeSpec((streamer.now + host_late) / 5e6)
+    usrp.set_rx_gain = lambda gain, _: gains.append(
+        (streamer.now + host_late * len(gains[:1]), gain)
+    )
+    usrp.get_rx_gain = lambda _: gains[-1][1]
     usrp.get_rx_rate.return_value, usrp.get_rx_freq.return_value = rate_hz, 918e6
     module = SimpleNamespace(MultiUSRP=lambda _: usrp, StreamArgs=uhd_types.StreamArgs)
-    uhd = SimpleNamespace(types=uhd_types, usrp=module)
-    receiver = BlockReceiver(Hardware(lambda: uhd, time, Disk(), ""), survey())
-    receiver.start()
-    return list(islice(receiver.blocks(), count))
+    receiver = BlockReceiver(lambda: SimpleNamespace(types=uhd_types, usrp=module), time, survey())
+    receiver.start(Schedule(5_000_000, 5e6 / 15, test_every), 0)
+    return [receiver.next_block() for _ in range(count)]
 
 
-@given(st.lists(st.sampled_from(FATES), min_size=1, max_size=6))
-def test_every_slot_is_whole_and_in_place_or_counted_as_lost(fates):
-    received = blocks(fates, len(fates) + 2)
+@given(
+    st.lists(st.sampled_from(FATES), min_size=1, max_size=6),
+    st.lists(st.integers(-8, 2000).map(lambda eighths: eighths / 8 + 0.01), max_size=8),
+)
+def test_every_slot_is_whole_and_in_place_or_counted_as_lost(fates, delays):
+    received = blocks(fates, len(fates) + 2, delays=delays)
     assert [block.slot for block in received] == list(range(len(fates) + 2))
-    assert set(np.diff([block.tick for block in received])) <= {333_333, 333_334}
+    assert np.diff([block.tick for block in received]) == pytest.approx(333_333, abs=252)
     for block, fate in zip(received, [*fates, "whole", "whole"], strict=True):
         if fate in ("whole", "in_parts"):
             np.testing.assert_array_equal(block.samples, block.tick + np.arange(20_000))
         else:
             assert block.samples is None and block.lost_to
+
+
+@pytest.mark.parametrize("delay", [1, 7.125, 7.5, 41.875])
+def test_bursts_stamped_late_lose_nothing(delay):
+    received = blocks(["in_parts"] * 30, 30, delays=[delay] * 50)
+    assert [block.lost_to for block in received] == [""] * 30
+
+
+@given(st.integers(0, 2_000_000))
+def test_a_block_states_the_gain_that_it_had_however_late_the_host(host_late):
+    gains = []
+    received = blocks([], 40, test_every=20, host_late=host_late, gains=gains)
+    assert {block.step_db for block in received} == {0, 10}
+    for block in received:
+        ends = block.tick, block.tick + 20_000
+        first, last = ([gain for tick, gain in gains if tick <= end][-1] for end in ends)
+        if block.samples is None:
+            assert block.is_test
+        else:
+            assert first == last == 40 - block.step_db
+    if host_late < 300_000:  # It changed the gain within the pause between two bursts.
+        assert [block.slot for block in received if block.is_test] == [2, 22]
 
 
 def test_losses_are_explained():

@@ -67,3 +67,53 @@ def test_yaw_is_interpolated_the_short_way_round():
     assert track.poses(np.array([5 + 1 / 60]), NO_ARM).attitude_deg[0, 2] == pytest.approx(
         1, abs=0.05
     )
+
+
+def north_error_m(messages):
+    times_s = np.arange(1, 9, 0.013)
+    poses = Track(messages).poses(times_s, NO_ARM)
+    assert np.isfinite(poses.latitude_deg).mean() > 0.95
+    return np.nanmax(np.abs(poses.latitude_deg * METRES_PER_DEGREE - 4 * times_s))
+
+
+@given(st.integers(0, 1199), st.sampled_from([-1e9, -50, -0.4, 0.08, 0.4, 50, 1.8e9]))
+def test_no_single_false_stamp_moves_a_pose(number, wrong_s):
+    messages = list(flight())
+    fields = messages[number].fields
+    for key, unit in (("tc1", 1e9), ("time_usec", 1e6)):
+        if key in fields:
+            fields[key] += round(wrong_s * unit)
+    assert north_error_m(messages) < 0.01
+
+
+def test_stamps_in_utc_are_passed_over():
+    utc = {"fix_type": 6, "time_usec": 1_798_707_746_000_000}
+    messages = [m._replace(fields=utc) if m.name == "GPS_RAW_INT" else m for m in flight()]
+    assert north_error_m(messages) < 0.01
+
+
+def test_without_timesync_replies_a_ping_ties_the_clock():
+    def pinged():
+        for message in flight():
+            if message.name == "TIMESYNC":
+                yield Message(message.host_ns, "PING", {"time_usec": message.fields["ts1"] / 1e3})
+                message = message._replace(fields={"tc1": 0, "ts1": message.fields["tc1"]})
+            yield message
+
+    assert north_error_m(pinged()) < 0.01
+    poses = Track(pinged()).poses(np.array([5.0]), NO_ARM)
+    assert poses.clock_error_s == pytest.approx(0.15) and not poses.one_way
+
+
+def test_poses_after_a_reset_wait_for_the_new_origin():
+    def moved():
+        for message in flight(resets=lambda t: int(t > 5.01)):
+            time_s = message.host_ns / 1e9 - 0.15
+            if message.name == "ODOMETRY" and time_s > 5.01:
+                message.fields["x"] -= 1e-4 * METRES_PER_DEGREE
+            if message.name != "GPS_GLOBAL_ORIGIN" or time_s < 4.5:
+                yield message
+            elif time_s > 6:
+                yield message._replace(fields={**message.fields, "latitude": 1000})
+
+    assert north_error_m(moved()) < 0.01

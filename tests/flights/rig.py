@@ -17,6 +17,7 @@ from acquisition.capture import read_capture
 from acquisition.plan import make_plans
 from acquisition.settings_file import survey_text
 from processing.batch import measure_one
+from processing.campaign import unfinished_lines
 from processing.probe import BeaconProbe
 from processing.quality import judge
 from processing.workers import executor
@@ -63,6 +64,11 @@ class Flown:
             truth.longitude_deg, truth.latitude_deg, rows["longitude_deg"], rows["latitude_deg"]
         )
         return distance * np.exp(1j * np.radians(90 - azimuth))
+
+
+def remaining(folder, survey):
+    with executor(1) as pool:
+        return unfinished_lines(folder, survey, pool, lambda *_: None)
 
 
 def rms(values):

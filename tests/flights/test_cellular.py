@@ -75,7 +75,7 @@ def test_no_fault_of_the_modem_gives_a_wrong_reading(tmp_path):
         *("modem_search@18+5", "modem_missing@26+10", "modem_chatter@36+8", "modem_slow@46+14"),
         *("modem_partial@66+10", "modem_freeze@80+14", "modem_hang@104+6", "radio_unplug@120+5"),
     )
-    flown = fly(tmp_path, survey, *faults, "clock_jump@10", speed=SPEED)
+    flown = fly(tmp_path, survey, *faults, "clock_jump@10", speed=SPEED, modem_lag_s=0)
     flight, sets = flown.set, list(cell_sets(flown.set))
     for part in sets:
         assert np.abs(errors_db(part)).max() < 4, part.info.title
@@ -126,6 +126,10 @@ def test_a_power_cut_costs_the_daemon_the_last_second(tmp_path):
         started("record", tmp_path) as child,
     ):
         assert child.wait(120) == -signal.SIGKILL
-    answered = (tmp_path / "sim" / TRUTH).read_text().count("neighbourcell")
     flight = Flown(tmp_path / "flights/flight-001", tmp_path / "sim").set
+    armed_s = float(
+        re.search(r"([\d.]+) s: pilot reads: Survey: recorder", vehicle_log(tmp_path))[1]
+    )
+    log = map(json.loads, (tmp_path / "sim" / TRUTH).read_text().splitlines())
+    answered = sum(row[0] > armed_s and row[4] == "neighbourcell" for row in log)
     assert len(flight.kept) >= max(answered - 3, 2) and np.isfinite(flight.rows["x_m"]).any()

@@ -14,9 +14,10 @@ from processing.flags import Flag
 from tests.builders import survey
 from tests.flights.rig import Flown, fly, orders, rms, vehicle_log
 
+SPARE = Flag.FLOWN_TWICE | Flag.GAIN_TEST
 SURVEY = survey(
     area={"bearing_deg": 0},
-    flight={"yaw_deg": 90},
+    flight={"yaw_deg": 90, "check_line": True},
     receiver={"block_samples": 100_000, "antenna_offset_m": [0.2, -0.1, 0.25]},
 )
 
@@ -29,7 +30,7 @@ def flown(tmp_path_factory):
 
 
 def test_power_matches_the_world(flown):
-    strong = flown.truth.snr_db > 0
+    strong = (flown.truth.snr_db > 0) & ~flown.set.flagged(Flag.GAIN_TEST)
     assert strong.sum() > 500
     assert rms(flown.power_error_db[strong]) < 0.05
 
@@ -48,12 +49,12 @@ def test_only_the_lines_are_kept_and_they_lie_on_the_grid(flown):
     assert np.bincount(line)[1:] == pytest.approx([13.2 / 3.7 * 15] * 4, abs=5)
     assert np.abs(flight.xy[:, 0] - 1.2 * (line - 1)).max() < 0.6
     assert flight.xy[:, 1].min() >= -0.6 and flight.xy[:, 1].max() <= 12.6
-    assert flight.flagged(Flag.OFF_SURVEY | Flag.NO_POSE)[~flight.kept].all()
+    assert flight.flagged(Flag.OFF_SURVEY | Flag.NO_POSE | SPARE)[~flight.kept].all()
 
 
 def test_nothing_raises_an_alarm(flown):
     assert flown.troubles == set() and flown.verdict.lines_to_refly == []
-    assert "pilot reads" not in vehicle_log(flown.bench.parent)
+    assert "pilot" not in vehicle_log(flown.bench.parent)
 
 
 def test_the_vehicle_gets_two_orders_from_an_onboard_computer(flown):
@@ -67,8 +68,13 @@ def test_the_capture_is_tagged_sigmf(flown):
     recording.validate()
     segments = recording.get_captures()
     assert recording.get_global_field("core:datatype") == "ci16_le"
-    assert recording.sample_count == 100_000 * len(segments) == 100_000 * len(flown.set.kept)
-    assert set(np.diff([s["core:global_index"] for s in segments])) == {333_333, 333_334}
+    assert recording.sample_count == 100_000 * len(segments)
+    segments = {segment["radiosurvey:block"]: segment for segment in segments}
+    assert list(segments) == np.flatnonzero(~flown.set.flagged(Flag.GAIN_TEST)).tolist()
+    assert 0.03 < 1 - len(segments) / len(flown.set.kept) < 0.04
+    for block, segment in segments.items():
+        ticks = segment["core:global_index"] - segments[0]["core:global_index"]
+        assert ticks == pytest.approx(block * 5e6 / 15, abs=36)
     n = int(np.flatnonzero(flown.set.kept)[20])
     longitude, latitude, height = segments[n]["core:geolocation"]["coordinates"]
     truth = flown.truth
@@ -84,10 +90,10 @@ def test_the_capture_is_tagged_sigmf(flown):
 def test_files_cut_anywhere_give_the_same_readings_as_far_as_they_go(flown, tmp_path, seed):
     rng = random.Random(seed)
     shutil.copy(flown.folder / capture.HEADER, tmp_path)
-    for name in (capture.DATA, capture.JOURNAL, capture.TELEMETRY):
+    for name in (capture.DATA, capture.TESTS, capture.JOURNAL, capture.TELEMETRY):
         with (flown.folder / name).open("rb") as file:
             head = file.read(int(os.fstat(file.fileno()).st_size * rng.uniform(0.25, 0.3)))
-        (tmp_path / name).write_bytes(head + b"\0" * 100 * (name != capture.DATA))
+        (tmp_path / name).write_bytes(head + b"\0" * 100 * name.endswith("jsonl"))
     cut = Flown(tmp_path, flown.bench).set
     assert cut.kept.sum() > 30
     np.testing.assert_array_equal(
@@ -99,7 +105,7 @@ def test_files_cut_anywhere_give_the_same_readings_as_far_as_they_go(flown, tmp_
 
 def test_inspect_takes_a_capture(flown, cli):
     verdict = json.loads(cli("inspect", flown.folder, "--json"))
-    assert verdict["verdict"] == "good" and len(verdict["findings"]) == 12
+    assert verdict["verdict"] == "good" and len(verdict["findings"]) == 17
 
 
 def test_a_set_is_not_reused_once_its_telemetry_has_changed(flown, cli, tmp_path):

@@ -1,7 +1,8 @@
 """The field commands, as a user runs them against `sim`."""
 
+import json
 import signal
-import sys
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -33,17 +34,32 @@ def test_check_and_an_unconfirmed_fly_give_no_order(cli, tmp_path):
         )
         cli(*arguments("fly", tmp_path, "--yes", "--ignore", "position"), error="--ignore takes")
     assert not failed(output) and "Uploaded lines 1-4" in output
+    assert "Height 7 m, return height 15 m, farthest distance 28 m." in output
     assert orders(tmp_path) == [] and not (tmp_path / "flights").exists()
 
 
 def test_check_names_every_failure(cli, tmp_path):
     slow = {"SER_TEL2_BAUD": 230_400}
-    with bench(tmp_path, survey(), "rtk_loss@0", "disk_full@0", beacon=False, parameters=slow):
+    faults = "rc_off", "no_ground_station", "rally_point"
+    with bench(
+        tmp_path, survey(), "rtk_loss@0", "disk_full@0", *faults, beacon=False, parameters=slow
+    ):
         (tmp_path / "survey.toml").write_text(survey_text(survey(area={"latitude_deg": 47.41})))
         output = cli(*arguments("check", tmp_path), error="No go")
         cli(*arguments("fly", tmp_path, *YES), error="No go")
-    assert failed(output) == {"rates", "parameters", "rtk", "position", "beacon", "disk_space"}
+    of_vehicle = {"rates", "parameters", "rc", "return", "link", "rtk", "position"}
+    assert failed(output) == {*of_vehicle, "beacon", "disk_space"}
+    assert "no ground station is connected" in output and "1 rally point" in output
     assert orders(tmp_path) == []
+
+
+@pytest.mark.parametrize("fault", ["blocker", "wide_blocker"])
+def test_check_finds_saturation_from_outside_the_band_and_its_remedy_works(cli, tmp_path, fault):
+    with bench(tmp_path, survey(), f"{fault}@0+9999"):
+        assert failed(cli(*arguments("check", tmp_path), error="No go")) == {"linearity"}
+        (tmp_path / "survey.toml").write_text(survey_text(survey(receiver={"gain_db": 25})))
+        output = cli(*arguments("fly", tmp_path, *YES[1:]), input="\n", error="nothing was armed")
+    assert results(output)["linearity"] == results(output)["clock"] == "pass"
 
 
 def test_check_suggests_a_gain_that_passes(cli, tmp_path):
@@ -56,12 +72,12 @@ def test_check_suggests_a_gain_that_passes(cli, tmp_path):
 
 
 def test_check_without_devices_still_gives_the_table(cli, tmp_path):
-    (tmp_path / "survey.toml").write_text(
-        survey_text(survey(vehicle={"url": f"serial://{tmp_path}/no:9600"}))
+    absent = survey(
+        vehicle={"url": f"serial://{tmp_path}/no:9600"},
+        receiver={"device_args": "type=b200,serial=ABSENT"},
     )
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "uhd", None)
-        output = cli("check", tmp_path / "survey.toml", "-o", tmp_path, error="No go")
+    (tmp_path / "survey.toml").write_text(survey_text(absent))
+    output = cli("check", tmp_path / "survey.toml", "-o", tmp_path, error="No go")
     assert failed(output) == {"link", "radio"}
 
 
@@ -83,7 +99,8 @@ def test_an_interrupted_survey_resumes_and_its_sorties_join(cli, tmp_path):
     assert not any("return" in order for order in orders(tmp_path))
     summary = cli("process", tmp_path / "flights", "-o", tmp_path / "out", "-j1")
     assert "Joined 2 sorties" in summary
-    assert cli("inspect", tmp_path / "out/flight-001.h5").endswith(("--lines 3-4\n", "--lines 4\n"))
+    assert cli("inspect", tmp_path / "out/flight-001.h5").endswith("--lines 3-4\n")
+    assert "Verdict: good" in cli("inspect", tmp_path / "flights")
     second = radiosurvey.load(tmp_path / "out/flight-002.h5")
     second.rows["height_amsl_m"] += 3
     second.save(tmp_path / "out/flight-002.h5")
@@ -100,9 +117,40 @@ def test_a_flight_cut_short_on_its_first_line_can_be_flown_again(cli, tmp_path):
         assert "remain" not in cli(*arguments("fly", tmp_path, *YES))
 
 
+def test_fly_and_inspect_agree_on_the_lines_that_are_done(cli, tmp_path):
+    """Clipping at take-off spoils no line. A line without positions is not done."""
+    with bench(tmp_path, survey(), "overload@1+4", "pose_loss@22+5"):
+        output = cli(*arguments("fly", tmp_path, *YES, "--lines", "1-3"))
+    assert "input clipping" in vehicle_log(tmp_path) and "no positions" in vehicle_log(tmp_path)
+    assert "Lines 2,4 remain; `fly` without --lines flies them." in output
+    assert cli("inspect", tmp_path / "flights").endswith("--lines 2,4\n")
+
+
+@pytest.mark.parametrize(
+    ("fault", "problem"),
+    [("pose_loss", "no positions"), ("overflow", "no blocks stored"), ("disk_full", "disk full")],
+)
+def test_the_daemon_is_not_ready_unless_it_can_store_and_place(tmp_path, fault, problem):
+    with bench(tmp_path, survey(), f"{fault}@0+9999"), started("record", tmp_path):
+        wait_until(lambda: vehicle_log(tmp_path).count(f"banner: Survey: {problem}, NOT ready") > 1)
+    assert "recorder ready" not in vehicle_log(tmp_path)
+
+
+def test_the_daemon_tells_the_pilot_when_it_stops_being_ready(tmp_path):
+    def told():
+        texts = [line.rpartition("Survey: ")[2] for line in vehicle_log(tmp_path).splitlines()[1:]]
+        return [text for text, _ in groupby(texts)]
+
+    with bench(tmp_path, survey(), "pose_loss@1+20") as hardware, started("record", tmp_path):
+        wait_until(told)
+        hardware.clock.note_arming()  # Faults count from then.
+        wait_until(lambda: len(told()) == 3)
+    assert told() == ["recorder ready", "no positions, NOT ready", "recorder ready"]
+
+
 def test_the_daemon_warns_of_a_radio_that_is_absent_at_boot(tmp_path):
     with bench(tmp_path, survey(), "radio_unplug@0+999"), started("record", tmp_path) as child:
-        wait_until(lambda: vehicle_log(tmp_path).count("no radio, NOT recording") > 1)
+        wait_until(lambda: vehicle_log(tmp_path).count("no radio, NOT ready") > 1)
         assert child.poll() is None
 
 
@@ -120,7 +168,7 @@ def test_ctrl_c_returns_the_vehicle_and_records_to_the_ground(tmp_path):
     assert rows["line"].max() < 12 and rows["z_m"][-10] == pytest.approx(0, abs=0.1)
 
 
-def test_the_daemon_records_a_flight_that_it_does_not_command(tmp_path):
+def test_the_daemon_records_a_flight_that_it_does_not_command(cli, tmp_path):
     flown = survey(flight={"height_m": [7, 11]}, area={"lines": 2})
     meta = tmp_path / "flights/flight-001" / capture.META
     with bench(tmp_path, flown, "qgc_flight"), started("record", tmp_path) as child:
@@ -129,7 +177,8 @@ def test_the_daemon_records_a_flight_that_it_does_not_command(tmp_path):
         assert child.wait(60) == 0, child.stdout.read()
     assert orders(tmp_path) == [] and "recording flight-001" in vehicle_log(tmp_path)
     assert Flown(meta.parent, tmp_path / "sim").verdict.word == "good"
-    assert len(list((tmp_path / "flights").iterdir())) == 1
+    assert len(list((tmp_path / "flights").glob("flight-*"))) == 1
+    cli(*arguments("fly", tmp_path, *YES), error="have finished this survey")
 
 
 @pytest.mark.parametrize("fault", ["kill@3.37", "power_cut@4.11"])
@@ -137,9 +186,10 @@ def test_a_crash_costs_at_most_the_last_second(tmp_path, fault):
     with bench(tmp_path, survey(), "qgc_flight", fault, speed=1) as hardware:
         with started("record", tmp_path) as child:
             assert child.wait(120) == -signal.SIGKILL
-        received = len((tmp_path / "sim" / TRUTH).read_text().splitlines())
         flown = Flown(tmp_path / "flights/flight-001", tmp_path / "sim")
-        good = np.isfinite(flown.power_error_db) & np.isfinite(flown.position_error_m)
+        ticks = [json.loads(row)[0] for row in (flown.bench / TRUTH).read_text().splitlines()]
+        received = sum(tick >= capture.read_capture(flown.folder).tick[0] for tick in ticks)
+        good = np.isfinite(flown.truth.power_dbfs) & np.isfinite(flown.position_error_m)
         assert good.sum() >= max(received - 15, 10)
         wait_until(lambda: not hardware.clock.faulty(fault.partition("@")[0]))
         with started("record", tmp_path):  # As systemd would restart it.

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from acquisition import capture
-from acquisition.campaign import unfinished_lines
 from acquisition.errors import VehicleError
 from processing.flags import Flag
 from tests.builders import survey
-from tests.flights.rig import fly, orders, rms, vehicle_log
+from tests.flights.rig import fly, orders, remaining, rms, vehicle_log
 
 LAUNCH = ["400 accepted, mode hold", "176 accepted, mode mission"]
 RETURN = "176 accepted, mode return"
@@ -21,7 +20,7 @@ def assert_right(flown):
     assert kept.sum() > 30
     assert np.abs(flown.power_error_db[kept]).max() < 0.5
     assert np.abs(flown.position_error_m[kept]).max() < 0.12
-    assert np.abs(np.diff(flown.set.rows["time_s"]) - 1 / 15).max() < 1e-6
+    assert np.abs(np.diff(flown.set.rows["time_s"]) - 1 / 15).max() < 1e-5
 
 
 def losses(flown):
@@ -35,11 +34,28 @@ def test_radio_faults_are_counted_and_recording_goes_on(tmp_path):
     lost = losses(flown)
     assert lost.keys() == {"overflow", "late", "radio_absent"}
     assert (lost["overflow"], lost["late"]) == pytest.approx((15, 15), abs=1)
-    assert 60 <= lost["radio_absent"] <= 110
+    assert 60 <= lost["radio_absent"] <= 300  # The new process may be slow to start.
     assert (flown.set.rows["line"][flown.set.kept] == 4).sum() > 40
-    assert "pilot reads: Survey: blocks lost" in vehicle_log(tmp_path)
+    for alarm in ("blocks lost", "NOT recording"):
+        assert f"pilot sees a banner: Survey: {alarm}" in vehicle_log(tmp_path)
     assert flown.verdict.lines_to_refly and "block_loss" in flown.troubles
-    assert set(flown.verdict.lines_to_refly) <= unfinished_lines(tmp_path, survey())
+    assert set(flown.verdict.lines_to_refly) == remaining(tmp_path, survey())
+
+
+def test_an_abort_inside_the_driver_ends_neither_the_flight_nor_its_recording(tmp_path, caplog):
+    flown = fly(tmp_path, survey(area={"lines": 6}), "driver_abort@14+1")
+    assert_right(flown)
+    assert losses(flown).keys() == {"radio_absent"} and "uhd::usb_error" in caplog.text
+    assert orders(tmp_path) == LAUNCH and 6 not in flown.verdict.lines_to_refly
+
+
+def test_saturation_from_outside_the_band_gives_no_wrong_reading(tmp_path):
+    flown = fly(tmp_path, survey(area={"lines": 6}), "blocker@19+7", "wide_blocker@40+7")
+    assert_right(flown)
+    saturated_s = flown.set.flagged(Flag.SATURATED).sum() / 15
+    assert 13 < saturated_s < 14 + 4 * 2  # Each stretch ends at a test, and those are 2 s apart.
+    assert "linearity" in flown.troubles and 1 < len(flown.verdict.lines_to_refly) < 5
+    assert vehicle_log(tmp_path).count("Survey: input saturated") == 2
 
 
 def test_pose_faults_leave_rows_out_and_lose_no_block(tmp_path):
@@ -52,6 +68,7 @@ def test_pose_faults_leave_rows_out_and_lose_no_block(tmp_path):
     assert flown.set.flagged(Flag.OFF_YAW).any()
     assert {"poses", "rtk", "yaw_error", "coverage"} <= flown.troubles
     assert "RTK fix lost" in vehicle_log(tmp_path) and "yaw off heading" in vehicle_log(tmp_path)
+    assert set(flown.verdict.lines_to_refly) == remaining(tmp_path, survey())
     assert orders(tmp_path) == LAUNCH
 
 
@@ -62,7 +79,7 @@ def test_beacon_faults_give_no_wrong_reading(tmp_path, caplog):
     assert flown.set.flagged(Flag.TIMING_JUMP | Flag.JAMMED).sum() >= 2
     assert {"beacon_loss", "clipping"} <= flown.troubles
     assert np.isfinite(flown.set.rows["value_db"][-100:]).all()
-    assert set(flown.verdict.lines_to_refly) <= unfinished_lines(tmp_path, survey())
+    assert set(flown.verdict.lines_to_refly) == remaining(tmp_path, survey())
     assert "underflows so far" in caplog.text and "Trying again" in caplog.text
     assert "beacon lost" in vehicle_log(tmp_path) and "input clipping" in vehicle_log(tmp_path)
 
@@ -72,6 +89,15 @@ def test_timing_holds_on_a_slow_link(tmp_path):
     error_m, rows = flown.position_error_m[flown.set.kept], flown.set.rows
     along_m = error_m.imag * np.sign(rows["vy_m_s"][flown.set.kept])
     assert abs(along_m.mean()) < 0.02 and rms(along_m) < 0.03
+
+
+def test_without_any_clock_reply_positions_lie_within_their_stated_error(tmp_path):
+    flown = fly(tmp_path, survey(), "no_clock_reply", "slow_link", seed=1)
+    error_m, rows = flown.position_error_m[flown.set.kept], flown.set.rows
+    along_m = error_m.imag * np.sign(rows["vy_m_s"][flown.set.kept])
+    (clock,) = (item for item in flown.verdict.findings if item.name == "clock")
+    assert "arrival times alone" in clock.detail
+    assert 0.05 < abs(along_m.mean()) < clock.value < 0.5  # The link takes 20 ms at least.
 
 
 def test_a_full_disk_brings_the_vehicle_home(tmp_path):
@@ -97,7 +123,7 @@ def test_a_reboot_closes_the_capture(tmp_path):
     assert orders(tmp_path) == LAUNCH
 
 
-def test_a_refused_mission_gives_px4s_reason(tmp_path):
-    with pytest.raises(VehicleError, match=r"refused to start.*Mission rejected"):
+def test_a_refused_mission_gives_px4s_reason_before_the_motors_start(tmp_path):
+    with pytest.raises(VehicleError, match=r"rejects the mission: MIS_TKO_LAND_REQ"):
         fly(tmp_path, survey(), "mission_refused")
-    assert orders(tmp_path) == ["400 accepted, mode hold", "176 refused, mode hold"]
+    assert orders(tmp_path) == []

@@ -104,7 +104,7 @@ def test_the_papers_survey_takes_as_long_as_px4_and_the_plan_say(tmp_path):
     bench = Bench.create(tmp_path, Setup(survey=paper, faults=[parse_fault("qgc_flight")]))
     px4 = Px4(bench.setup)
     events, items = Events(bench, px4), []
-    px4.heard_companion = True
+    px4.told_ready = True
     while px4.navigator.armed or not items:
         bench.state[Slot.TIME_S] += STEP_S
         events.step()

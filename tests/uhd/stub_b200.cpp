@@ -2,9 +2,14 @@
 // Each received sample holds its own tick, unless $STUB_RX_FILE names samples to repeat.
 // Transmitted samples go to $STUB_TX_FILE. With $STUB_FAULTS set:
 // every 7th burst is late and every 11th overflows; every 5th send is short and underflows.
+// While the file $STUB_ABORT_FILE exists, receiving aborts the process, as UHD does on USB loss.
+// Like the FPGA at decimation 8, it stamps the first burst 335 master clocks after its order,
+// and later ones 57.
 
 #include <uhd/device.hpp>
+#include <uhd/exception.hpp>
 #include <uhd/property_tree.hpp>
+#include <uhd/rfnoc/actions.hpp>
 #include <uhd/types/ranges.hpp>
 #include <uhd/types/sensors.hpp>
 #include <uhd/usrp/dboard_eeprom.hpp>
@@ -18,9 +23,13 @@
 #include <fstream>
 #include <thread>
 
+#include <sys/resource.h>
+#include <unistd.h>
+
 using namespace uhd;
 
 static const double RATE = 5e6;
+static const int DECIMATION = 8;
 static double clock_offset = 0;
 
 static double now() {
@@ -33,7 +42,7 @@ static void wait_until(double time) {
 }
 
 class Receiver : public rx_streamer {
-    struct Burst { long long tick, end; int number; };
+    struct Burst { long long tick, end, late_clocks; int number; };
     std::deque<Burst> bursts;
     int ordered = 0;
     const bool faults = std::getenv("STUB_FAULTS");
@@ -47,18 +56,25 @@ public:
 
     size_t get_num_channels() const override { return 1; }
     size_t get_max_num_samps() const override { return 2040; }
+    void post_input_action(const std::shared_ptr<rfnoc::action_info>&, size_t) {}  // UHD 4.8
 
     void issue_stream_cmd(const stream_cmd_t& command) override {
         if (command.stream_now || command.stream_mode != stream_cmd_t::STREAM_MODE_NUM_SAMPS_AND_DONE)
             throw std::runtime_error("expected a timed burst");
         const long long tick = command.time_spec.to_ticks(RATE);
-        bursts.push_back({tick, tick + (long long)command.num_samps, ++ordered});
+        const long long late_clocks = ordered == 0 ? 335 : 57;
+        bursts.push_back({tick, tick + (long long)command.num_samps, late_clocks, ++ordered});
         if (command.time_spec.get_real_secs() < now()) bursts.back().number = -1;
     }
 
     size_t recv(const buffs_type& buffers, const size_t room, rx_metadata_t& metadata,
                 const double timeout, const bool) override {
         metadata.reset();
+        if (std::getenv("STUB_ABORT_FILE") && access(std::getenv("STUB_ABORT_FILE"), F_OK) == 0) {
+            const rlimit no_core{0, 0};
+            setrlimit(RLIMIT_CORE, &no_core);
+            std::thread([] { throw uhd::usb_error(-4, "usb rx6 submit failed"); }).join();
+        }
         if (bursts.empty()) {
             wait_until(now() + timeout);
             metadata.error_code = rx_metadata_t::ERROR_CODE_TIMEOUT;
@@ -75,10 +91,12 @@ public:
         const size_t count = std::min<long long>({(long long)room, burst.end - burst.tick, 60000});
         wait_until((burst.tick + count) / RATE);
         uint32_t* samples = static_cast<uint32_t*>(buffers[0]);
+        const long long clocks = burst.tick * DECIMATION + burst.late_clocks;
+        const long long first = std::llround(double(clocks) / DECIMATION);
         for (size_t n = 0; n < count; n++)
-            samples[n] = replay.empty() ? burst.tick + n : replay[(burst.tick + n) % replay.size()];
+            samples[n] = replay.empty() ? first + n : replay[(first + n) % replay.size()];
         metadata.has_time_spec = true;
-        metadata.time_spec = time_spec_t::from_ticks(burst.tick, RATE);
+        metadata.time_spec = time_spec_t::from_ticks(clocks, RATE * DECIMATION);
         burst.tick += count;
         metadata.end_of_burst = burst.tick == burst.end;
         if (metadata.end_of_burst) bursts.pop_front();
@@ -95,6 +113,7 @@ class Transmitter : public tx_streamer {
 public:
     size_t get_num_channels() const override { return 1; }
     size_t get_max_num_samps() const override { return 2040; }
+    void post_output_action(const std::shared_ptr<rfnoc::action_info>&, size_t) {}  // UHD 4.8
 
     size_t send(const buffs_type& buffers, const size_t offered, const tx_metadata_t& metadata,
                 const double) override {
@@ -155,6 +174,7 @@ public:
         add("/mboards/0/name", std::string("B205mini"));
         add("/mboards/0/eeprom", eeprom);
         add("/mboards/0/tick_rate", args.cast<double>("master_clock_rate", 16e6));
+        add("/mboards/0/usb_version", 2);
         clock_offset -= now();
         _tree->create<time_spec_t>("/mboards/0/time/now")
             .set_publisher([] { return time_spec_t(now()); })

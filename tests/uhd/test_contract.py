@@ -5,17 +5,17 @@ import inspect
 import re
 import threading
 import time
-from itertools import islice
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 import uhd
 
-from acquisition import beacon, radio, receiver
+from acquisition import beacon, gain_switch, radio, receiver
 from acquisition.errors import RadioError
 from acquisition.hardware import real_hardware
-from acquisition.receiver import BlockReceiver
+from acquisition.remote_receiver import RemoteReceiver
 from sim import uhd_types
 from sim.rx_streamer import RxStreamer
 from sim.tx_streamer import TxStreamer
@@ -90,7 +90,7 @@ def test_simulated_methods_have_a_real_signature(ours):
 
 def test_every_device_method_that_we_call_is_simulated_and_real():
     called = set()
-    for module in (beacon, radio, receiver):
+    for module in (beacon, gain_switch, radio, receiver):
         for node in ast.walk(ast.parse(Path(module.__file__).read_text())):
             if isinstance(node, ast.Attribute) and re.search(
                 r"(?<!uhd\.)(usrp|streamer)$", ast.unparse(node.value)
@@ -100,21 +100,52 @@ def test_every_device_method_that_we_call_is_simulated_and_real():
     assert called <= set().union(*map(public, CLASSES))
 
 
-def test_blocks_come_through_the_real_bindings(monkeypatch):
-    monkeypatch.setenv("STUB_FAULTS", "1")
-    ours = BlockReceiver(real_hardware(SURVEY), SURVEY)
-    assert ours.tuning == radio.Tuning(5e6, 918e6, 40, "B205mini", "STUB")
-    assert ours._stream.usrp.get_master_clock_rate() == 40e6
-    ours.start()
-    blocks = list(islice(ours.blocks(), 12))
-    ours.finish()
-    assert (blocks[6].lost_to, blocks[10].lost_to) == ("late", "overflow")
+def assert_in_place(blocks):
     whole = [block for block in blocks if block.samples is not None]
-    assert len(whole) >= 8
+    assert len(whole) >= len(blocks) / 2
     for block in whole:
         np.testing.assert_array_equal(block.samples, block.tick + np.arange(100_000))
-    before_s = ours.exchange_clocks()[1]
-    assert ours.reopen() and ours.exchange_clocks()[1] >= before_s - 0.005
+
+
+def test_late_stamped_blocks_come_through_the_real_bindings(monkeypatch):
+    monkeypatch.setenv("STUB_FAULTS", "1")
+    with closing(RemoteReceiver(real_hardware(SURVEY), SURVEY)) as ours:
+        assert ours.tuning == radio.Tuning(5e6, 918e6, 40, "B205mini", "STUB")
+        assert ours.usb_version == 2
+        ours.start(test_every=1000)
+        blocks = [ours.next_block() for _ in range(20)]
+        ours.finish()
+    assert (blocks[13].lost_to, blocks[10].lost_to) == ("late", "overflow")
+    assert_in_place(blocks)
+    assert blocks[1].tick - blocks[0].tick == 333_333 + 7 - 42
+    assert blocks[0].step_db == blocks[-1].step_db == 0 and any(b.is_test for b in blocks)
+
+
+def test_the_master_clock_is_pinned():
+    assert (
+        radio.open_receiver(uhd, SURVEY.receiver, SURVEY.waveform).usrp.get_master_clock_rate()
+        == 40e6
+    )
+
+
+def test_the_schedule_outlives_an_abort_inside_uhd(monkeypatch, tmp_path):
+    monkeypatch.setenv("STUB_ABORT_FILE", str(unplugged := tmp_path / "unplugged"))
+    with closing(RemoteReceiver(real_hardware(SURVEY), SURVEY)) as ours:
+        ours.start(test_every=1000)
+        before = [ours.next_block() for _ in range(6)]
+        unplugged.touch()
+        with pytest.raises(RadioError, match=r"crashed.*usb rx6 submit failed"):
+            ours.next_block()
+        unplugged.unlink()
+        assert ours.reopen(lambda: None)
+        missed = list(ours.skip_missed())
+        ours.resume()
+        after = [ours.next_block() for _ in range(6)]
+    blocks = [*before, *missed, *after]
+    assert [block.slot for block in blocks] == list(range(len(blocks)))
+    assert {block.lost_to for block in missed} == {"radio_absent"}
+    assert np.diff([block.tick for block in blocks]) == pytest.approx(333_333, abs=45)
+    assert_in_place(after)
 
 
 def test_the_beacon_comes_through_the_real_bindings_without_a_gap(monkeypatch, tmp_path):
@@ -139,4 +170,4 @@ def test_the_beacon_comes_through_the_real_bindings_without_a_gap(monkeypatch, t
 def test_an_absent_radio_is_explained():
     absent = survey(receiver={"device_args": "type=b200,serial=ABSENT"})
     with pytest.raises(RadioError, match=r"USB|udev|firmware|another program"):
-        BlockReceiver(real_hardware(absent), absent)
+        RemoteReceiver(real_hardware(absent), absent)

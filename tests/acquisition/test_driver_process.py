@@ -1,0 +1,32 @@
+import os
+import time
+from functools import partial
+
+import pytest
+
+from acquisition import driver_process
+from acquisition.driver_process import DriverProcess
+from acquisition.errors import RadioError
+
+
+def test_a_slow_opening_keeps_the_watchdog_fed():
+    process, fed = DriverProcess(), []
+    process.open(partial(time.sleep, 0.5), lambda: fed.append(True))
+    process.close()
+    assert len(fed) >= 2
+
+
+def test_a_driver_that_hangs_is_ended(monkeypatch):
+    process = DriverProcess()
+    process.open(partial(float, 600), lambda: None)
+    monkeypatch.setattr(driver_process, "_CALL_S", 0.2)
+    with pytest.raises(RadioError, match="gave no answer"):
+        process.call(time.sleep)
+    assert not process.alive and process._process.returncode < 0
+
+
+def test_ctrl_c_does_not_reach_the_driver():
+    process = DriverProcess()
+    process.open(int, lambda: None)
+    assert process.call(os.getpgid) != os.getpgid(0)
+    process.close()
