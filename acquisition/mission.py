@@ -41,12 +41,13 @@ class Mission:
         fence, items = self._fence_items(), self._mission_items()
         with self._refusals("the upload"):
             self._raw.upload_geofence(fence)
+            self._raw.clear_mission()  # Or PX4 keeps its verdict on a mission that it has had.
             self._raw.upload_mission(items)
             stored = [*self._raw.download_geofence(), *self._raw.download_mission()]
         sent, back = _essence([*fence, *items]), _essence(stored)
         if sent.shape != back.shape or not np.allclose(sent, back, rtol=0, atol=1.5):
             raise VehicleError("The mission read back from the vehicle differs from the one sent.")
-        # PX4 keeps its place if the mission is the one that it had, and reports changes late.
+        # PX4 may keep its place in the last mission, and reports changes late.
         if not self._vehicle.wait_for(self._at_start, 1.5):
             with self._refusals("to go back to the mission's start"):
                 self._raw.set_current_mission_item(0)

@@ -29,11 +29,11 @@ RUN_IN_RADIUS_M = 1.0
 _LINE_RADII_M = CORNER_RADIUS_M, RUN_IN_RADIUS_M, CORNER_RADIUS_M
 HOVER_RADIUS_M = 0.5  # PX4 brakes for a waypoint with a hold, and starts the hold inside this.
 
-# Fitted to PX4 1.15.4 in software-in-the-loop: 16.5 to 18.2 s for a 53 m line at 4 m/s.
+# Fitted to PX4 1.15.4 and 1.18 in software-in-the-loop, leaning to the slower.
 _CRUISE_SHARE = 0.92
 _TURN_S_PER_M_S = 0.7
-_STOP_S = 3.6  # What starting from rest and creeping into a hover point add to a leg.
-_TAKEOFF_AND_LANDING_S = 22.0
+_STOP_S = 3.8  # What starting from rest and creeping into a hover point add to a leg.
+_TAKEOFF_AND_LANDING_S = 26.0
 _VERTICAL_M_S = 1.5
 
 

@@ -7,7 +7,6 @@ is not counted, and neither is that of a USB driver. It takes 17 minutes. After 
 """
 
 import os
-import resource
 import tempfile
 import time
 from pathlib import Path
@@ -16,6 +15,7 @@ import numpy as np
 import psutil
 
 from acquisition.capture import HEADER, META, read_capture
+from acquisition.schedule import GAIN_CHANGE
 from acquisition.settings_file import survey_text
 from benchmarks.usage import radiosurvey
 from sim.bench import Setup
@@ -29,6 +29,7 @@ def paper_survey(**vehicle):
     stub = {"device_args": "type=b200,serial=STUB"}
     return survey(
         area={"lines": 45, "line_length_m": 52.8},
+        flight={"check_line": True},
         beacon=stub,
         receiver={**stub, "block_samples": 100_000},
         vehicle=vehicle,
@@ -52,8 +53,10 @@ def main(folder):
         while not (flight / META).exists():
             time.sleep(1)
             for name, program in programs.items() if (flight / HEADER).exists() else ():
-                used = sum(program.cpu_times()[:2]), program.memory_info().rss / 1e6
-                history[name].append((time.monotonic(), *used))
+                family = [program, *program.children()]  # The radio has a process of its own.
+                cpu_s = sum(sum(process.cpu_times()[:2]) for process in family)
+                memory_mb = sum(process.memory_info().rss for process in family) / 1e6
+                history[name].append((time.monotonic(), cpu_s, memory_mb))
         for program in programs.values():
             program.terminate()
             program.wait()
@@ -61,10 +64,10 @@ def main(folder):
         wall_s, cpu_s, memory_mb = np.array(rows).T
         print(
             f"{name}: {np.ptp(cpu_s) / np.ptp(wall_s):.1%} of a core over {np.ptp(wall_s):.0f} s; "
-            f"{memory_mb[60]:.0f} MB after a minute, {memory_mb[-20]:.0f} MB at landing"
+            f"{memory_mb[60]:.0f} MB after a minute, {memory_mb[-20]:.0f} MB at landing, "
+            f"{memory_mb.max():.0f} MB at most"
         )
-    print(f"peak of either: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3:.0f} MB")
-    lost = read_capture(flight).sample_start < 0
+    lost = ~np.isin(read_capture(flight).lost_to, ("", GAIN_CHANGE))
     print(f"{lost.sum()} of {len(lost):,} blocks lost")
 
 

@@ -11,7 +11,11 @@ from tests.builders import survey
 from tests.flights.rig import fly, rms
 
 if __name__ == "__main__":
-    paper = survey(area={"lines": 45, "line_length_m": 52.8}, receiver={"block_samples": 100_000})
+    paper = survey(
+        area={"lines": 45, "line_length_m": 52.8},
+        flight={"check_line": True},
+        receiver={"block_samples": 100_000},
+    )
     with tempfile.TemporaryDirectory() as scratch:
         flown = fly(Path(scratch), paper, "slow_link", seed=5)
         rows, kept = flown.set.rows, flown.set.kept

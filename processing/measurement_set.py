@@ -41,8 +41,8 @@ class CheckLine(BaseModel):
     repeatability_error_db: float
     drift_db: float  # The level at the sortie's end, less that at its start.
     drift_error_db: float
-    lag_s: float | None  # By how much readings are older than their positions. None when hovering.
-    lag_error_s: float | None
+    lag_s: float | None = None  # How much older readings are than their positions. Not in a hover.
+    lag_error_s: float | None = None
 
 
 class Info(BaseModel):

@@ -13,6 +13,7 @@ from processing.sources import Blocks
 
 _TOLERANCE_DB = 0.5
 _SIGMAS = 4.0
+_ALIKE_DB = 0.5
 _LEVELS = ("power_dbfs", "noise_dbfs")
 _POOLS = (1, 3, 9, 27)  # Tests judged together. Slight compression shows only if it lasts.
 _SCATTER_BLOCKS = 61
@@ -62,8 +63,7 @@ def _judge(table: Array, triples: Array, normal: Array) -> tuple[Array, Array, A
     # A beacon that is heard only at the lower gain was held down to its limit, or further.
     power_dbfs[::2] = np.fmax(power_dbfs, table["limit_dbfs"][triples])[::2]
     compression_db, distortion_db = nonlinearity_db(power_dbfs, noise_dbfs)
-    step_error_db = _step_error_db(compression_db)
-    excess_db = compression_db - step_error_db
+    excess_db = compression_db - _step_error_db(compression_db)
     level_db = np.fmax(table["power_dbfs"], table["limit_dbfs"])
     # The test block is noisier than the others if the converter's own noise shows in it.
     own_db = np.nan_to_num(table["std_error_db"][tests])
@@ -75,19 +75,23 @@ def _judge(table: Array, triples: Array, normal: Array) -> tuple[Array, Array, A
     noise_scatter_db = _scatter_db(table["noise_dbfs"], normal, tests)
     failed |= _exceeds(distortion_db - STEP_ERROR_DB, noise_scatter_db)
     # Noise does not fade, so it shows a compression that the beacon's fading would hide.
-    hushed_db = _noise_compression_db(noise_dbfs, step_error_db)
-    is_denied = excess_db < hushed_db / 2 - _SIGMAS * scatter_db
-    failed |= _exceeds(hushed_db - _TOLERANCE_DB, noise_scatter_db) & ~is_denied
+    hushed_db = _noise_compression_db(noise_dbfs)
+    is_denied = excess_db < hushed_db - _TOLERANCE_DB - _SIGMAS * scatter_db
+    failed |= _exceeds(hushed_db - 2 * _TOLERANCE_DB, noise_scatter_db) & ~is_denied
     limit_db = np.where(np.isfinite(compression_db), _TOLERANCE_DB + _SIGMAS * scatter_db, np.nan)
     return failed, compression_db, limit_db
 
 
-def _noise_compression_db(noise_dbfs: Array, step_error_db: float) -> Array:
-    """A test block's noise over that of its neighbours, less what the lower gain always adds."""
-    test = 10 ** (noise_dbfs[1] / 10)
-    expected = 10 ** ((np.maximum(*noise_dbfs[::2]) + step_error_db) / 10)
-    added = np.percentile((test - expected)[test <= np.median(test)], 25)
-    hushed_db: Array = 10 * np.log10(test / (expected + max(added, 0)))
+def _noise_compression_db(noise_dbfs: Array) -> Array:
+    """How much quieter a test's neighbours are than those of tests with about as much noise."""
+    order = np.argsort(noise_dbfs[1])
+    test_dbfs, rise_db = noise_dbfs[1, order], (noise_dbfs[1] - np.maximum(*noise_dbfs[::2]))[order]
+    firsts, ends = np.searchsorted(test_dbfs, [test_dbfs - _ALIKE_DB, test_dbfs + _ALIKE_DB])
+    hushed_db = np.empty(len(order))
+    hushed_db[order] = rise_db - [
+        np.percentile(rise_db[first : end : (end - first) // 100 + 1], 25)
+        for first, end in zip(firsts, ends, strict=True)
+    ]
     return hushed_db
 
 

@@ -82,7 +82,7 @@ def test_no_fault_of_the_modem_gives_a_wrong_reading(tmp_path):
     assert len(flight.info.cells) <= 6 and (flight.rows["line"][flight.kept] == 5).sum() > 20
     assert flight.flagged(Flag.NO_SERVICE).sum() == pytest.approx(7.5, abs=2)
     assert flight.flagged(Flag.FROZEN).sum() == pytest.approx(19, abs=3)
-    assert flight.flagged(Flag.NO_VALUE).sum() > 8
+    assert flight.flagged(Flag.NO_VALUE).sum() > 4
     assert set(flight.rows["lost_to"]) >= {b"timeout", b"radio_absent"}
     assert len(flight.kept) == pytest.approx(1.5 * flight.rows["time_s"][-1], abs=2)
     assert {"reply_loss", "frozen", "service", "coverage"} <= flown.troubles

@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
@@ -15,6 +16,7 @@ from acquisition.connection import connect
 from acquisition.errors import VehicleError
 from acquisition.hardware import Disk, Hardware, SystemClock
 from acquisition.recorder import start_fields
+from acquisition.vehicle_parameters import read_parameters
 from sim.link import free_port
 from tests.builders import frames, survey
 
@@ -118,3 +120,22 @@ def test_alarms_bear_the_vehicles_system_id(data):
             pass
     text = codec.decode(bytearray(frame))
     assert (text.get_srcSystem(), text.text) == (7, "Survey: test") and text.severity <= 3
+
+
+def test_a_link_that_dies_amid_the_parameters_hangs_nothing(data):
+    replay = Replay(data / "px4/px4-1.15.4-six-lines.tlog.xz")
+    codec = mavlink.MAVLink(None, srcSystem=1, srcComponent=1)
+
+    def answer_in_part():
+        while number(replay.socket.recv(300)) != mavlink.MAVLINK_MSG_ID_PARAM_REQUEST_LIST:
+            pass
+        replay.send(mavlink.MAVLink_param_value_message(b"A", 1.0, 9, 10, 0).pack(codec))
+        time.sleep(0.5)
+        replay.now_s += 60
+
+    with replay.socket, ExitStack() as stack:
+        with replay.beating():
+            vehicle = stack.enter_context(connect(replay.url, replay))
+        threading.Thread(target=answer_in_part, daemon=True).start()
+        with pytest.raises(VehicleError, match="did not send its parameters"):
+            read_parameters(vehicle)
