@@ -97,7 +97,7 @@ def _under(device_s: Array, most_s: Array) -> _Line:
     is_crystal = steady_off_s < _TOLERANCE_S + 3 * max(free_off_s, queueing_s)
     offset_s = steady_s if is_crystal else free_s
     fits = is_crystal or free_off_s < _TOLERANCE_S or np.ptp(device_s) < 6 * _GROUP_S
-    return _Line(offset_s, max(ASSUMED_DELAY_S, np.median(most_s - offset_s)), fits)
+    return _Line(offset_s, max(ASSUMED_DELAY_S, np.median(most_s - offset_s)), bool(fits))
 
 
 def _ceiling(device_s: Array, above: Array, drift: float) -> Array:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _TOO_WEAK_COLOUR = "#b0b0b0"
 _MIXED_HEIGHTS_M = 5.0
-_MAX_LINE_LABELS = 24
+_MAX_LINE_LABELS = 20
 
 
 def png(figure: Figure) -> bytes:
@@ -76,7 +76,7 @@ def _number_lines(axes: Axes, plans: Sequence[Plan], turned: Callable[[Any], Arr
     starts = [(line, way[0]) for p in plans for line, way in zip(p.lines, p.waypoints, strict=True)]
     # Of several heights, the first's are shown: the others' would cover them.
     starts = [start for start in starts if start[0].height_m == starts[0][0].height_m]
-    step = len(starts) // _MAX_LINE_LABELS | 1  # Odd, so that the numbers alternate ends.
+    step = math.ceil(len(starts) / _MAX_LINE_LABELS) | 1  # Odd, so that the numbers alternate ends.
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0.4}
     for line, start in starts[::step]:
         x_m, y_m = turned(start[:2])
