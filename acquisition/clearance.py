@@ -33,22 +33,29 @@ def beacon_xyz(survey: Survey) -> Array | None:
 
 
 def require_clear_of_beacon(survey: Survey, route_xyz: Array) -> None:
-    """The route (N, 3) starts on the ground at home. A return may begin anywhere along it."""
+    """The route (N, 3) starts on the ground at home. A return may begin anywhere along it, and a
+    resumed sortie may fly straight out to any of its waypoints.
+    """
     if (top := beacon_xyz(survey)) is None:
         return
     _require_plausible(survey, top, route_xyz)
     along_m = np.cumsum(np.linalg.norm(np.diff(route_xyz, axis=0, prepend=0), axis=1))
     steps_m = np.union1d(along_m, np.arange(along_m[0], along_m[-1], _STEP_M))
     points = np.column_stack([np.interp(steps_m, along_m, axis) for axis in route_xyz.T])
-    nearest = _nearest_on_return(points, route_xyz[0, :2], top[:2], survey.return_height_m)
-    for what, places in (("route", points), ("return", nearest)):
-        beside_m = np.linalg.norm(places[:, :2] - top[:2], axis=1)
+    home, mast = route_xyz[0, :2], top[:2]
+    ways = {
+        "route": points,
+        "way out to a line": _nearest_on_way(route_xyz[1:], home, mast, 0.0),
+        "return": _nearest_on_way(points, home, mast, survey.return_height_m),
+    }
+    for what, places in ways.items():
+        beside_m = np.linalg.norm(places[:, :2] - mast, axis=1)
         distance_m = np.hypot(beside_m, np.maximum(places[:, 2] - top[2], 0)).min()
         if distance_m < survey.beacon.clearance_m:
             raise InputError(
-                f"The {what} passes {distance_m:.1f} m from the beacon's mast, within "
-                f"beacon.clearance_m = {survey.beacon.clearance_m:g}. Move the beacon or the "
-                "take-off point, or fly higher."
+                f"The {what} passes {math.floor(10 * distance_m + 1e-3) / 10} m from the beacon's "
+                f"mast, within beacon.clearance_m = {survey.beacon.clearance_m:g}. Move the beacon "
+                "or the take-off point, or fly higher."
             )
 
 
@@ -66,8 +73,8 @@ def _require_plausible(survey: Survey, top: Array, route_xyz: Array) -> None:
     )
 
 
-def _nearest_on_return(starts: Array, home: Array, mast: Array, return_height_m: float) -> Array:
-    """For a return from each point (N, 3), where it comes nearest to the mast."""
+def _nearest_on_way(starts: Array, home: Array, mast: Array, return_height_m: float) -> Array:
+    """For the straight way home from each point (N, 3), where it comes nearest to the mast."""
     way = home - starts[:, :2]
     length_m = np.linalg.norm(way, axis=1)
     share = ((mast - starts[:, :2]) * way).sum(axis=1) / np.maximum(length_m**2, 1e-9)

@@ -78,14 +78,16 @@ class Plan:
 
     @cached_property
     def check_passes(self) -> list[Array]:
-        """The waypoints of the check line, which is the first line backwards.
+        """The waypoints of the check line: the first line backwards, unless it is a short one.
 
         If the last line ends at the wrong side of the area, the way there is the first line once
         more, forwards. A way across the area would be taken for a pass along another line.
         """
         if not self.survey.flight.check_line:
             return []
-        line, first = self.lines[0], self.waypoints[0]
+        lengths_m = [line.far_m - line.near_m for line in self.lines]
+        n = next(n for n, length_m in enumerate(lengths_m) if length_m >= max(lengths_m) / 2)
+        line, first = self.lines[n], self.waypoints[n]
         if line.stops_m:
             return [first[::-1]]
         ferry = self._entered_nearest(line, self.waypoints[-1][-1, 1])
@@ -103,10 +105,14 @@ class Plan:
         """(N, 2), from take-off to landing."""
         return np.vstack([self.route_xyz[1:, :2], self.takeoff_xy])
 
-    @property
-    def reach_m(self) -> float:
-        """The greatest distance from the take-off point."""
-        return float(np.linalg.norm(self.route_xy - self.takeoff_xy, axis=1).max())
+    def route_from(self, home_xy: Array) -> Array:
+        """`route_xyz`, for a vehicle that stands somewhere else than planned."""
+        climb = [np.append(home_xy, z_m) for z_m in (0, self.lines[0].height_m)]
+        return np.vstack([*climb, self.route_xyz[1:]])
+
+    def reach_m(self, home_xy: Array) -> float:
+        """The greatest distance from where the vehicle stands."""
+        return float(np.linalg.norm(self.route_xy - home_xy, axis=1).max())
 
     @property
     def stops(self) -> int:

@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from acquisition import px4_events
+from acquisition.arrays import Array
 from acquisition.capture_writer import RESERVE_BYTES
-from acquisition.errors import VehicleError
+from acquisition.clearance import require_clear_of_beacon
+from acquisition.errors import InputError, VehicleError
 from acquisition.findings import Finding, Status, finding, grade
 from acquisition.hardware import Disk
 from acquisition.mission import rally_points
@@ -66,7 +68,7 @@ def check_vehicle(vehicle: Vehicle, plan: Plan) -> Iterator[Finding]:
     yield _clock(heard, plan)
     try:
         actual = read_parameters(vehicle)
-        yield _parameters(actual, plan)
+        yield _parameters(actual, plan, home_xy(vehicle, plan))
         yield _rc(vehicle, actual)
     except VehicleError as error:
         yield Finding("parameters", "fail", None, str(error).rstrip("."))
@@ -91,6 +93,13 @@ def check_state(vehicle: Vehicle, plan: Plan) -> Iterator[Finding]:
     )
     yield _battery(status, plan)
     yield _position(vehicle, plan)
+
+
+def home_xy(vehicle: Vehicle, plan: Plan) -> Array:
+    """Where the vehicle stands, or the planned take-off point while that is not known."""
+    if position := vehicle.latest("GLOBAL_POSITION_INT"):
+        return plan.frame.to_xy(position["lat"] / 1e7, position["lon"] / 1e7)
+    return plan.takeoff_xy
 
 
 def check_disk(disk: Disk, folder: Path, plan: Plan) -> Iterator[Finding]:
@@ -184,9 +193,9 @@ def _return(vehicle: Vehicle) -> Finding:
     )
 
 
-def _parameters(actual: Values, plan: Plan) -> Finding:
-    if 0 < (limit_m := actual.get("GF_MAX_HOR_DIST", 0)) < plan.reach_m:
-        detail = f"GF_MAX_HOR_DIST is {limit_m:g} m, and the route reaches {plan.reach_m:.0f} m"
+def _parameters(actual: Values, plan: Plan, home: Array) -> Finding:
+    if 0 < (limit_m := actual.get("GF_MAX_HOR_DIST", 0)) < (reach_m := plan.reach_m(home)):
+        detail = f"GF_MAX_HOR_DIST is {limit_m:g} m, and the route reaches {reach_m:.0f} m"
         return Finding("parameters", "fail", None, detail, "Raise it, or set it to 0.")
     found = differences(wanted_parameters(plan.survey), actual)
     names = sorted((item.name for item in found), key=lambda name: name not in ESSENTIAL)
@@ -217,7 +226,11 @@ def _position(vehicle: Vehicle, plan: Plan) -> Finding:
     position = vehicle.latest("GLOBAL_POSITION_INT")
     if not (position and vehicle.wait_for(vehicle.can_place, 3)):
         return Finding("position", "fail", None, "PX4 gives none yet", "Wait for a GNSS fix.")
-    xy = plan.frame.to_xy(position["lat"] / 1e7, position["lon"] / 1e7)
+    xy = home_xy(vehicle, plan)
+    try:
+        require_clear_of_beacon(plan.survey, plan.route_from(xy))
+    except InputError as error:
+        return Finding("position", "fail", None, f"From where it stands: {error}".rstrip("."))
     distance_m = math.dist(xy, plan.takeoff_xy)
     return finding(
         "position",

@@ -4,6 +4,7 @@ UHD can abort its whole process when the radio leaves USB.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from acquisition.driver_process import DriverProcess
@@ -42,13 +43,10 @@ class RemoteReceiver:
         return asked_ns, radio_s, answered_ns
 
     def responds(self) -> bool:
-        if not self._opened:
-            return False
-        try:
+        with suppress(RadioError):
             self.exchange_clocks()
-        except RadioError:
-            return False
-        return True
+            return self._opened
+        return False
 
     def start(self, test_every: int) -> None:
         """Begin a new schedule, with slot 0 a moment from now."""
@@ -60,12 +58,14 @@ class RemoteReceiver:
         self._process.call(BlockReceiver.start, self._schedule, self._slot)
 
     def next_block(self) -> Block:
-        block = self._process.call(BlockReceiver.next_block)
+        with self._trusted():
+            block = self._process.call(BlockReceiver.next_block)
         self._slot = block.slot + 1
         return block
 
     def finish(self) -> None:
-        self._process.call(BlockReceiver.finish)
+        with self._trusted():
+            self._process.call(BlockReceiver.finish)
 
     def close(self) -> None:
         self._process.close()
@@ -95,6 +95,15 @@ class RemoteReceiver:
         while (tick := self._schedule.tick(self._slot)) < soonest:
             self._slot += 1
             yield Block(self._slot - 1, tick + self._settings.lead_in_samples, None, "radio_absent")
+
+    @contextmanager
+    def _trusted(self) -> Iterator[None]:
+        """After an error, neither the gain nor the bursts on order are known."""
+        try:
+            yield
+        except RadioError:
+            self.close()
+            raise
 
     def _soonest_tick(self) -> int:
         radio_s = self._clock.monotonic_ns() / 1e9 + self._radio_minus_host_s

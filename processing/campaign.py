@@ -1,5 +1,6 @@
 """What the flights in a folder have measured. `fly` and `inspect` both take it from here."""
 
+import logging
 from collections.abc import Callable
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -12,8 +13,9 @@ from acquisition.settings import Survey
 from processing.batch import fingerprint_of, measure_one
 from processing.coverage import complete_lines
 from processing.measurement_set import MeasurementSet, holds, load
-from processing.sorties import join, scale_difference
+from processing.sorties import difference, join, runs_of_sorties
 
+_log = logging.getLogger(__name__)
 KEPT = ".measured"  # In the folder of flights: their sets, so that each is processed once.
 
 
@@ -27,10 +29,9 @@ def flights_in(parent: Path) -> list[Path]:
 def measured_so_far(
     parent: Path, survey: Survey | None, pool: Executor, progress: Callable[[int, int], None]
 ) -> MeasurementSet | None:
-    """The joined flights of a survey, or of the last one flown. None if there is none.
+    """The sorties of a survey, or of the last one flown, as `process` would join them.
 
-    Flights that finished no line are left out, unless none did. So are those that cannot be joined
-    to the last.
+    That is the last run of sorties, unless an earlier one is complete. None if nothing was flown.
     """
     flights = []
     for folder in reversed(flights_in(parent)):
@@ -41,9 +42,17 @@ def measured_so_far(
                 survey = survey or flown
     if not flights:
         return None
-    flights = [flight for flight in flights if complete_lines(flight)] or flights[:1]
-    alike = [flight for flight in flights if not scale_difference(flights[0], flight)]
-    return join(alike[::-1]) if len(alike) > 1 else flights[0]
+    flights.reverse()
+    runs = [[flights[n] for n in run] for run in runs_of_sorties(flights)] or [flights[-1:]]
+    wholes = [join(run) if len(run) > 1 else run[0] for run in runs]
+    assert survey
+    complete = [
+        whole for whole in wholes if len(complete_lines(whole)) == len(survey_lines(survey))
+    ]
+    if not complete and len(runs) > 1:
+        why = difference(wholes[-2], wholes[-1]) or "the latter mostly repeats lines"
+        _log.warning("%s does not count with %s: %s.", *(w.info.source for w in wholes[-2:]), why)
+    return (complete or wholes)[-1]
 
 
 def unfinished_lines(

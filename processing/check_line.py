@@ -13,6 +13,7 @@ from processing.measurement_set import CheckLine, MeasurementSet
 from processing.two_passes import Series, fit_passes
 
 SIGNIFICANT = 3.0  # Standard errors.
+_MIN_LAG_LINE_M = 10.0  # A shorter line has too few features to match.
 _POSITIONS = ("x_m", "y_m", "z_m", "height_amsl_m", "height_ellipsoid_m", "vx_m_s", "vy_m_s")
 
 
@@ -38,7 +39,8 @@ def with_check_line(
             ]
             for level_db, delay_s in zip(levels_db[index].T, delays_s[index].T, strict=True)
         ]
-        if fit := fit_passes(series, find_lag=not line.stops_m):
+        find_lag = not line.stops_m and np.ptp(xyz[:, 1]) >= _MIN_LAG_LINE_M
+        if fit := fit_passes(series, find_lag):
             result = CheckLine(
                 source=flight.info.source,
                 line=line.number,
@@ -46,8 +48,8 @@ def with_check_line(
                 repeatability_error_db=fit.repeatability_error_db,
                 drift_db=fit.drift_db,
                 drift_error_db=fit.drift_error_db,
-                lag_s=None if line.stops_m else fit.lag_s,
-                lag_error_s=None if line.stops_m else fit.lag_error_s,
+                lag_s=fit.lag_s if find_lag else None,
+                lag_error_s=fit.lag_error_s if find_lag else None,
             )
             info = flight.info.model_copy(update={"check_lines": (result,)})
             return without_lag(MeasurementSet(rows, info), [result])

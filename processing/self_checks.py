@@ -96,7 +96,10 @@ def _proven_drift_db(check: CheckLine) -> float:
 
 def _lag(measurements: MeasurementSet, survey: Survey, checks: tuple[CheckLine, ...]) -> Finding:
     if (mean := mean_lag_s(checks)) is None:
-        return Finding("lag", "pass", None, "it does not matter when hovering")
+        if survey.hold_s:
+            return Finding("lag", "pass", None, "it does not matter when hovering")
+        detail = "the check line is too short to tell; nothing is corrected"
+        return Finding("lag", "warn", None, detail, "It takes a line of 10 m, and better 40 m.")
     (lag_s, error_s), speed_m_s = mean, survey.flight.speed_m_s
     detail = f"{lag_s * 1e3:+,.0f} ± {error_s * 1e3:,.0f} ms, or {lag_s * speed_m_s:+.2f} m"
     if (corrected := measurements.rows["lag_s"] != 0).any():

@@ -1,6 +1,6 @@
 """Recognises and joins the flights that together make one survey."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,30 +16,32 @@ from processing.flags import Flag
 from processing.measurement_set import MeasurementSet, holds, load
 
 
-def sortie_groups(paths: Sequence[Path]) -> Iterator[list[Path]]:
-    """Runs of two or more sets in which each mostly adds lines that the earlier ones lack.
+def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
+    """The places of flights that each mostly add lines which the earlier ones of their run lack.
 
-    A flight that covers the same lines again is another experiment, and starts a new run.
+    A flight that covers the same lines again is another experiment, and starts a new run. One that
+    finished no line is in none.
     """
-    group: list[Path] = []
+    run: list[int] = []
     first: MeasurementSet | None = None
     have: set[int] = set()
-    for path in paths:
-        flight = load(path)
-        lines = complete_lines(flight)
-        if not lines:
+    for place, flight in enumerate(flights):
+        if not (lines := complete_lines(flight)):
             continue
-        unlike = (
-            first is None or scale_difference(first, flight) or _ground_difference(first, flight)
-        )
+        unlike = first is None or difference(first, flight)
         if unlike or len(lines & have) > len(lines - have):
-            if len(group) > 1:
-                yield group
-            group, first, have = [], flight, set()
-        group.append(path)
+            if run:
+                yield run
+            run, first, have = [], flight, set()
+        run.append(place)
         have |= lines
-    if len(group) > 1:
-        yield group
+    if run:
+        yield run
+
+
+def sortie_groups(paths: Sequence[Path]) -> list[list[Path]]:
+    """The runs of two or more among some sets."""
+    return [[paths[n] for n in run] for run in runs_of_sorties(map(load, paths)) if len(run) > 1]
 
 
 def reasons_not_joined(paths: Sequence[Path]) -> Iterator[str]:
@@ -49,11 +51,16 @@ def reasons_not_joined(paths: Sequence[Path]) -> Iterator[str]:
         adds_lines = complete_lines(second) - complete_lines(first)
         if not (one and other and one.area == other.area and adds_lines):
             continue
-        if difference := scale_difference(first, second) or _ground_difference(first, second):
-            yield f"{second.info.source} is not joined to {first.info.source}: {difference}."
+        if why := difference(first, second):
+            yield f"{second.info.source} is not joined to {first.info.source}: {why}."
 
 
-def scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
+def difference(first: MeasurementSet, second: MeasurementSet) -> str:
+    """Why two flights are no sorties of one survey; empty if they may be."""
+    return _scale_difference(first, second) or _ground_difference(first, second)
+
+
+def _scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     """Why two flights can never be joined; empty if they can."""
     one, other = first.info, second.info
     if one.survey is None or other.survey is None or not one.survey.measures_like(other.survey):
@@ -79,9 +86,9 @@ def _ground_difference(first: MeasurementSet, second: MeasurementSet) -> str:
 def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     """One set from flights of one survey, in the order given."""
     for sortie in sorties:
-        if difference := scale_difference(sorties[0], sortie):
+        if why := _scale_difference(sorties[0], sortie):
             names = f"{sortie.info.source} cannot be joined to {sorties[0].info.source}"
-            raise InputError(f"{names}: {difference}.")
+            raise InputError(f"{names}: {why}.")
     if sorties[0].info.modem:
         cells = sorted({cell for sortie in sorties for cell in sortie.info.cells or ()})
         sorties = [with_cells(sortie, cells) for sortie in sorties]

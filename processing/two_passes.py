@@ -19,6 +19,7 @@ _MAX_LAG_S = 3.0
 _PART_ROWS, _MAX_PARTS = 160, 16
 _MIN_ROWS = 6  # Of each pass, in a part.
 _GRID = 41
+_CLEAR = 6.0  # In log likelihood.
 # Passes that lie apart cross a slanting edge at different places, which looks like a lag. That
 # averages out over the line's features, which in simulated worlds are about this long.
 _FEATURE_M, _LEAST_APART_M = 6.0, 0.05
@@ -49,16 +50,27 @@ class Fit:
 
 def fit_passes(series: Sequence[Series], find_lag: bool = True) -> Fit | None:
     """None if the passes have too few readings side by side. Without `find_lag`, the lag is 0."""
-    parts = _parts(series)
-    if not parts:
+    guess_s, lags_s = 0.0, np.zeros(1)
+    if find_lag:  # First on a thinned copy of the whole line, which allows the longest lags.
+        if not (thinned := _thinned(series)):
+            return None
+        whole = _Field(thinned)
+        most_s = min(_MAX_LAG_S, whole.length_m / 4 / whole.speed_m_s)
+        lags_s = whole.search(np.linspace(-most_s, most_s, _GRID))
+        weight = whole.weigh(lags_s)[0]
+        guess_s = float(weight @ lags_s)
+        if abs(guess_s) < 3 * math.sqrt(weight @ (lags_s - guess_s) ** 2):  # It may be chance.
+            guess_s = 0.0
+    if not (parts := _parts(series, guess_s)):
         return None
     field = _Field(parts)
-    lags_s = field.search() if find_lag else np.zeros(1)
-    if not find_lag:
+    if find_lag:
+        # The parts are cut for that guess, so far from it they say nothing.
+        near = np.abs(lags_s - guess_s) <= field.length_m / 4 / field.speed_m_s
+        lags_s = field.search(lags_s[near])
+    else:
         field.adapt(0.0)
-    cost, drifts_db, variances = np.array([field.evaluate(lag_s) for lag_s in lags_s]).T
-    weight = np.exp(cost.min() - cost) * (np.gradient(lags_s) if find_lag else 1)
-    weight /= weight.sum()
+    weight, drifts_db, variances = field.weigh(lags_s)
     lag_s, drift_db = float(weight @ lags_s), float(weight @ drifts_db)
     differences_db, apart_m = map(
         np.concatenate, zip(*(_compare(p, lag_s) for p in parts), strict=True)
@@ -90,12 +102,21 @@ def _compare(part: Series, lag_s: float) -> tuple[Array, Array]:
     return part.value_db[late] - part.value_db[nearest], apart_m
 
 
-def _parts(series: Sequence[Series]) -> list[Series]:
-    """Stretches short enough to solve exactly. Of many, those that vary most say most."""
+def _thinned(series: Sequence[Series]) -> list[Series]:
+    return _telling([s[np.arange(0, len(s.xyz), len(s.xyz) // _PART_ROWS + 1)] for s in series])
+
+
+def _parts(series: Sequence[Series], lag_s: float) -> list[Series]:
+    """Stretches short enough to solve exactly."""
     parts = []
     for whole in series:
-        order = np.argsort(whole.xyz[:, 1])
+        order = np.argsort((whole.xyz - lag_s * whole.velocity)[:, 1])
         parts += [whole[rows] for rows in np.array_split(order, len(order) // _PART_ROWS + 1)]
+    return _telling(parts)
+
+
+def _telling(parts: list[Series]) -> list[Series]:
+    """Those that have both passes. Of many, those that vary most say most."""
     parts = [p for p in parts if min(p.is_late.sum(), (~p.is_late).sum()) >= _MIN_ROWS]
     return sorted(parts, key=lambda part: -part.value_db.std())[:_MAX_PARTS]
 
@@ -105,24 +126,34 @@ class _Field:
 
     def __init__(self, parts: list[Series]) -> None:
         self._parts = parts
-        self._length_m = max(float(np.ptp(part.xyz[:, 1])) for part in parts) + 1
+        self.length_m = max(float(np.ptp(part.xyz[:, 1])) for part in parts) + 1
         self._step_m = float(np.median([np.ptp(p.xyz[:, 1]) / len(p.xyz) for p in parts])) + 0.01
         self.speed_m_s = float(np.median([abs(p.velocity[:, 1]).mean() for p in parts]))
-        self._settings = np.log([self._length_m / 3, 0.1])  # Correlation distance; noise share.
+        self._settings = np.log([self.length_m / 3, 0.1])  # Correlation distance; noise share.
 
-    def search(self) -> Array:
-        """Adapt to the likeliest lag, and return lags that are dense wherever they are likely."""
-        most_s = min(_MAX_LAG_S, self._length_m / 4 / self.speed_m_s)
-        lags_s = np.linspace(-most_s, most_s, _GRID)
+    def search(self, lags_s: Array) -> Array:
+        """Adapt to the likeliest of some lags, and return them with more added near that one."""
         self.adapt(self._likeliest(lags_s))
-        for _ in range(3):
+        for _ in range(2):
             best_s = self._likeliest(lags_s)
             near_s = np.sort(np.abs(lags_s - best_s))[2] * 2
             lags_s = np.union1d(lags_s, np.linspace(-near_s, near_s, 17) + best_s)
             self.adapt(self._likeliest(lags_s))
+        # Among many lags, one matches even noise a little. Features must be clearer than that.
+        best_s, detailed = self._likeliest(lags_s), self._settings
+        least_cost = self.evaluate(best_s)[0]
+        self.adapt(best_s, shortest_m=10 * self.length_m)
+        if self.evaluate(best_s)[0] > least_cost + _CLEAR:
+            self._settings = detailed
         return lags_s
 
-    def adapt(self, lag_s: float) -> None:
+    def weigh(self, lags_s: Array) -> tuple[Array, Array, Array]:
+        """For each lag: its probability, the drift in dB, and the drift's variance."""
+        cost, drifts_db, variances = np.array([self.evaluate(lag_s) for lag_s in lags_s]).T
+        weight = np.exp(cost.min() - cost) * (np.gradient(lags_s) if len(lags_s) > 1 else 1)
+        return weight / weight.sum(), drifts_db, variances
+
+    def adapt(self, lag_s: float, shortest_m: float = 0.0) -> None:
         """Choose the correlation distance and the noise that suit the readings at a lag."""
 
         def cost(settings: Array) -> float:
@@ -130,7 +161,8 @@ class _Field:
             return self.evaluate(lag_s)[0]
 
         # A field that changes from one reading to the next could be matched to noise.
-        bounds = np.log([(4 * self._step_m, 10 * self._length_m + 4 * self._step_m), (1e-5, 1e3)])
+        distances_m = np.array([shortest_m, 10 * self.length_m]) + 4 * self._step_m
+        bounds = np.log([distances_m, (1e-7, 1e3)])
         start = self._settings.clip(*bounds.T)
         options = {"ftol": 1e-5, "eps": 1e-4}
         self._settings = minimize(cost, start, bounds=bounds, options=options).x

@@ -113,7 +113,8 @@ def fly(
         bars = []
 
         def confirm() -> bool:
-            click.echo(_summary(plan))
+            assert ready.vehicle
+            click.echo(_summary(plan, plan.reach_m(preflight.home_xy(ready.vehicle, plan))))
             if not (yes or _ask_to_arm()):
                 return False
             stack.enter_context(stop_on_signals(abort))
@@ -223,13 +224,13 @@ def _unfinished_lines(flights: Path, survey: "Survey") -> set[int]:
         return unfinished_lines(flights, survey, pool, update)
 
 
-def _summary(plan: "Plan") -> str:
+def _summary(plan: "Plan", reach_m: float) -> str:
     heights = ", ".join(f"{z_m:g}" for z_m in sorted({line.height_m for line in plan.lines}))
     return (
         f"\nUploaded lines {_listed(line.number for line in plan.lines)}: "
         f"about {plan.duration_s / 60:.1f} minutes.\n"
         f"Height {heights} m, return height {plan.survey.return_height_m:g} m, "
-        f"farthest distance {plan.reach_m:,.0f} m."
+        f"farthest distance {reach_m:,.0f} m."
     )
 
 

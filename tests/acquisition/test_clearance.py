@@ -55,6 +55,12 @@ def test_a_mast_beside_the_take_off_point_is_refused():
         make_plans(with_mast(-8, -7.5, 0.5))
 
 
+def test_a_mast_on_the_way_out_to_a_later_line_is_refused_before_the_first_sortie():
+    takeoff = dict(zip(("takeoff_latitude_deg", "takeoff_longitude_deg"), at(-5, -50), strict=True))
+    with pytest.raises(InputError, match="way out to a line passes"):
+        make_plans(with_mast(15, -30, 4, flight=takeoff, area={"lines": 45}))
+
+
 def test_a_mast_that_only_a_return_would_meet_is_refused():
     takeoff = dict(zip(("takeoff_latitude_deg", "takeoff_longitude_deg"), at(-100, 0), strict=True))
     area = {"line_length_m": 100}

@@ -1,11 +1,13 @@
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from acquisition.errors import InputError
 from acquisition.layout import survey_lines
+from acquisition.plan import make_plans
 from acquisition.settings import EXAMPLE
 from acquisition.settings_file import read_survey, survey_text
 from tests.builders import survey
@@ -103,3 +105,10 @@ def test_lines_follow_a_polygon(tmp_path):
 def test_an_unusable_polygon_is_refused(tmp_path, geometry, message):
     with pytest.raises(InputError, match=message):
         polygon_survey(tmp_path, geometry)
+
+
+def test_the_check_line_is_no_sliver_at_a_polygons_corner(tmp_path):
+    diamond = [[0, 0], [0.001, 0.001], [0.002, 0], [0.001, -0.001], [0, 0]]
+    s = polygon_survey(tmp_path, {"type": "Polygon", "coordinates": [diamond]})
+    plan = make_plans(s)[0]
+    assert np.ptp(plan.waypoints[0][:, 1]) < 30 and np.ptp(plan.check_passes[-1][:, 1]) > 120

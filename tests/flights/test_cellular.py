@@ -37,6 +37,9 @@ def test_the_cellular_demo_matches_the_truth(cli, tmp_path):
     assert np.abs(flight.xy - 4 * np.rint(flight.xy / 4)).max() < 0.9
     assert flight.rows["time_s"][-1] == pytest.approx(make_plans(survey)[0].duration_s, rel=0.1)
     assert len(set(flight.rows["cell"][flight.kept])) > 1  # Handovers
+    (check,) = flight.info.check_lines
+    assert abs(check.repeatability_db - 0.67) < 3 * check.repeatability_error_db < 0.35
+    assert abs(check.drift_db) < 3 * check.drift_error_db and check.lag_s is None
 
     sets = [radiosurvey.load(path) for path in (tmp_path / "measurements-cells").iterdir()]
     names = {(part.info.cell, part.info.metric, part.unit) for part in sets}

@@ -34,7 +34,7 @@ def test_check_and_an_unconfirmed_fly_give_no_order(cli, tmp_path):
         )
         cli(*arguments("fly", tmp_path, "--yes", "--ignore", "position"), error="--ignore takes")
     assert not failed(output) and "Uploaded lines 1-4" in output
-    assert "Height 7 m, return height 15 m, farthest distance 28 m." in output
+    assert "Height 7 m, return height 15 m, farthest distance 29 m." in output
     assert orders(tmp_path) == [] and not (tmp_path / "flights").exists()
 
 
@@ -60,6 +60,15 @@ def test_check_finds_saturation_from_outside_the_band_and_its_remedy_works(cli, 
         (tmp_path / "survey.toml").write_text(survey_text(survey(receiver={"gain_db": 25})))
         output = cli(*arguments("fly", tmp_path, *YES[1:]), input="\n", error="nothing was armed")
     assert results(output)["linearity"] == results(output)["clock"] == "pass"
+
+
+def test_a_vehicle_that_stands_beside_the_mast_is_no_go(cli, tmp_path):
+    standing = {"takeoff_latitude_deg": 47.39993, "takeoff_longitude_deg": 8.49978}
+    with bench(tmp_path, survey(flight=standing)):
+        with_mast = survey(beacon={"position": [47.39993, 8.49978, 20]})
+        (tmp_path / "survey.toml").write_text(survey_text(with_mast))
+        output = cli(*arguments("fly", tmp_path, *YES), error="from the beacon's mast")
+    assert failed(output) == {"position"} and orders(tmp_path) == []
 
 
 def test_check_suggests_a_gain_that_passes(cli, tmp_path):
@@ -106,6 +115,8 @@ def test_an_interrupted_survey_resumes_and_its_sorties_join(cli, tmp_path):
     second.save(tmp_path / "out/flight-002.h5")
     again = cli("process", tmp_path / "flights", "-o", tmp_path / "out", "-j1")
     assert "not joined" in again and "Joined" not in again
+    second.save(tmp_path / "flights/.measured/flight-002.h5")
+    assert cli("inspect", tmp_path / "flights").endswith("--lines 1-2\n")
     joined = radiosurvey.load(tmp_path / "out/flight-001+flight-002.h5")
     assert judge(joined).word == "good"
     assert np.bincount(joined.rows["line"][joined.kept])[1:] == pytest.approx([50] * 4, abs=6)

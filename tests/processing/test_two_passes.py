@@ -29,5 +29,10 @@ def test_a_flat_or_evenly_sloping_field_shows_no_lag(seed, slope_db_m):
     assert abs(fit.repeatability_db - 0.7) < 3 * fit.repeatability_error_db < 0.35
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_gross_lag_is_found_too(seed):
+    assert fit_passes([two_passes(seed, lag_s=2.0)]).lag_s == pytest.approx(2.0, abs=0.05)
+
+
 def test_too_few_readings_give_nothing():
     assert fit_passes([two_passes(0, length_m=1)]) is None

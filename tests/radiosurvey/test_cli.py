@@ -22,7 +22,7 @@ def test_init_and_plan(cli, tmp_path):
     cli("init", tmp_path)
     cli("init", tmp_path / "survey.toml", error="--force")
     budget = cli("plan", tmp_path / "survey.toml", "-o", tmp_path)
-    assert "lines 1-45, 139 items" in budget and re.search(r"1\d\.\d minutes and \d\.\d GB", budget)
+    assert "lines 1-45, 142 items" in budget and re.search(r"1\d\.\d minutes and \d\.\d GB", budget)
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")
     cli("plan", tmp_path / "survey.toml", "-o", tmp_path, error="--force")
     cli("plan", tmp_path / "survey.toml", "-o", tmp_path / "plan.png", error="is a file")
