@@ -30,7 +30,7 @@ _LINE_RADII_M = CORNER_RADIUS_M, RUN_IN_RADIUS_M, CORNER_RADIUS_M
 HOVER_RADIUS_M = 0.5  # PX4 brakes for a waypoint with a hold, and starts the hold inside this.
 
 # Fitted to PX4 1.15.4 and 1.18 in software-in-the-loop, leaning to the slower.
-_CRUISE_SHARE = 0.92
+_SPEEDS_M_S, _CRUISE_SHARES = (2.0, 4.0), (1.0, 0.92)  # Against drag, it stays below the set speed.
 _TURN_S_PER_M_S = 0.7
 _STOP_S = 3.8  # What starting from rest and creeping into a hover point add to a leg.
 _TAKEOFF_AND_LANDING_S = 26.0
@@ -187,7 +187,8 @@ class Plan:
 
 
 def cruise_time_s(length_m: float, turns: int, speed_m_s: float) -> float:
-    return length_m / (_CRUISE_SHARE * speed_m_s) + turns * _TURN_S_PER_M_S * speed_m_s
+    share = float(np.interp(speed_m_s, _SPEEDS_M_S, _CRUISE_SHARES))
+    return length_m / (share * speed_m_s) + turns * _TURN_S_PER_M_S * speed_m_s
 
 
 def takeoff_xy(survey: Survey) -> Array:

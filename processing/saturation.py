@@ -60,9 +60,6 @@ def _triples(tests: Array, normal: Array) -> Array:
 def _judge(table: Array, triples: Array, normal: Array) -> tuple[Array, Array, Array]:
     """For each test: whether it fails, its compression, and the least that would fail it alone."""
     tests, power_dbfs, noise_dbfs = triples[1], *(table[n][triples] for n in _LEVELS)
-    # A beacon that is heard only at the lower gain was held down to its limit, or further.
-    is_unheard = np.isnan(power_dbfs[::2]).all(axis=0)
-    power_dbfs[::2, is_unheard] = table["limit_dbfs"][triples[::2, is_unheard]]
     compression_db, distortion_db = nonlinearity_db(power_dbfs, noise_dbfs)
     excess_db = compression_db - _step_error_db(compression_db)
     level_db = np.fmax(table["power_dbfs"], table["limit_dbfs"])
