@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
+# On Linux the plain build brings gigabytes of CUDA. TORCH_INDEX may name an index with this one.
+TORCH := $(shell grep ^torch== constraints.txt)$(if $(filter Linux,$(shell uname)),+cpu)
+
 # Debian's uhd module belongs to the system's Python and NumPy, as on the Pi.
 UHD := .venv-uhd
 STUB := $(UHD)/modules/stub_b200.so
@@ -39,7 +42,10 @@ pins:
 	touch $@
 
 $(READY): .venv/installed
-	$(call install,.venv,constraints.txt) --editable '.[dev,cluster,deep]'
+	$(call install,.venv,constraints.txt) --editable '.[dev,cluster]' safetensors
+	$(call install,.venv,constraints.txt) $(TORCH) $(TORCH_INDEX:%=--extra-index-url %) || \
+		echo "No processor build of PyTorch was found, so the networks' tests will be skipped." \
+		"To run them, see docs/architecture.md."
 	touch $@
 
 $(UHD)/ready: pyproject.toml constraints-uhd.txt

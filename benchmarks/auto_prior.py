@@ -9,14 +9,14 @@ import numpy as np
 from scipy.special import logsumexp
 
 from benchmarks.flights import published, simulated
-from estimation.auto import covariance, noise, prior
-from estimation.auto.covariance import Places
-from estimation.auto.inference import infer
-from estimation.auto.learning import Adam
-from estimation.auto.noise import Readings
-from estimation.base import one_thread
-from estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
-from estimation.study.patches import draw_patches
+from radiosurvey.estimation.estimators.auto import covariance, noise, prior
+from radiosurvey.estimation.estimators.auto.covariance import Places
+from radiosurvey.estimation.estimators.auto.inference import infer
+from radiosurvey.estimation.estimators.auto.learning import Adam
+from radiosurvey.estimation.estimators.auto.noise import Readings
+from radiosurvey.estimation.estimators.base import one_thread
+from radiosurvey.estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
+from radiosurvey.estimation.study.patches import draw_patches
 
 STEPS, BATCH, OBSERVATIONS = 400, 24, 80
 CREDIT = (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from processing.check_line import SIGNIFICANT
-from processing.two_passes import fit_passes
+from radiosurvey.processing.positions.check_line import SIGNIFICANT
+from radiosurvey.processing.positions.two_passes import fit_passes
 from tests.flights.rig import rms
 from tests.passes import two_passes
 

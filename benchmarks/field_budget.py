@@ -14,13 +14,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from acquisition.capture import HEADER, META, read_capture
-from acquisition.schedule import GAIN_CHANGE
-from acquisition.settings_file import survey_text
 from benchmarks.usage import radiosurvey
-from sim.bench import Setup
-from sim.faults import parse_fault
-from sim.runner import simulator
+from radiosurvey.acquisition.capture.folder import HEADER, META, read_capture
+from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE
+from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.sim.bench import Setup
+from radiosurvey.sim.faults import parse_fault
+from radiosurvey.sim.runner import simulator
 from tests.builders import survey
 from tests.signals import documented_frame, noise
 

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from processing.dataset import load_flights
-from radiosurvey.training import simulated_set
-from sim.readings import QuickFlight
+from radiosurvey.api.training import simulated_set
+from radiosurvey.processing.importers.dataset import load_flights
+from radiosurvey.sim.world.readings import QuickFlight
 
 
 def published(kind, numbers):

@@ -11,8 +11,8 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from benchmarks.flights import published
-from estimation.auto import Auto
-from estimation.base import one_thread
+from radiosurvey.estimation.estimators.auto import Auto
+from radiosurvey.estimation.estimators.base import one_thread
 
 
 def readings(count):

@@ -11,8 +11,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from acquisition.settings import Waveform
-from processing.power.tracking import read_blocks
+from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
 from tests.signals import BLOCK, NOISE_DBFS, Scene, make_blocks
 
 RUNS, BLOCKS = 20, 50  # Each run starts cold, with an oscillator error of its own.

@@ -20,13 +20,13 @@ from mavsdk.plugins.action import Action
 from mavsdk.plugins.mavlink_direct import MavlinkDirect
 from mavsdk.plugins.mission_raw import MissionRaw
 
-from acquisition.capture import META, read_capture
-from acquisition.plan import make_plans
-from acquisition.settings import Survey
-from acquisition.settings_file import survey_text
 from benchmarks.usage import radiosurvey
-from processing.measurement_set import load
-from sim.truth import block_truth
+from radiosurvey.acquisition.capture.folder import META, read_capture
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.processing.sets.measurement_set import load
+from radiosurvey.sim.truth import block_truth
 
 TRUE_TRACK, VEHICLE, GROUND = (f"udpin://127.0.0.1:{port}" for port in (19410, 14540, 14550))
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from acquisition.plan import make_plans
-from processing.flags import Flag
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import survey
 from tests.flights.rig import fly, rms
 

@@ -11,8 +11,8 @@ from scipy.ndimage import median_filter
 
 import radiosurvey
 from benchmarks.flights import published, simulated
-from estimation.base import one_thread
-from estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
+from radiosurvey.estimation.estimators.base import one_thread
+from radiosurvey.estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
 
 NAME = "hybrid" if "hybrid" in sys.argv else "auto"
 

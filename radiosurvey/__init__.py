@@ -10,17 +10,17 @@ Names are imported on first use, so that the field commands start without the he
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from acquisition import __version__
-from acquisition.errors import InputError, RadioSurveyError
+from radiosurvey.acquisition import __version__
+from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
 
 if TYPE_CHECKING:
-    from estimation.registry import estimator
-    from estimation.spectra import estimate_spectra
-    from estimation.study.monte_carlo import Contender
-    from processing.flags import Flag
-    from processing.measurement_set import MeasurementSet, load
-    from radiosurvey.studies import benchmark
-    from radiosurvey.training import train
+    from radiosurvey.api.studies import benchmark
+    from radiosurvey.api.training import train
+    from radiosurvey.estimation.estimators.spectra import estimate_spectra
+    from radiosurvey.estimation.estimators.table import estimator
+    from radiosurvey.estimation.study.monte_carlo import Contender
+    from radiosurvey.processing.sets.flags import Flag
+    from radiosurvey.processing.sets.measurement_set import MeasurementSet, load
 
 __all__ = [
     "Contender",
@@ -37,14 +37,14 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Contender": "estimation.study.monte_carlo",
-    "benchmark": "radiosurvey.studies",
-    "Flag": "processing.flags",
-    "MeasurementSet": "processing.measurement_set",
-    "estimator": "estimation.registry",
-    "load": "processing.measurement_set",
-    "estimate_spectra": "estimation.spectra",
-    "train": "radiosurvey.training",
+    "Contender": "radiosurvey.estimation.study.monte_carlo",
+    "benchmark": "radiosurvey.api.studies",
+    "Flag": "radiosurvey.processing.sets.flags",
+    "MeasurementSet": "radiosurvey.processing.sets.measurement_set",
+    "estimator": "radiosurvey.estimation.estimators.table",
+    "load": "radiosurvey.processing.sets.measurement_set",
+    "estimate_spectra": "radiosurvey.estimation.estimators.spectra",
+    "train": "radiosurvey.api.training",
 }
 
 

@@ -12,11 +12,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from acquisition.arrays import Array
-from acquisition.errors import InputError, RadioSurveyError
-from acquisition.files import write_text
-from acquisition.settings import Survey
-from sim.faults import Fault
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
+from radiosurvey.acquisition.core.files import write_text
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.sim.faults import Fault
 
 STEP_S = 0.005
 AIR_SAMPLES = 2**23  # The transmitted samples are kept for 1.7 s at 5 MS/s.

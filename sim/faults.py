@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from acquisition.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError
 
 
 class Kind(NamedTuple):

@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from acquisition.beacon import transmit
-from acquisition.hardware import Hardware
-from acquisition.plan import make_plans
-from acquisition.probe import Probe
-from acquisition.settings import Survey
-from acquisition.sortie import Status, checked, fly
-from sim.bench import Setup
-from sim.runner import simulator
+from radiosurvey.acquisition.beacon.transmitter import transmit
+from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.flight.sortie import Status, checked, fly
+from radiosurvey.acquisition.receivers.radio.probe import Probe
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.sim.bench import Setup
+from radiosurvey.sim.runner import simulator
 
 
 @contextmanager

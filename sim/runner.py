@@ -10,16 +10,16 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from acquisition.hardware import Hardware
-from sim.bench import MODEM_PORT, STEP_S, Bench, Setup, Slot
-from sim.disk import FaultyDisk
-from sim.events import Events
-from sim.link import LOOPBACK, Link, free_port
-from sim.modem import SimulatedModem
-from sim.px4 import Px4
-from sim.true_track import TrueTrack, loopback_address
-from sim.truth import TRUTH
-from sim.usrp import uhd_module
+from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.sim.bench import MODEM_PORT, STEP_S, Bench, Setup, Slot
+from radiosurvey.sim.hardware import FaultyDisk
+from radiosurvey.sim.modem.quectel import SimulatedModem
+from radiosurvey.sim.radios.usrp import uhd_module
+from radiosurvey.sim.truth import TRUTH
+from radiosurvey.sim.vehicles.events import Events
+from radiosurvey.sim.vehicles.link import LOOPBACK, Link, free_port
+from radiosurvey.sim.vehicles.px4 import Px4
+from radiosurvey.sim.vehicles.true_track import TrueTrack, loopback_address
 
 VEHICLE_LOG = "vehicle.log"
 

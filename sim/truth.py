@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from acquisition.arrays import Array
-from acquisition.settings import Survey
-from acquisition.waveform import frame
-from sim.bench import Bench
-from sim.cells import STATIONS, Network
-from sim.channel import Burst, link_gain_db
-from sim.earth import Field
-from sim.tuner import Tuner
-from sim.world import World
+from radiosurvey.acquisition.beacon.waveform import frame
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.sim.bench import Bench
+from radiosurvey.sim.radios.channel import Burst, link_gain_db
+from radiosurvey.sim.radios.tuner import Tuner
+from radiosurvey.sim.world.beacon import World
+from radiosurvey.sim.world.cells import STATIONS, Network
+from radiosurvey.sim.world.earth import Field
 
 TRUTH = "truth.jsonl"
 

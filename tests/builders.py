@@ -6,9 +6,9 @@ import lzma
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
-from acquisition.settings import Survey
-from acquisition.telemetry import Message
-from processing.measurement_set import Info, MeasurementSet
+from radiosurvey.acquisition.platforms.px4.telemetry import Message
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
 
 
 def survey(**sections):

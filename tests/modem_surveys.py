@@ -1,6 +1,6 @@
 """Small cellular surveys for tests to plan and fly."""
 
-from acquisition.settings import Survey
+from radiosurvey.acquisition.survey.settings import Survey
 
 
 def cellular_survey(lines, length_m, flight=None, **modem):

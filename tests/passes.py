@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from processing.two_passes import Series
-from sim.world import World
+from radiosurvey.processing.positions.two_passes import Series
+from radiosurvey.sim.world.beacon import World
 from tests.builders import survey
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from estimation import gudmundson
-from estimation.grid import COMBINERS, quantize
-from estimation.gudmundson import Gudmundson
-from estimation.study import catalogue
-from estimation.study.catalogue import Layout, Scenario
-from estimation.study.monte_carlo import Contender, Row, Run, compare, tune
-from processing import Array, InputError
-from processing.dataset import load_flights
-from processing.measurement_set import MeasurementSet
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.grid import COMBINERS, quantize
+from radiosurvey.estimation.study import catalogue, gudmundson
+from radiosurvey.estimation.study.catalogue import Layout, Scenario
+from radiosurvey.estimation.study.gudmundson import Gudmundson
+from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare, tune
+from radiosurvey.processing.importers.dataset import load_flights
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _WAVELENGTH_M = {"usrp": 299.792 / 918, "4g/rsrp": 299.792 / 796}
 _COLUMN = 40  # The paper's 41st.

@@ -11,15 +11,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 
-from estimation.base import one_thread
-from estimation.gudmundson import Gudmundson
-from estimation.registry import estimator, on_grid
-from estimation.spectra import estimate_spectra
-from estimation.study.catalogue import Layout
-from estimation.study.patches import Patch, Source, SyntheticPatch, Task, draw_patches
-from processing import Array, InputError
-from processing.measurement_set import MeasurementSet
-from processing.workers import completed
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.base import one_thread
+from radiosurvey.estimation.estimators.spectra import estimate_spectra
+from radiosurvey.estimation.estimators.table import estimator, on_grid
+from radiosurvey.estimation.study.catalogue import Layout
+from radiosurvey.estimation.study.gudmundson import Gudmundson
+from radiosurvey.estimation.study.patches import Patch, Source, SyntheticPatch, Task, draw_patches
+from radiosurvey.processing.batch.workers import completed
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _TASK_PATCHES = 10
 _RESAMPLES = 2000

@@ -6,12 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from estimation import gudmundson
-from estimation.grid import Cells, quantize
-from estimation.gudmundson import Gudmundson
-from processing import Array, InputError
-from processing.anomalies import beacon_lost
-from processing.measurement_set import MeasurementSet
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.grid import Cells, quantize
+from radiosurvey.estimation.study import gudmundson
+from radiosurvey.estimation.study.gudmundson import Gudmundson
+from radiosurvey.processing.quality.anomalies import beacon_lost
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 # rmse: readings at random. rmse_g: all the readings of some grid points. The last two observe
 # the grid points' dB means, and score the unobserved points or all of them.

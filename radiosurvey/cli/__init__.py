@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from acquisition import __version__
-from acquisition.errors import InputError, RadioSurveyError
+from radiosurvey.acquisition import __version__
+from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
 from radiosurvey.cli import (
     data,
     field,

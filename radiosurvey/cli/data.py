@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from acquisition.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     PATH,
     Number,
@@ -19,7 +19,7 @@ from radiosurvey.cli.common import (
 from radiosurvey.cli.terminal import print_findings, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from processing.batch import Result
+    from radiosurvey.processing.batch.processing import Result
 
 
 @click.command()
@@ -55,13 +55,13 @@ def process(
     same command resumes. Sorties that complete each other are also joined into one set. A
     modem's survey also gives a folder with one set for each cell and metric.
     """
-    from acquisition.settings_file import read_survey
-    from processing import batch
-    from processing.calibration import calibrate
-    from processing.cell_folder import write_cells
-    from processing.measurement_set import load
-    from processing.sorties import reasons_not_joined, sortie_groups, write_joined
-    from processing.workers import executor
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.processing.batch import processing as batch
+    from radiosurvey.processing.batch.cell_folder import write_cells
+    from radiosurvey.processing.batch.sorties import reasons_not_joined, sortie_groups, write_joined
+    from radiosurvey.processing.batch.workers import executor
+    from radiosurvey.processing.measures.beacon.calibration import calibrate
+    from radiosurvey.processing.sets.measurement_set import load
 
     if (reference is None) != (reference_dbm is None):
         raise InputError("--reference and --reference-dbm are needed together.")
@@ -94,9 +94,9 @@ def process(
 
 
 def _print_summary(results: list["Result"]) -> None:
-    from acquisition.settings import Waveform
-    from processing.measurement_set import load
-    from processing.quality import judge
+    from radiosurvey.acquisition.survey.settings import Waveform
+    from radiosurvey.processing.quality.verdict import judge
+    from radiosurvey.processing.sets.measurement_set import load
 
     rows = []
     for result in results:
@@ -134,12 +134,12 @@ def inspect(path: Path, as_json: bool, jobs: int | None) -> None:
 
     For a folder of flights, it judges all those of the last survey together, as `fly` does.
     """
-    from acquisition.layout import format_lines
-    from processing.batch import measure_one
-    from processing.campaign import measured_so_far
-    from processing.measurement_set import load
-    from processing.quality import judge
-    from processing.workers import executor
+    from radiosurvey.acquisition.routes.line_numbers import format_lines
+    from radiosurvey.processing.batch.campaign import measured_so_far
+    from radiosurvey.processing.batch.processing import measure_one
+    from radiosurvey.processing.batch.workers import executor
+    from radiosurvey.processing.quality.verdict import judge
+    from radiosurvey.processing.sets.measurement_set import load
 
     if path.is_dir() or path.suffix.startswith(".sigmf"):
         with executor(jobs) as pool, progress_bar("Blocks") as update:

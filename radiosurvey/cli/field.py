@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from acquisition.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     PATH,
     force_option,
@@ -20,9 +20,9 @@ from radiosurvey.cli.common import (
 from radiosurvey.cli.terminal import log_to_terminal, print_findings, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from acquisition.hardware import Hardware
-    from acquisition.plan import Plan
-    from acquisition.settings import Survey
+    from radiosurvey.acquisition.core.hardware import Hardware
+    from radiosurvey.acquisition.routes.plan import Plan
+    from radiosurvey.acquisition.survey.settings import Survey
 
 _sim_option = click.option(
     "--sim", type=PATH, metavar="DIR", help="Use the simulator that runs in DIR, and no hardware."
@@ -39,11 +39,11 @@ _flights_option = output_option("The folder of numbered flights.", default="flig
 @force_option
 def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force: bool) -> None:
     """Transmit the beacon until Ctrl-C."""
-    from acquisition.beacon import require_transmit_order, transmit
-    from acquisition.files import refuse_overwrite
-    from acquisition.settings import EXAMPLE
-    from acquisition.settings_file import read_survey
-    from acquisition.sigmf_meta import save_frame
+    from radiosurvey.acquisition.beacon.transmitter import require_transmit_order, transmit
+    from radiosurvey.acquisition.core.files import refuse_overwrite
+    from radiosurvey.acquisition.receivers.radio.sigmf_meta import save_frame
+    from radiosurvey.acquisition.survey.settings import EXAMPLE
+    from radiosurvey.acquisition.survey_file import read_survey
 
     survey = read_survey(survey_path) if survey_path else EXAMPLE
     if save:
@@ -65,9 +65,9 @@ def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force:
 @_sim_option
 def check(survey_path: Path, output: Path, lines: str | None, sim: Path | None) -> None:
     """Say go or no-go for the next flight. It gives the vehicle no order."""
-    from acquisition.settings_file import read_survey
-    from acquisition.sortie import checked, require_go
-    from processing.probe import BeaconProbe
+    from radiosurvey.acquisition.flight.sortie import checked, require_go
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.processing.measures.beacon.probe import BeaconProbe
 
     survey = read_survey(survey_path)
     plan = _next_plan(survey, output, lines)
@@ -97,10 +97,10 @@ def fly(
     It flies the lines that the flights in the output folder have not measured, and after landing
     says which remain. Ctrl-C in the air sends the vehicle home.
     """
-    from acquisition import preflight, sortie
-    from acquisition.campaign import next_folder
-    from acquisition.settings_file import read_survey
-    from processing.probe import BeaconProbe
+    from radiosurvey.acquisition.flight import preflight, sortie
+    from radiosurvey.acquisition.flight.numbering import next_folder
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.processing.measures.beacon.probe import BeaconProbe
 
     if unknown := set(ignore) - set(preflight.IGNORABLE):
         raise InputError(f"--ignore takes {', '.join(preflight.IGNORABLE)}; not {unknown.pop()}.")
@@ -140,9 +140,9 @@ def fly(
 @_sim_option
 def record(survey_path: Path, output: Path, sim: Path | None) -> None:
     """Record a capture whenever the vehicle is armed. It never arms or steers."""
-    from acquisition import daemon
-    from acquisition.settings_file import read_survey
-    from processing.probe import BeaconProbe
+    from radiosurvey.acquisition.flight import daemon
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.processing.measures.beacon.probe import BeaconProbe
 
     survey, stop = read_survey(survey_path), threading.Event()
     with stop_on_signals(stop), log_to_terminal():
@@ -156,11 +156,19 @@ def record(survey_path: Path, output: Path, sim: Path | None) -> None:
 @_sim_option
 def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) -> None:
     """Compare PX4's parameters with those that the survey wants."""
-    from acquisition.clearance import require_allowed_height
-    from acquisition.connection import connect
-    from acquisition.parameters import ESSENTIAL, differences, read_params, wanted_parameters
-    from acquisition.settings_file import read_survey
-    from acquisition.vehicle_parameters import read_parameters, write_parameters
+    from radiosurvey.acquisition.platforms.connection import connect
+    from radiosurvey.acquisition.platforms.px4.parameter_link import (
+        read_parameters,
+        write_parameters,
+    )
+    from radiosurvey.acquisition.platforms.px4.parameters import (
+        ESSENTIAL,
+        differences,
+        read_params,
+        wanted_parameters,
+    )
+    from radiosurvey.acquisition.routes.clearance import require_allowed_height
+    from radiosurvey.acquisition.survey_file import read_survey
 
     if file and apply:
         raise InputError("--apply changes a vehicle, so it cannot be used with --file.")
@@ -195,17 +203,17 @@ def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) 
 
 def _hardware(survey: "Survey", sim: Path | None) -> "Hardware":
     if sim:
-        from sim.runner import simulated_hardware
+        from radiosurvey.sim.runner import simulated_hardware
 
         return simulated_hardware(sim)
-    from acquisition.hardware import real_hardware
+    from radiosurvey.acquisition.core.hardware import real_hardware
 
     return real_hardware(survey)
 
 
 def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":
-    from acquisition.layout import parse_lines
-    from acquisition.plan import make_plans
+    from radiosurvey.acquisition.routes.line_numbers import parse_lines
+    from radiosurvey.acquisition.routes.plan import make_plans
 
     numbers = _unfinished_lines(flights, survey) if lines is None else parse_lines(lines)
     if not numbers:
@@ -217,8 +225,8 @@ def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":
 
 
 def _unfinished_lines(flights: Path, survey: "Survey") -> set[int]:
-    from processing.campaign import unfinished_lines
-    from processing.workers import executor
+    from radiosurvey.processing.batch.campaign import unfinished_lines
+    from radiosurvey.processing.batch.workers import executor
 
     with executor(None) as pool, progress_bar("Checking flown blocks") as update:
         return unfinished_lines(flights, survey, pool, update)
@@ -240,6 +248,6 @@ def _ask_to_arm() -> bool:
 
 
 def _listed(numbers: Iterable[int]) -> str:
-    from acquisition.layout import format_lines
+    from radiosurvey.acquisition.routes.line_numbers import format_lines
 
     return format_lines(numbers)

@@ -14,9 +14,9 @@ from radiosurvey.cli.common import PATH, force_option, lines_option, output_opti
 @force_option
 def init(path: Path | None, output: Path | None, cellular: bool, force: bool) -> None:
     """Write a commented survey.toml, at PATH or here."""
-    from acquisition.files import refuse_overwrite, write_text
-    from acquisition.settings import CELLULAR_EXAMPLE, EXAMPLE
-    from acquisition.settings_file import survey_text
+    from radiosurvey.acquisition.core.files import refuse_overwrite, write_text
+    from radiosurvey.acquisition.survey.settings import CELLULAR_EXAMPLE, EXAMPLE
+    from radiosurvey.acquisition.survey_file import survey_text
 
     path = path or output or Path()
     if path.is_dir() or not path.suffix:
@@ -33,10 +33,10 @@ def init(path: Path | None, output: Path | None, cellular: bool, force: bool) ->
 @force_option
 def plan(survey_path: Path, output: Path, lines: str | None, force: bool) -> None:
     """Write the mission, a preview and the time and disk budget."""
-    from acquisition.layout import format_lines, parse_lines
-    from acquisition.plan import make_plans
-    from acquisition.settings_file import read_survey
-    from radiosurvey.outputs import write_plans
+    from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
+    from radiosurvey.acquisition.routes.plan import make_plans
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.figures.outputs import write_plans
 
     plans = make_plans(read_survey(survey_path), None if lines is None else parse_lines(lines))
     paths = write_plans(plans, output, force)
@@ -67,8 +67,8 @@ def firmware(output: Path) -> None:
     """Copy out the PX4 parameter files, Pi set-up scripts and service units."""
     import shutil
 
-    from acquisition.errors import OverwriteError
-    from acquisition.parameters import CONFIGS
+    from radiosurvey.acquisition.core.errors import OverwriteError
+    from radiosurvey.acquisition.platforms.px4.parameters import CONFIGS
 
     if output.exists() and any(output.iterdir()):
         raise OverwriteError(f"{output} is not empty; choose another folder.")

@@ -7,7 +7,7 @@ from typing import Literal
 import click
 from click.core import ParameterSource
 
-from acquisition.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     Number,
     force_option,
@@ -16,7 +16,7 @@ from radiosurvey.cli.common import (
     survey_argument,
 )
 from radiosurvey.cli.terminal import progress_bar
-from sim.faults import KINDS, OF_VEHICLE, parse_fault
+from radiosurvey.sim.faults import KINDS, OF_VEHICLE, parse_fault
 
 _seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Selects the world."
@@ -77,9 +77,9 @@ def sim(
     With --autopilot only the radios are simulated, and the other commands reach that autopilot at
     the survey's vehicle.url.
     """
-    from acquisition.settings_file import read_survey
-    from sim.bench import Setup
-    from sim.runner import opened, run
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.sim.bench import Setup
+    from radiosurvey.sim.runner import opened, run
 
     setup = Setup(
         survey=read_survey(survey_path),
@@ -112,7 +112,7 @@ def sim(
 @force_option
 def demo(output: Path, seed: int, cellular: bool, force: bool) -> None:
     """Plan, fly, record, process and map a small simulated survey."""
-    from radiosurvey.demo import run_demo
+    from radiosurvey.api.demo import run_demo
 
     for name, figure in run_demo(output, seed, cellular, force, progress_bar):
         click.echo(f"{name}: {figure}")

@@ -16,11 +16,11 @@ from radiosurvey.cli.maps import estimator_option, model_option
 @force_option
 def spectrum(path: Path, output: Path, estimator: str, model: Path | None, force: bool) -> None:
     """Map the power spectral density, from a set made with `process --subbands N`."""
-    from acquisition.files import refuse_overwrite
-    from estimation.fitting import MapOptions
-    from estimation.spectrum_map import spectrum_maps
-    from processing.measurement_set import load
-    from radiosurvey.spectrum_outputs import write_spectrum
+    from radiosurvey.acquisition.core.files import refuse_overwrite
+    from radiosurvey.estimation.maps.fitting import MapOptions
+    from radiosurvey.estimation.maps.spectrum import spectrum_maps
+    from radiosurvey.figures.spectrum_outputs import write_spectrum
+    from radiosurvey.processing.sets.measurement_set import load
 
     measurements, table, picture = load(path), output / "spectrum.csv", output / "spectrum.png"
     refuse_overwrite(table, picture, force=force)

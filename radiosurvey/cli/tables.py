@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import click
 
-from acquisition.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import PATH, Command, Number, force_option, output_option
 
 _ROLES = {
@@ -80,11 +80,11 @@ def import_(
     The usual column names are recognised, and so are the exports of Nemo, G-NetTrack, Network
     Survey and OpenCellID.
     """
-    from acquisition.files import refuse_overwrite
-    from processing.cell_folder import write_cells
-    from processing.logs.importer import Imported, Options, import_log
-    from processing.logs.places import Named
-    from processing.published import import_published
+    from radiosurvey.acquisition.core.files import refuse_overwrite
+    from radiosurvey.processing.batch.cell_folder import write_cells
+    from radiosurvey.processing.importers.logs.importer import Imported, Options, import_log
+    from radiosurvey.processing.importers.logs.places import Named
+    from radiosurvey.processing.importers.published import import_published
 
     if clock_offset is not None and track is None:
         raise InputError("--clock-offset needs a --track.")
@@ -122,9 +122,9 @@ def import_(
 @force_option
 def export(path: Path, output: Path, every_row: bool, force: bool) -> None:
     """Write a measurement set as a table, which `import` reads back."""
-    from acquisition.files import refuse_overwrite
-    from processing.measurement_set import load
-    from processing.tables import export_set
+    from radiosurvey.acquisition.core.files import refuse_overwrite
+    from radiosurvey.processing.sets.measurement_set import load
+    from radiosurvey.processing.sets.tables import export_set
 
     measurements = load(path)
     refuse_overwrite(output, force=force)

@@ -13,7 +13,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 from rich.text import Text
 
-from acquisition.findings import Finding
+from radiosurvey.acquisition.core.findings import Finding
 
 _COLOURS = {"pass": "green", "good": "green", "warn": "yellow", "fail": "red", "bad": "red"}
 
@@ -72,7 +72,7 @@ class _Handler(logging.Handler):
 
 @contextmanager
 def log_to_terminal() -> Iterator[None]:
-    logger = logging.getLogger("acquisition")
+    logger = logging.getLogger("radiosurvey")
     logger.setLevel(logging.INFO)
     with _background_printer() as show:
         logger.addHandler(handler := _Handler(show))

@@ -71,7 +71,7 @@ def train(name: str, sources: tuple[str, ...], output: Path, **options: Any) -> 
     DATA is measurement sets; usrp, los or 4g for the published training flights; simulated; or
     gudmundson. After an interrupt, the same command resumes.
     """
-    from radiosurvey import training
+    from radiosurvey.api import training
 
     with progress_bar("Training") as update:
         card = training.train(

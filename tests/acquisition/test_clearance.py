@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 
-from acquisition.errors import InputError
-from acquisition.plan import make_plans
-from acquisition.settings_file import survey_text
-from radiosurvey.plots import plan_figure
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.figures.plots import plan_figure
 from tests.builders import survey
 
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
-from acquisition import driver_process
-from acquisition.driver_process import DriverProcess
-from acquisition.errors import RadioError
+from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.receivers.radio import driver_process
+from radiosurvey.acquisition.receivers.radio.driver_process import DriverProcess
 
 
 def test_a_slow_opening_keeps_the_watchdog_fed():

@@ -11,14 +11,15 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from acquisition import capture, usb
-from acquisition.capture_writer import CaptureWriter
-from acquisition.connection import _exclusive, connect
-from acquisition.errors import OverwriteError, RadioError, VehicleError
-from acquisition.hardware import Disk, real_hardware
-from acquisition.radio import Tuning
-from acquisition.schedule import Block
-from acquisition.watchdog import notify_alive
+from radiosurvey.acquisition.capture import folder as capture
+from radiosurvey.acquisition.capture.writer import CaptureWriter
+from radiosurvey.acquisition.core.errors import OverwriteError, RadioError, VehicleError
+from radiosurvey.acquisition.core.hardware import Disk, real_hardware
+from radiosurvey.acquisition.core.watchdog import notify_alive
+from radiosurvey.acquisition.platforms.connection import _exclusive, connect
+from radiosurvey.acquisition.receivers.radio.schedule import Block
+from radiosurvey.acquisition.receivers.usrp import usb
+from radiosurvey.acquisition.receivers.usrp.device import Tuning
 from tests.builders import survey
 
 HEADER = capture.Header(

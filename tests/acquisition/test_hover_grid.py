@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pyproj import Geod
 
-from acquisition.errors import InputError
-from acquisition.plan import cruise_time_s, make_plans
-from acquisition.settings import CELLULAR_EXAMPLE
-from acquisition.settings_file import read_survey
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.routes.plan import cruise_time_s, make_plans
+from radiosurvey.acquisition.survey.settings import CELLULAR_EXAMPLE
+from radiosurvey.acquisition.survey_file import read_survey
 from tests.modem_surveys import cellular_survey
 
 

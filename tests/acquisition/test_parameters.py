@@ -1,9 +1,15 @@
 import pytest
 
-from acquisition.errors import InputError
-from acquisition.parameters import CONFIGS, ESSENTIAL, differences, read_params, wanted_parameters
-from acquisition.settings import EXAMPLE
-from acquisition.settings_file import survey_text
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.platforms.px4.parameters import (
+    CONFIGS,
+    ESSENTIAL,
+    differences,
+    read_params,
+    wanted_parameters,
+)
+from radiosurvey.acquisition.survey.settings import EXAMPLE
+from radiosurvey.acquisition.survey_file import survey_text
 from tests.builders import survey
 
 SHIPPED = sorted((CONFIGS / "px4").glob("*.params"))

@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from mavsdk.plugins.mission_raw import MissionRaw
 from pyproj import Geod
 
-from acquisition.connection import connect
-from acquisition.errors import InputError
-from acquisition.frame import LocalFrame
-from acquisition.layout import format_lines, parse_lines
-from acquisition.plan import cruise_time_s, make_plans
-from acquisition.qgc import plan_text
-from acquisition.settings import EXAMPLE
-from sim.bench import Setup
-from sim.runner import simulator
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.platforms.connection import connect
+from radiosurvey.acquisition.platforms.px4.qgc import plan_text
+from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
+from radiosurvey.acquisition.routes.plan import cruise_time_s, make_plans
+from radiosurvey.acquisition.survey.settings import EXAMPLE
+from radiosurvey.sim.bench import Setup
+from radiosurvey.sim.runner import simulator
 from tests.builders import survey
 
 GEOD = Geod(ellps="WGS84")

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acquisition.errors import RadioError
-from acquisition.receiver import BlockReceiver
-from acquisition.schedule import Schedule
-from sim import uhd_types
-from sim.uhd_types import RXMetadataErrorCode as Code
+from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.receivers.radio.schedule import Schedule
+from radiosurvey.acquisition.receivers.usrp.receiver import BlockReceiver
+from radiosurvey.sim.radios import uhd_types
+from radiosurvey.sim.radios.uhd_types import RXMetadataErrorCode as Code
 from tests.builders import survey
 
 FATES = ["whole", "in_parts", "late", "overflow", "hole", "no_head", "vanished", "no_tail"]

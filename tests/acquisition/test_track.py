@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acquisition.clocks import fit_clock
-from acquisition.telemetry import Message
-from acquisition.track import Track
+from radiosurvey.acquisition.core.clock_fit import fit_clock
+from radiosurvey.acquisition.platforms.px4.telemetry import Message
+from radiosurvey.acquisition.platforms.track import Track
 
 METRES_PER_DEGREE = 6_371_000 * np.pi / 180
 NO_ARM = (0, 0, 0)

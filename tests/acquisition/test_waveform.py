@@ -4,8 +4,8 @@ import sigmf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acquisition.settings import Waveform
-from acquisition.waveform import frame
+from radiosurvey.acquisition.beacon.waveform import frame
+from radiosurvey.acquisition.survey.settings import Waveform
 from tests.signals import documented_frame
 
 

@@ -3,11 +3,11 @@ import pytest
 from scipy.stats import norm
 
 from benchmarks.flights import simulated
-from estimation.auto import Auto, noise, prior
-from estimation.auto.covariance import Places
-from estimation.auto.inference import infer
-from estimation.kriging import Kriging
-from processing.dataset import load_flights
+from radiosurvey.estimation.estimators.auto import Auto, noise, prior
+from radiosurvey.estimation.estimators.auto.covariance import Places
+from radiosurvey.estimation.estimators.auto.inference import infer
+from radiosurvey.estimation.estimators.kriging import Kriging
+from radiosurvey.processing.importers.dataset import load_flights
 from tests.builders import lawnmower_xy
 
 XY = lawnmower_xy()

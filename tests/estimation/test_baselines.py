@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import radiosurvey
-from estimation import gudmundson
-from estimation.bases import Bases
-from estimation.raster import Raster, grid_points
+from radiosurvey.estimation.estimators.bases import Bases
+from radiosurvey.estimation.estimators.raster import Raster, grid_points
+from radiosurvey.estimation.study import gudmundson
 
 
 def test_shadowing_has_gudmundsons_variance_and_correlation():

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from acquisition.frame import LocalFrame
-from estimation.best_server import map_cells
-from estimation.fitting import MapOptions
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.estimation.maps.best_server import map_cells
+from radiosurvey.estimation.maps.fitting import MapOptions
 from tests.builders import make_set
 
 XY = np.stack(np.meshgrid(np.arange(0, 41, 4.0), np.arange(0, 21, 4.0)), -1).reshape(-1, 2)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from estimation.grid import COMBINERS, quantize
+from radiosurvey.estimation.estimators.grid import COMBINERS, quantize
 
 
 @given(st.sampled_from(COMBINERS), st.floats(0.3, 5), st.integers(0, 99))

@@ -2,11 +2,11 @@ import numpy as np
 
 import radiosurvey
 from benchmarks.flights import simulated
-from estimation.deep import hybrid_examples
-from estimation.deep.hybrid import SHIPPED
-from estimation.raster import grid_points
-from estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
-from processing.dataset import load_flights
+from radiosurvey.estimation.estimators.networks import hybrid_examples
+from radiosurvey.estimation.estimators.networks.hybrid import SHIPPED
+from radiosurvey.estimation.estimators.raster import grid_points
+from radiosurvey.estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
+from radiosurvey.processing.importers.dataset import load_flights
 from tests.builders import make_set
 
 

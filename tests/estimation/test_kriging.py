@@ -3,7 +3,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
-from estimation.kriging import Kriging
+from radiosurvey.estimation.estimators.kriging import Kriging
 
 
 def shadowing(count, seed=0, sigma_db=5, half_distance_m=10):

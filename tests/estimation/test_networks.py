@@ -9,12 +9,12 @@ import torch
 from safetensors.torch import load_file, save_file
 
 import radiosurvey
-from estimation import gudmundson
-from estimation.bases import Bases
-from estimation.deep.card import Design
-from estimation.deep.grid_network import GridNetwork
-from estimation.raster import grid_points
 from radiosurvey import InputError
+from radiosurvey.estimation.estimators.bases import Bases
+from radiosurvey.estimation.estimators.networks.card import Design
+from radiosurvey.estimation.estimators.networks.grid_network import GridNetwork
+from radiosurvey.estimation.estimators.raster import grid_points
+from radiosurvey.estimation.study import gudmundson
 from tests.builders import make_set
 
 POINTS = grid_points(np.zeros(2), 24, 1.2)

@@ -7,12 +7,12 @@ import rasterio
 from matplotlib.image import imread
 from pyproj import Geod, Transformer
 
-from acquisition.errors import InputError
-from acquisition.frame import LocalFrame
-from estimation.export import write_geotiff, write_kmz, write_map_csv
-from estimation.fitting import MapOptions
-from estimation.radio_map import make_maps
-from processing.flags import Flag
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
+from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.radio_map import make_maps
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import lawnmower_xy, make_set
 
 XY = lawnmower_xy()

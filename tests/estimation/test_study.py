@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.dummy import DummyRegressor
 
 import radiosurvey
-from estimation.study.patches import draw_patches
+from radiosurvey.estimation.study.patches import draw_patches
 from tests.builders import lawnmower_xy, make_set
 
 XY = lawnmower_xy(lines=30, length_m=36)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from acquisition import usb
-from acquisition.parameters import CONFIGS
+from radiosurvey.acquisition.platforms.px4.parameters import CONFIGS
+from radiosurvey.acquisition.receivers.usrp import usb
 
 IMAGES = ["usrp_b200_fw.hex", "usrp_b205mini_fpga.bin", "usrp_b200mini_fpga.bin"]
 IMAGES += ["usrp_b200_fpga.bin", "usrp_b210_fpga.bin"]

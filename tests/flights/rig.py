@@ -12,20 +12,20 @@ from pathlib import Path
 import numpy as np
 from pyproj import Geod
 
-from acquisition import sortie
-from acquisition.capture import read_capture
-from acquisition.plan import make_plans
-from acquisition.settings_file import survey_text
-from processing.batch import measure_one
-from processing.campaign import unfinished_lines
-from processing.probe import BeaconProbe
-from processing.quality import judge
-from processing.workers import executor
-from sim.bench import Setup
-from sim.faults import parse_fault
-from sim.rehearsal import beacon_on
-from sim.runner import VEHICLE_LOG, simulator
-from sim.truth import block_truth
+from radiosurvey.acquisition.capture.folder import read_capture
+from radiosurvey.acquisition.flight import sortie
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.processing.batch.campaign import unfinished_lines
+from radiosurvey.processing.batch.processing import measure_one
+from radiosurvey.processing.batch.workers import executor
+from radiosurvey.processing.measures.beacon.probe import BeaconProbe
+from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.sim.bench import Setup
+from radiosurvey.sim.faults import parse_fault
+from radiosurvey.sim.rehearsal import beacon_on
+from radiosurvey.sim.runner import VEHICLE_LOG, simulator
+from radiosurvey.sim.truth import block_truth
 
 SPEED = 12
 

@@ -10,12 +10,12 @@ import pytest
 import rasterio
 
 import radiosurvey
-from acquisition import capture
-from acquisition.plan import make_plans
-from processing.cellular import cell_sets
-from processing.flags import Flag
-from processing.quality import judge
-from sim.truth import TRUTH, true_cell_levels
+from radiosurvey.acquisition.capture import folder as capture
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.processing.measures.modem.source import cell_sets
+from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.sim.truth import TRUTH, true_cell_levels
 from tests.flights.rig import Flown, arguments, bench, fly, orders, rms, started, vehicle_log
 from tests.modem_surveys import cellular_survey
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import sigmf
 
-from acquisition import capture
-from processing.flags import Flag
+from radiosurvey.acquisition.capture import folder as capture
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import survey
 from tests.flights.rig import Flown, fly, orders, rms, vehicle_log
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import radiosurvey
-from acquisition import capture
-from acquisition.settings_file import survey_text
-from processing.quality import judge
-from sim.bench import Slot
-from sim.truth import TRUTH
+from radiosurvey.acquisition.capture import folder as capture
+from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.sim.bench import Slot
+from radiosurvey.sim.truth import TRUTH
 from tests.builders import survey
 from tests.flights.rig import Flown, arguments, bench, orders, started, vehicle_log, wait_until
 

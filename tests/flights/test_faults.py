@@ -5,9 +5,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from acquisition import capture
-from acquisition.errors import VehicleError
-from processing.flags import Flag
+from radiosurvey.acquisition.capture import folder as capture
+from radiosurvey.acquisition.core.errors import VehicleError
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import survey
 from tests.flights.rig import fly, orders, remaining, rms, vehicle_log
 

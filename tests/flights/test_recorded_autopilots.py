@@ -10,14 +10,14 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 from pyproj import Geod
 
-from acquisition.capture import Start, read_track
-from acquisition.capture_writer import CaptureWriter
-from acquisition.connection import connect
-from acquisition.errors import VehicleError
-from acquisition.hardware import Disk, Hardware, SystemClock
-from acquisition.recorder import start_fields
-from acquisition.vehicle_parameters import read_parameters
-from sim.link import free_port
+from radiosurvey.acquisition.capture.folder import Start, read_track
+from radiosurvey.acquisition.capture.recording import start_fields
+from radiosurvey.acquisition.capture.writer import CaptureWriter
+from radiosurvey.acquisition.core.errors import VehicleError
+from radiosurvey.acquisition.core.hardware import Disk, Hardware, SystemClock
+from radiosurvey.acquisition.platforms.connection import connect
+from radiosurvey.acquisition.platforms.px4.parameter_link import read_parameters
+from radiosurvey.sim.vehicles.link import free_port
 from tests.builders import frames, survey
 
 ODOMETRY = mavlink.MAVLINK_MSG_ID_ODOMETRY

@@ -7,11 +7,12 @@ import pytest
 from distributed import LocalCluster
 
 import radiosurvey
-from acquisition.settings import Waveform
-from processing import batch, chunks
-from processing.flags import Flag
-from processing.sources import open_source
-from processing.workers import executor
+from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.processing.batch import chunks
+from radiosurvey.processing.batch import processing as batch
+from radiosurvey.processing.batch.workers import executor
+from radiosurvey.processing.measures.beacon.blocks import open_source
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import write_sigmf
 from tests.signals import Scene, make_blocks
 

@@ -13,13 +13,13 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 import radiosurvey
-from acquisition.errors import InputError
-from acquisition.frame import LocalFrame
-from processing.flags import Flag
-from processing.logs import table
-from processing.logs.importer import Options, import_log
-from processing.logs.numbers import degrees, numbers
-from processing.logs.times import read_times
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.processing.importers.logs import table
+from radiosurvey.processing.importers.logs.importer import Options, import_log
+from radiosurvey.processing.importers.logs.numbers import degrees, numbers
+from radiosurvey.processing.importers.logs.times import read_times
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import lawnmower_xy, make_set
 
 CLEAN = """time,latitude,longitude,altitude,rsrp,pci

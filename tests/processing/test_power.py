@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from acquisition.settings import Waveform
-from acquisition.waveform import frame
-from processing.flags import Flag
-from processing.power.tracking import read_blocks
+from radiosurvey.acquisition.beacon.waveform import frame
+from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
+from radiosurvey.processing.sets.flags import Flag
 from tests.signals import NOISE_DBFS, Scene, make_blocks, noise
 
 

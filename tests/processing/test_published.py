@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import radiosurvey
-from acquisition.errors import InputError
-from processing.published import import_published
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.processing.importers.published import import_published
 
 FLIGHT = {
     "m_meas_loc": np.arange(12.0).reshape(3, 4).T,

@@ -3,10 +3,10 @@ import json
 import numpy as np
 import pytest
 
-from processing.anomalies import beacon_lost, dead_stretches
-from processing.flags import Flag
-from processing.published import import_published
-from processing.quality import judge
+from radiosurvey.processing.importers.published import import_published
+from radiosurvey.processing.quality.anomalies import beacon_lost, dead_stretches
+from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import lawnmower_xy, make_set
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from pyproj import Geod
 
-from acquisition.track import Track
-from processing.assembly import located
-from processing.flags import Flag
+from radiosurvey.acquisition.platforms.track import Track
+from radiosurvey.processing.measures.beacon.source import located
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import as_recorded, real_exchange, survey
 
 

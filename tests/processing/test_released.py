@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import radiosurvey
-from acquisition.settings_file import read_survey
-from processing.quality import judge
+from radiosurvey.acquisition.survey_file import read_survey
+from radiosurvey.processing.quality.verdict import judge
 
 READINGS = {"usrp-flight": (51, -60.1454), "modem-flight": (80, -83.7375)}
 

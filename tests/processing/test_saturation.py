@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from scipy.signal import resample, resample_poly
 
-from acquisition.settings import Waveform
-from processing.flags import Flag
-from processing.power.tracking import empty_table, read_blocks
-from processing.published import import_published
-from processing.saturation import screened
-from processing.sources import TEST, Blocks
+from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.processing.importers.published import import_published
+from radiosurvey.processing.measures.beacon.blocks import TEST, Blocks
+from radiosurvey.processing.measures.beacon.power.tracking import empty_table, read_blocks
+from radiosurvey.processing.measures.beacon.saturation import screened
+from radiosurvey.processing.sets.flags import Flag
 from tests.signals import documented_frame, noise
 
 BEACON_DBFS = -45

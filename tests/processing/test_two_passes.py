@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from processing.two_passes import Series, fit_passes
+from radiosurvey.processing.positions.two_passes import Series, fit_passes
 from tests.passes import two_passes
 
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import radiosurvey
-from acquisition.settings_file import survey_text
+from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.cli.terminal import log_to_terminal
 from tests.builders import lawnmower_xy, make_set, survey, write_sigmf
 

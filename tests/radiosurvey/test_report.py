@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
-from acquisition.frame import LocalFrame
+from radiosurvey.acquisition.core.frame import LocalFrame
 from tests.builders import lawnmower_xy, make_set
 
 CHROMIUM = shutil.which("chromium")

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from pymavlink.dialects.v20 import common as mavlink
 
-from acquisition.plan import make_plans
-from sim.bench import STEP_S, Bench, Setup, Slot
-from sim.earth import Field
-from sim.events import Events
-from sim.faults import parse_fault
-from sim.mission_store import MISSION
-from sim.navigator import Mode
-from sim.px4 import Px4
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.sim.bench import STEP_S, Bench, Setup, Slot
+from radiosurvey.sim.faults import parse_fault
+from radiosurvey.sim.vehicles.events import Events
+from radiosurvey.sim.vehicles.mission_store import MISSION
+from radiosurvey.sim.vehicles.navigator import Mode
+from radiosurvey.sim.vehicles.px4 import Px4
+from radiosurvey.sim.world.earth import Field
 from tests.builders import real_exchange, survey
 
 ORIGIN = {"latitude_deg": 45.4671624, "longitude_deg": -73.7577818}

@@ -8,11 +8,11 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 from pyproj import Geod
 
-from acquisition.settings_file import survey_text
-from sim.bench import Bench, Setup
-from sim.link import free_port
-from sim.runner import simulated_hardware
-from sim.true_track import TrueTrack
+from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.sim.bench import Bench, Setup
+from radiosurvey.sim.runner import simulated_hardware
+from radiosurvey.sim.vehicles.link import free_port
+from radiosurvey.sim.vehicles.true_track import TrueTrack
 from tests.builders import survey
 
 LOCAL = {"url": "udpin://127.0.0.1:14540"}

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from sim import uhd_types as types
-from sim.bench import Bench, Setup, Slot
-from sim.usrp import MultiUSRP
-from sim.world import World
+from radiosurvey.sim.bench import Bench, Setup, Slot
+from radiosurvey.sim.radios import uhd_types as types
+from radiosurvey.sim.radios.usrp import MultiUSRP
+from radiosurvey.sim.world.beacon import World
 from tests.builders import survey
 
 Code = types.RXMetadataErrorCode

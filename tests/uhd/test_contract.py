@@ -12,14 +12,16 @@ import numpy as np
 import pytest
 import uhd
 
-from acquisition import beacon, gain_switch, radio, receiver
-from acquisition.errors import RadioError
-from acquisition.hardware import real_hardware
-from acquisition.remote_receiver import RemoteReceiver
-from sim import uhd_types
-from sim.rx_streamer import RxStreamer
-from sim.tx_streamer import TxStreamer
-from sim.usrp import MultiUSRP
+from radiosurvey.acquisition.beacon import transmitter as beacon
+from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.core.hardware import real_hardware
+from radiosurvey.acquisition.receivers.radio.remote import RemoteReceiver
+from radiosurvey.acquisition.receivers.usrp import device as radio
+from radiosurvey.acquisition.receivers.usrp import gain_switch, receiver
+from radiosurvey.sim.radios import uhd_types
+from radiosurvey.sim.radios.rx_streamer import RxStreamer
+from radiosurvey.sim.radios.tx_streamer import TxStreamer
+from radiosurvey.sim.radios.usrp import MultiUSRP
 from tests.builders import survey
 from tests.signals import documented_frame
 

@@ -1,0 +1,1 @@
+"""The OFDM beacon: its settings, its waveform and its transmitter."""

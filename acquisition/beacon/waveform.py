@@ -1,0 +1,38 @@
+"""The beacon's OFDM frame. docs/formats.md defines it for other implementations."""
+
+import hashlib
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.survey.settings import Waveform
+
+
+def pilot_subcarriers(waveform: Waveform) -> Array:
+    """The used subcarriers in rising order, without the centre one: -300..-1, 1..300."""
+    upper = np.arange(1, waveform.used_subcarriers // 2 + 1)
+    return np.concatenate([-upper[::-1], upper])
+
+
+def pilots(waveform: Waveform) -> Array:
+    """Unit QPSK values, (symbols, used subcarriers).
+
+    The bits come from SHAKE-128 (FIPS 202), so no library's version can change them.
+    """
+    shape = (waveform.symbols_per_frame, waveform.used_subcarriers, 2)
+    count = int(np.prod(shape))
+    label = f"radiosurvey beacon {waveform.sequence_seed}".encode("ascii")
+    stream = np.frombuffer(hashlib.shake_128(label).digest(-(-count // 8)), np.uint8)
+    signs = 1.0 - 2.0 * np.unpackbits(stream)[:count].reshape(shape)
+    values: Array = (signs[..., 0] + 1j * signs[..., 1]) / np.sqrt(2)
+    return values
+
+
+def frame(waveform: Waveform, peak_amplitude: float = 1.0) -> Array:
+    """One frame as complex64, scaled so that its largest sample has the given magnitude."""
+    spectra = np.zeros((waveform.symbols_per_frame, waveform.subcarriers), complex)
+    spectra[:, pilot_subcarriers(waveform)] = pilots(waveform)
+    bodies = np.fft.ifft(spectra, axis=1)
+    samples = np.hstack([bodies[:, -waveform.prefix_samples :], bodies]).ravel()
+    scaled: Array = (samples * (peak_amplitude / np.abs(samples).max())).astype(np.complex64)
+    return scaled

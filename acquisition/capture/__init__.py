@@ -1,0 +1,1 @@
+"""The flight folder, and recording into it."""

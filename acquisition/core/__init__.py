@@ -1,0 +1,1 @@
+"""Errors, files, the local frame and clocks. Any package may import these."""

@@ -1,0 +1,1 @@
+"""Checking, flying and watching a sortie, and the recorder service."""

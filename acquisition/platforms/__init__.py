@@ -1,0 +1,1 @@
+"""What carries the receiver: a source of positions, which may also take orders."""

@@ -1,0 +1,1 @@
+"""What all MAVLink autopilots share: the link and the clock."""

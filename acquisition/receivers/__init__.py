@@ -1,0 +1,1 @@
+"""What listens: each receiver with its settings, header, check and recorder."""

@@ -1,0 +1,1 @@
+"""Quectel cellular modems, through their AT port."""

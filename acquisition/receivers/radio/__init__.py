@@ -1,0 +1,1 @@
+"""What all software-defined radios share: blocks of samples on a schedule."""

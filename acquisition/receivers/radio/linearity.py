@@ -1,0 +1,45 @@
+"""Tests whether a receiver is linear: a block at a lower gain must read lower by that step.
+
+A strong signal outside the recorded band can saturate the converter, and the filters behind it
+hide that. Less gain eases the saturation, so the test block then reads too high, or is too quiet.
+"""
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.receivers.radio.schedule import Block
+
+STEP_ERROR_DB = 2.0  # How far the radio's own gain step may be off, where it switches its LNA.
+_LOUD_DBFS = -40.0  # Noise this strong is not the converter's own, and must follow the gain.
+
+
+def nonlinearity_db(power_dbfs: Array, noise_dbfs: Array) -> tuple[Array, Array]:
+    """The compression and the distortion that tests show.
+
+    Both arguments are (3, ...): the block before, the test block raised by its step, and the block
+    after. A power is NaN where no beacon was heard.
+
+    Compression is how much too low the normal gain reads: 0 in a linear receiver, and NaN if
+    neither a beacon nor loud noise tells. Distortion is how much more than the step the noise
+    falls: 0 or less in a linear receiver.
+    """
+    quieter, louder = np.minimum(*noise_dbfs[::2]), np.maximum(*noise_dbfs[::2])
+    of_beacon = power_dbfs[1] - (power_dbfs[0] + power_dbfs[2]) / 2
+    of_noise = np.where(quieter > _LOUD_DBFS, noise_dbfs[1] - louder, np.nan)
+    return np.where(np.isnan(of_beacon), of_noise, of_beacon), quieter - noise_dbfs[1]
+
+
+class Triples:
+    """Picks each test block, with the normal blocks around it, out of a running stream."""
+
+    def __init__(self) -> None:
+        self._before: Block | None = None
+        self._test: Block | None = None
+
+    def add(self, block: Block) -> tuple[Block, Block, Block] | None:
+        """The three blocks, if this one completes a test."""
+        if block.samples is None:
+            return None
+        before, test = self._before, self._test
+        self._before, self._test = (before, block) if block.is_test else (block, None)
+        return (before, test, block) if before and test and not block.is_test else None

@@ -1,0 +1,32 @@
+"""The seam through which field code asks whether a block holds the beacon."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.survey.settings import FULL_SCALE
+
+
+class Levels(NamedTuple):
+    power_dbfs: float  # Of the beacon; NaN if it is not heard.
+    noise_dbfs: float
+
+
+# Measures a complex64 block. `processing.probe` makes one.
+Probe = Callable[[Array], Levels]
+
+
+def as_complex(samples: Array, step_db: float = 0.0) -> Array:
+    """From int16 pairs, in any packing, to complex64 with full scale as 1, raised by a step."""
+    parts = samples.view(np.int16).astype(np.float32)
+    parts *= np.float32(10 ** (step_db / 20) / FULL_SCALE)
+    return parts.view(np.complex64)
+
+
+def headroom_db(block: Array) -> float:
+    """How far the signal stays below full scale. The top 3 % may be impulses, and do not count."""
+    parts = np.abs(block.view(np.float32)[::8])
+    # For a Gaussian signal, one sample in 1,000 passes 1.5 times this quantile.
+    return -20 * float(np.log10(max(min(1.5 * np.quantile(parts, 0.97), parts.max()), 1e-6)))

@@ -1,0 +1,110 @@
+"""A USRP in a process of its own, and a schedule that outlives both.
+
+UHD can abort its whole process when the radio leaves USB.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.core.watchdog import notify_alive
+from radiosurvey.acquisition.receivers.radio.driver_process import DriverProcess
+from radiosurvey.acquisition.receivers.radio.schedule import Block, Schedule
+from radiosurvey.acquisition.receivers.usrp.receiver import AHEAD_S, BlockReceiver
+from radiosurvey.acquisition.survey.settings import Survey
+
+_QUICK_EXCHANGE_NS = 4_000_000
+
+
+class RemoteReceiver:
+    """The calls of `BlockReceiver`, and a way to go on after the radio has been away."""
+
+    def __init__(self, hardware: Hardware, survey: Survey) -> None:
+        self._clock, self._settings = hardware.clock, survey.receiver
+        self._make = partial(BlockReceiver, hardware.load_uhd, hardware.clock, survey)
+        self._process = DriverProcess[BlockReceiver]()
+        self._radio_minus_host_s, self._slot = 0.0, 0
+        try:
+            self._process.open(self._make, notify_alive)
+            self.tuning = self._process.call(BlockReceiver.tuning)
+            self.usb_version = self._process.call(BlockReceiver.usb_version)
+            self.exchange_clocks()
+        except BaseException:
+            self.close()
+            raise
+        self._opened = True
+
+    def exchange_clocks(self) -> tuple[int, float, int]:
+        asked_ns, radio_s, answered_ns = self._process.call(BlockReceiver.exchange_clocks)
+        if answered_ns - asked_ns < _QUICK_EXCHANGE_NS or not self._radio_minus_host_s:
+            self._radio_minus_host_s = radio_s - (asked_ns + answered_ns) / 2e9
+        return asked_ns, radio_s, answered_ns
+
+    def responds(self) -> bool:
+        with suppress(RadioError):
+            self.exchange_clocks()
+            return self._opened
+        return False
+
+    def start(self, test_every: int) -> None:
+        """Begin a new schedule, with slot 0 a moment from now."""
+        period = self.tuning.sample_rate_hz / self._settings.blocks_per_s
+        self._schedule, self._slot = Schedule(self._soonest_tick(), period, test_every), 0
+        self.resume()
+
+    def resume(self) -> None:
+        self._process.call(BlockReceiver.start, self._schedule, self._slot)
+
+    def next_block(self) -> Block:
+        with self._trusted():
+            block = self._process.call(BlockReceiver.next_block)
+        self._slot = block.slot + 1
+        return block
+
+    def finish(self) -> None:
+        with self._trusted():
+            self._process.call(BlockReceiver.finish)
+
+    def close(self) -> None:
+        self._process.close()
+
+    def reopen(self, meanwhile: Callable[[], None]) -> bool:
+        """Try to open the radio again. Its clock, which restarts, is set to run on."""
+        if self._opened or not self._process.alive:  # A driver that lost its radio is not trusted.
+            self.close()
+            self._process, self._opened = DriverProcess(), False
+        try:
+            self._process.open(self._make, meanwhile)
+        except RadioError:
+            return False
+        try:
+            self._process.call(BlockReceiver.set_clock, self._radio_minus_host_s)
+            # Another radio would have another gain.
+            self._opened = self._process.call(BlockReceiver.tuning) == self.tuning
+        except RadioError:
+            self._opened = False
+        if not self._opened:
+            self.close()
+        return self._opened
+
+    def skip_missed(self) -> Iterator[Block]:
+        """Give up the slots that a radio which was away can no longer make."""
+        soonest = self._soonest_tick()
+        while (tick := self._schedule.tick(self._slot)) < soonest:
+            self._slot += 1
+            yield Block(self._slot - 1, tick + self._settings.lead_in_samples, None, "radio_absent")
+
+    @contextmanager
+    def _trusted(self) -> Iterator[None]:
+        """After an error, neither the gain nor the bursts on order are known."""
+        try:
+            yield
+        except RadioError:
+            self.close()
+            raise
+
+    def _soonest_tick(self) -> int:
+        radio_s = self._clock.monotonic_ns() / 1e9 + self._radio_minus_host_s
+        return round((radio_s + AHEAD_S) * self.tuning.sample_rate_hz)

@@ -1,0 +1,1 @@
+"""Ettus USRPs of the B200 series, through UHD."""

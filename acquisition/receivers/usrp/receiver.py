@@ -1,0 +1,146 @@
+"""Evenly spaced sample blocks, timed and stamped by the radio's own clock."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.core.hardware import Clock
+from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE, Block, Schedule
+from radiosurvey.acquisition.receivers.usrp.device import Tuning, open_receiver, uhd_errors
+from radiosurvey.acquisition.receivers.usrp.gain_switch import GainSwitch
+from radiosurvey.acquisition.survey.settings import Survey
+
+AHEAD_S = 0.5  # Bursts are ordered this far ahead, which carries a stall of the host.
+_MAX_QUEUED = 16  # The FPGA silently drops commands beyond 32.
+_MAX_TIMEOUTS = 3
+
+
+class BlockReceiver:
+    """Orders timed bursts and gives every slot back in turn, whole or marked as lost.
+
+    UHD never says how much was lost, so samples are placed by their time stamps alone. A B200
+    stamps a burst some samples after its order, and not by a whole number. So a block is any
+    unbroken run of a burst's length, and it belongs to the slot in which it began.
+    """
+
+    def __init__(self, load_uhd: Callable[[], Any], clock: Clock, survey: Survey) -> None:
+        uhd, self._clock, self._settings = load_uhd(), clock, survey.receiver
+        self._types, self._stream = uhd.types, open_receiver(uhd, self._settings, survey.waveform)
+        self._rate_hz, blocks_per_s = self._stream.tuning.sample_rate_hz, survey.slots_per_s
+        self._burst = self._settings.lead_in_samples + self._settings.block_samples
+        self._early = (self._rate_hz / blocks_per_s - self._burst) / 2  # Half of the pause.
+        self._depth = min(_MAX_QUEUED, math.ceil(AHEAD_S * blocks_per_s) + 1)
+        self._timeout_s = AHEAD_S + 2 / blocks_per_s
+        self._metadata, self._gain = self._types.RXMetadata(), GainSwitch(self._stream)
+
+    def tuning(self) -> Tuning:
+        return self._stream.tuning
+
+    def usb_version(self) -> int | None:
+        with suppress(RadioError, AttributeError), uhd_errors("naming its link"):
+            return int(self._stream.usrp.get_tree().access_int("/mboards/0/usb_version").get())
+        return None
+
+    def exchange_clocks(self) -> tuple[int, float, int]:
+        """The host's time in ns, the radio's in s, and the host's again."""
+        asked_ns = self._clock.monotonic_ns()
+        with uhd_errors("telling the time"):
+            radio_s = float(self._stream.usrp.get_time_now().get_real_secs())
+        return asked_ns, radio_s, self._clock.monotonic_ns()
+
+    def set_clock(self, radio_minus_host_s: float) -> None:
+        with uhd_errors("setting the time"):
+            radio_s = self._clock.monotonic_ns() / 1e9 + radio_minus_host_s
+            self._stream.usrp.set_time_now(self._types.TimeSpec(radio_s))
+
+    def start(self, schedule: Schedule, slot: int) -> None:
+        """Begin at a slot. Call `finish` before starting again."""
+        self._schedule, self._next_slot, self._pending = schedule, slot, deque[int]()
+        self._blocks = self._assemble()
+
+    def next_block(self) -> Block:
+        block, schedule = next(self._blocks), self._schedule
+        test_is_next = block.slot % schedule.test_every == 1
+        self._gain.passed(schedule.tick(block.slot), test_is_next)
+        return block
+
+    def finish(self) -> None:
+        """Read out the bursts on order, since a stop command would wait behind them."""
+        buffer = self._new_buffer()
+        with uhd_errors("stopping"):
+            for _ in range(4 * _MAX_QUEUED):
+                self._stream.streamer.recv(buffer, self._metadata, self._timeout_s)
+                if self._metadata.error_code == self._types.RXMetadataErrorCode.timeout:
+                    break
+        self._gain.restore()
+
+    def _assemble(self) -> Iterator[Block]:
+        codes, pending = self._types.RXMetadataErrorCode, self._pending
+        buffer, start, filled, fault, timeouts = self._new_buffer(), 0, 0, "", 0
+        while True:
+            count, code, tick = self._receive(buffer[filled:])
+            timeouts = timeouts + 1 if code == codes.timeout else 0
+            if timeouts == _MAX_TIMEOUTS:
+                raise RadioError("The radio sends no samples; check its USB cable and power.")
+            if code in (codes.late, codes.timeout):
+                if fault or filled:  # The burst before it never finished.
+                    yield self._lose(fault or "overflow")
+                if code == codes.late or not (fault or filled):
+                    yield self._lose(code.name)
+                filled, fault = 0, ""
+            elif code != codes.none:
+                filled, fault = 0, code.name
+            elif count:
+                if not filled or abs(tick - start - filled) > 1:  # Stamps are rounded.
+                    buffer[:count], start, filled = buffer[filled : filled + count].copy(), tick, 0
+                    while pending and tick >= self._schedule.tick(pending[0] + 1) - self._early:
+                        yield self._lose(fault or "overflow")
+                        fault = ""
+                    if not pending or tick < self._schedule.tick(pending[0]) - self._early:
+                        continue  # The rest of a burst that was given up.
+                filled += count
+                if filled == self._burst:
+                    yield self._whole(start, buffer)
+                    buffer, filled, fault = self._new_buffer(), 0, ""
+
+    def _receive(self, buffer: Array) -> tuple[int, Any, int]:
+        with uhd_errors("receiving"):
+            while len(self._pending) < self._depth:
+                self._order(self._next_slot)
+                self._pending.append(self._next_slot)
+                self._next_slot += 1
+            count = self._stream.streamer.recv(buffer, self._metadata, self._timeout_s)
+        # time_spec is a live view that the next recv() changes.
+        return count, self._metadata.error_code, self._metadata.time_spec.to_ticks(self._rate_hz)
+
+    def _order(self, slot: int) -> None:
+        command = self._types.StreamCMD(self._types.StreamMode.num_done)
+        command.num_samps = self._burst
+        command.stream_now = False
+        tick = self._schedule.tick(slot)
+        command.time_spec = self._types.TimeSpec.from_ticks(tick, self._rate_hz)
+        self._stream.streamer.issue_stream_cmd(command)
+
+    def _whole(self, start: int, burst: Array) -> Block:
+        step_db, lead_in = self._gain.step_during(start, start + len(burst)), self._lead_in
+        if step_db is None:
+            return self._lose(GAIN_CHANGE)
+        return Block(self._pending.popleft(), start + lead_in, burst[lead_in:], step_db=step_db)
+
+    def _lose(self, reason: str) -> Block:
+        slot = self._pending.popleft()
+        return Block(slot, self._schedule.tick(slot) + self._lead_in, None, reason)
+
+    @property
+    def _lead_in(self) -> int:
+        return self._settings.lead_in_samples
+
+    def _new_buffer(self) -> Array:
+        # One element a sample. UHD checks no dtype, and overruns a flat int16 array.
+        return np.empty(self._burst, np.uint32)

@@ -1,0 +1,1 @@
+"""Where the vehicle should go, and the rule for what it has done."""

@@ -1,0 +1,123 @@
+"""Reads and writes survey.toml."""
+
+import difflib
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.acquisition.survey.polygon import polygon_area
+from radiosurvey.acquisition.survey.settings import (
+    CELLULAR_EXAMPLE,
+    DERIVED,
+    USRP_SECTIONS,
+    Area,
+    Section,
+    Survey,
+)
+
+MAX_BYTES = 1_000_000
+
+
+def read_survey(path: Path) -> Survey:
+    require_file(path, "a survey file (`radiosurvey init` writes one)", MAX_BYTES)
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; expected a survey file in TOML.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}{_quote_line(text, error)}") from None
+    table = _lower_keys(table, path)
+    if "modem" in table and (unused := [name for name in USRP_SECTIONS if name in table]):
+        raise InputError(f"{path}: [modem] replaces [{'], ['.join(unused)}]; keep one receiver.")
+    if isinstance(area := table.get("area"), dict) and "polygon_file" in area:
+        table["area"] = _polygon_area(area, path)
+    return parse_survey(table, str(path))
+
+
+def parse_survey(table: Any, source: str) -> Survey:
+    try:
+        return Survey.model_validate(table)
+    except ValidationError as error:
+        # A misspelt key also causes a "missing" error; the spelling is the cause.
+        problems = sorted(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
+        raise InputError(f"{source}: {'; '.join(map(_describe, problems[:3]))}.") from None
+
+
+def survey_text(survey: Survey) -> str:
+    """The survey as commented TOML. Unset keys appear as commented-out examples."""
+    lines = ["# One survey, for every radiosurvey command. Units are in the names."]
+    for name, section in survey:
+        if section is None or (survey.modem and name in USRP_SECTIONS):
+            continue
+        lines += ["", f"# {type(section).__doc__}", f"[{name}]"]
+        for key, field in type(section).model_fields.items():
+            if field.json_schema_extra == DERIVED:
+                continue
+            if field.description:
+                lines.append(f"# {field.description}")
+            value = getattr(section, key)
+            if value is None:
+                lines.append(f"# {key} = {_toml(field.examples[0])}")
+            elif key == "frequency_hz" and key not in section.model_fields_set:
+                lines.append(f"# {key} = {_toml(value)}")  # Only the user may choose it.
+            else:
+                lines.append(f"{key} = {_toml(value)}")
+    return "\n".join(lines) + "\n"
+
+
+def _polygon_area(keys: dict[str, Any], path: Path) -> Area:
+    of_rectangle = {"latitude_deg", "longitude_deg", "lines", "line_length_m"}
+    if clashes := sorted(of_rectangle & keys.keys()):
+        raise InputError(f"{path}: area.polygon_file replaces {', '.join(clashes)}; remove them.")
+    area = parse_survey({"area": {"latitude_deg": 0, "longitude_deg": 0, **keys}}, str(path)).area
+    return polygon_area(path.parent / str(area.polygon_file), area)
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, tuple) and len(value) == 1:
+        return _toml(value[0])
+    if isinstance(value, float) and abs(value) >= 1e6 and value % 1e3 == 0:
+        return f"{value / 1e6:.10g}e6"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _lower_keys(table: dict[str, Any], path: Path) -> dict[str, Any]:
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        if key.lower() in lowered:
+            raise InputError(f"{path}: {key} is given twice, in different letter case.")
+        lowered[key.lower()] = _lower_keys(value, path) if isinstance(value, dict) else value
+    return lowered
+
+
+def _quote_line(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The offending line, since tomllib gives only its number and the user needs the key."""
+    number = str(error).rpartition("at line ")[2].partition(",")[0]
+    return f": {text.split(chr(10))[int(number) - 1].strip()[:80]!r}" if number.isdigit() else ""
+
+
+def _describe(problem: ErrorDetails) -> str:
+    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    if problem["type"] == "extra_forbidden":
+        return f"unknown key {key}{_suggestion(key)}"
+    if problem["type"] == "missing":
+        return f"{key} is missing"
+    if isinstance(problem["input"], dict):
+        return f"[{key}] {message}" if key else message
+    return f"{key} = {repr(problem['input'])[:60]}: {message}"
+
+
+def _suggestion(key: str) -> str:
+    sections: dict[str, Section] = dict(CELLULAR_EXAMPLE)
+    keys = [f"{name}.{key}" for name, part in sections.items() for key in type(part).model_fields]
+    misplaced = [known for known in keys if known.endswith("." + key.rpartition(".")[2])]
+    close = misplaced or difflib.get_close_matches(key, [*sections, *keys], n=1)
+    return f" (did you mean {' or '.join(close)}?)" if close else ""

@@ -1,0 +1,1 @@
+"""Estimators of the level between readings, in the style of scikit-learn."""

@@ -1,0 +1,128 @@
+"""The default estimator: a Gaussian process that expects dropouts. docs/estimators.md has more."""
+
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.auto import few, noise, prior
+from radiosurvey.estimation.estimators.auto.covariance import Places
+from radiosurvey.estimation.estimators.auto.many import Tiled
+from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
+from radiosurvey.estimation.estimators.base import MapEstimator, one_thread
+
+_TOGETHER, _TOGETHER_Z = 0.4, 2.5
+
+
+class Auto(MapEstimator):
+    """Adapts trend, correlation and noise to the readings, and needs no settings.
+
+    `target` is "field", free of the instrument's dropouts and noise, or "reading", what the
+    instrument would store. `transmitter_xyz_m` is the transmitter's x and y and its height
+    relative to the readings. `dropouts=False` says that dips are real and belong to the field.
+    """
+
+    def __init__(
+        self,
+        target: Literal["field", "reading"] = "field",
+        transmitter_xyz_m: tuple[float, float, float] | None = None,
+        dropouts: bool = True,
+    ) -> None:
+        self.target, self.transmitter_xyz_m, self.dropouts = target, transmitter_xyz_m, dropouts
+
+    def fit(
+        self,
+        xy: ArrayLike,
+        value_db: ArrayLike,
+        std_error_db: ArrayLike | None = None,
+        below: ArrayLike | None = None,
+    ) -> Self:
+        """`std_error_db` is each reading's own error. `below` marks values that are upper limits.
+
+        With known errors, scatter beyond them is fine detail of the field, and widens its
+        uncertainty. Without, it cannot be told from the instrument's noise, and counts as that.
+        """
+        if self.target not in ("field", "reading"):
+            raise InputError(f'target must be "field" or "reading", not {self.target!r}.')
+        shape = np.shape(value_db)
+        error_db = np.zeros(shape) if std_error_db is None else np.asarray(std_error_db, float)
+        self._below = np.zeros(shape, bool) if below is None else np.asarray(below, bool)
+        if error_db.shape not in ((), shape) or self._below.shape != shape:
+            raise InputError("std_error_db and below need one entry for each reading.")
+        self._variance = np.where(self._below, 0, error_db**2)
+        if not np.isfinite(self._variance).all() or (self._below.all() and self._below.size):
+            raise InputError("Some values must be readings, and each needs a finite std_error_db.")
+        self._errors_known = std_error_db is not None
+        return super().fit(xy, value_db)
+
+    @property
+    def dropout_share_(self) -> float:
+        """The share of the readings that the fitted model takes for dropouts."""
+        return float(self._model.shares @ (1 - Mixture.of(self._model.settings).share[:, 0, 0]))
+
+    def _fit(self, xy: Array, value_db: Array) -> None:
+        self._centre = xy.mean(axis=0)
+        self._level_db = float(self._free_space_db(xy).mean())
+        places = self._places(xy)
+        readings = Readings(value_db - places.free_space_db, self._variance, self._below)
+        settings, log_shares = prior.candidates(value_db.std(), np.ptp(xy, axis=0).max())
+
+        def solved(allowed: Array) -> few.Averaged | Tiled:
+            if len(xy) <= few.MAX_READINGS:
+                return few.average(settings[allowed], log_shares[allowed], places, readings)
+            return Tiled(settings[allowed], places, readings)
+
+        clean = settings[:, noise.ODDS].max(axis=1) <= noise.NEVER
+        with one_thread():
+            self._model = solved(clean | self.dropouts)
+            # Dropouts are isolated. Low readings that lie together are a shadow with sharp edges.
+            if self.dropout_share_ and _lie_together(xy, readings.value_db - self._model.field_db):
+                self._model = solved(clean)
+
+    def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
+        return self._beliefs(xy, with_std)[self.target]
+
+    def _beliefs(self, xy: Array, with_std: bool) -> dict[str, tuple[Array, Array]]:
+        """For each target, the mean less that of the readings, and the standard deviation."""
+        places, model = self._places(xy), self._model
+        with one_thread():
+            mean, variance = model.predict(places, with_std)
+        mixture, variance = Mixture.of(model.settings), np.maximum(variance, 0)
+
+        def averaged(loss_db: Array | float, extra_variance: Array) -> tuple[Array, Array]:
+            average = model.shares @ (mean - loss_db)
+            spread = model.shares @ (variance + extra_variance + (mean - loss_db - average) ** 2)
+            return average + places.free_space_db, np.sqrt(spread)
+
+        return {
+            "field": averaged(0.0, mixture.variance[..., 0] * self._errors_known),
+            "reading": averaged(
+                mixture.mean_loss_db, mixture.total_variance + np.median(self._variance)
+            ),
+        }
+
+    def _places(self, xy: Array) -> Places:
+        x_m, y_m = (xy - self._centre).T
+        return Places(x_m, y_m, self._free_space_db(xy) - self._level_db)
+
+    def _free_space_db(self, xy: Array) -> Array:
+        if self.transmitter_xyz_m is None:
+            return np.zeros(len(xy))
+        *position, height_m = self.transmitter_xyz_m
+        level_db: Array = -10 * np.log10(np.square(xy - position).sum(axis=1) + max(height_m**2, 1))
+        return level_db
+
+
+def _lie_together(xy: Array, residual_db: Array) -> bool:
+    """Whether residuals are clearly, and beyond chance, like those of the nearest readings."""
+    if len(xy) < _TOGETHER_Z**2 or not residual_db.std():
+        return False
+    near = KDTree(xy).query(xy, 4)[1]
+    others = near != np.arange(len(xy))[:, None]
+    centred = residual_db - residual_db.mean()
+    around = (centred[near] * others).sum(axis=1) / others.sum(axis=1)
+    likeness = centred @ around / (centred @ centred)
+    return bool(likeness > max(_TOGETHER, _TOGETHER_Z / np.sqrt(len(xy))))

@@ -1,0 +1,88 @@
+"""Expectation propagation: each reading becomes the Gaussian observation that acts like it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.auto import covariance
+from radiosurvey.estimation.estimators.auto.covariance import Places
+from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings, Update, update
+
+_DAMPING = 0.7
+_MAX_VARIANCE = 1e4  # A reading that would widen the belief gets next to no weight instead.
+_MIN_VARIANCE = 1e-5
+
+
+@dataclass(frozen=True)
+class Sites:
+    """The Gaussian stand-ins of the readings, (rows, n)."""
+
+    value_db: Array
+    variance: Array
+
+    def __getitem__(self, index: Array | slice | int) -> "Sites":
+        return Sites(self.value_db[index], self.variance[index])
+
+
+@dataclass(frozen=True)
+class Posterior:
+    sites: Sites
+    inverse: Array  # (rows, n, n): of the covariance plus the sites' variances
+    weights: Array  # (rows, n)
+    left_out_mean: Array  # The field at each reading, as the others predict it.
+    left_out_variance: Array
+    update: Update
+
+    def log_evidence(self) -> Array:
+        """Of each row of settings."""
+        sites, spread = self.sites, self.left_out_variance + self.sites.variance
+        joint = np.linalg.slogdet(self.inverse)[1] - (sites.value_db * self.weights).sum(axis=1)
+        alone = np.log(spread) + (sites.value_db - self.left_out_mean) ** 2 / spread
+        evidence: Array = 0.5 * joint + (0.5 * alone + self.update.log_likelihood).sum(axis=1)
+        return evidence
+
+    def gradient(self, settings: Array, places: Places) -> Array:
+        """Of the evidence, by each setting."""
+        weights = 0.5 * (self.weights[:, :, None] * self.weights[:, None, :] - self.inverse)
+        return np.hstack([covariance.gradient(settings, places, weights), self.update.gradient])
+
+
+def first_sites(settings: Array, readings: Readings) -> Sites:
+    """Dropouts taken as plain noise, and a limit as a rough reading just below it."""
+    mixture = Mixture.of(settings)
+    value_db = readings.value_db + mixture.mean_loss_db - 3 * readings.below
+    return Sites(value_db, readings.variance + mixture.total_variance + 25 * readings.below)
+
+
+def infer(
+    settings: Array, places: Places, readings: Readings, sweeps: int, sites: Sites | None = None
+) -> Posterior:
+    prior, mixture = covariance.covariance(settings, places, places), Mixture.of(settings)
+    sites = sites or first_sites(settings, readings)
+    diagonal = np.arange(prior.shape[-1])
+    prior_variance = prior[:, diagonal, diagonal]
+    for sweep in range(sweeps + 1):
+        prior[:, diagonal, diagonal] = prior_variance + sites.variance
+        inverse = np.linalg.inv(prior)
+        weights = (inverse @ sites.value_db[..., None])[..., 0]
+        precision = inverse[:, diagonal, diagonal]
+        mean = sites.value_db - weights / precision
+        variance = np.maximum(1 / precision - sites.variance, _MIN_VARIANCE)
+        posterior = Posterior(
+            sites, inverse, weights, mean, variance, update(mixture, readings, mean, variance)
+        )
+        if sweep < sweeps:
+            sites = next_sites(posterior)
+    return posterior
+
+
+def next_sites(posterior: Posterior) -> Sites:
+    old, new = posterior.sites, posterior.update
+    outer = 1 / posterior.left_out_variance
+    precision = 1 / np.maximum(new.variance, _MIN_VARIANCE / 2) - outer
+    precision = np.maximum(precision, 1 / _MAX_VARIANCE)
+    pull = new.mean * (precision + outer) - posterior.left_out_mean * outer
+    precision = _DAMPING * precision + (1 - _DAMPING) / old.variance
+    pull = _DAMPING * pull + (1 - _DAMPING) * old.value_db / old.variance
+    return Sites(pull / precision, 1 / precision)

@@ -1,0 +1,120 @@
+"""How a reading comes from the field: with scatter, as a dropout, or as "below this limit"."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import log_ndtr, log_softmax
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.auto import covariance
+
+# The columns of a row of settings, after the covariance's. All are logarithms.
+KINDS = 2  # Of dropout: shallow and deep.
+SCATTER = covariance.COLUMNS
+ODDS, DEPTH, SPREAD = (
+    slice(SCATTER + 1 + n * KINDS, SCATTER + 1 + (n + 1) * KINDS) for n in range(3)
+)
+COLUMNS = SPREAD.stop
+NEVER = -1e12  # The odds that switch a kind of dropout off.
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Arrays (..., n)."""
+
+    value_db: Array  # The limit, where `below` is set.
+    variance: Array  # Of each reading's own, known error.
+    below: Array
+
+    @cached_property
+    def any_below(self) -> bool:
+        return bool(self.below.any())
+
+    def __getitem__(self, index: Array | slice) -> "Readings":
+        return Readings(self.value_db[index], self.variance[index], self.below[index])
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Arrays (rows, 1, kinds of reading): a good one first, then the dropouts."""
+
+    log_share: Array
+    depth_db: Array
+    variance: Array
+
+    @classmethod
+    def of(cls, settings: Array) -> "Mixture":
+        def after_good(values: Array) -> Array:
+            return np.pad(values, ((0, 0), (1, 0)))[:, None]
+
+        scatter = np.exp(2 * settings[:, SCATTER, None, None])
+        return cls(
+            log_softmax(after_good(settings[:, ODDS]), axis=-1),
+            after_good(np.exp(settings[:, DEPTH])),
+            scatter + after_good(np.exp(2 * settings[:, SPREAD])),
+        )
+
+    @property
+    def share(self) -> Array:
+        share: Array = np.exp(self.log_share)
+        return share
+
+    @property
+    def mean_loss_db(self) -> Array:
+        loss: Array = (self.share * self.depth_db).sum(axis=-1)
+        return loss
+
+    @property
+    def total_variance(self) -> Array:
+        second_moment = (self.share * (self.variance + self.depth_db**2)).sum(axis=-1)
+        variance: Array = second_moment - self.mean_loss_db**2
+        return variance
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a reading says about a Gaussian belief in the field at its place. Arrays (rows, n)."""
+
+    log_likelihood: Array
+    mean: Array
+    variance: Array
+    gradient: Array  # (rows, the noise's columns), of the summed log-likelihood.
+
+
+def update(mixture: Mixture, readings: Readings, mean: Array, variance: Array) -> Update:
+    spread = (variance + readings.variance)[..., None] + mixture.variance
+    z = ((readings.value_db - mean)[..., None] + mixture.depth_db) / np.sqrt(spread)
+    log_density = -0.5 * (z * z + np.log(2 * np.pi))
+    # The log-likelihood of each kind, its slope in the mean, and its curvature.
+    logs, slope, curvature = log_density - 0.5 * np.log(spread), z / np.sqrt(spread), -1 / spread
+    if readings.any_below:
+        below, log_mass = readings.below[..., None], log_ndtr(z)
+        hazard = np.exp(log_density - log_mass)
+        logs = np.where(below, log_mass, logs)
+        slope = np.where(below, -hazard / np.sqrt(spread), slope)
+        curvature = np.where(below, -hazard * (z + hazard) / spread, curvature)
+    logs = logs + mixture.log_share
+    top = logs.max(axis=-1, keepdims=True)
+    belief = np.exp(logs - top)
+    mass = belief.sum(axis=-1, keepdims=True)
+    belief /= mass
+
+    first, second = belief * slope, belief * (curvature + slope * slope)
+    shift = first.sum(axis=-1)
+    by_variance = second.sum(axis=1)  # Twice the derivative by each kind's variance.
+    scatter = mixture.variance[:, 0, :1]
+    gradient = np.hstack(
+        [
+            scatter * by_variance.sum(axis=1, keepdims=True),
+            (belief - mixture.share).sum(axis=1)[:, 1:],
+            -(first.sum(axis=1) * mixture.depth_db[:, 0])[:, 1:],
+            (by_variance * (mixture.variance[:, 0] - scatter))[:, 1:],
+        ]
+    )
+    return Update(
+        (top + np.log(mass))[..., 0],
+        mean + variance * shift,
+        variance + variance**2 * (second.sum(axis=-1) - shift**2),
+        gradient,
+    )

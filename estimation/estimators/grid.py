@@ -1,0 +1,55 @@
+"""Grid quantization: each reading goes to its nearest grid point, and those of a point combine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+
+COMBINERS = ("db-mean", "db-median", "linear-mean", "linear-median")
+
+
+@dataclass(frozen=True)
+class Cells:
+    """The grid points that have readings. Points lie at whole multiples of the spacing."""
+
+    xy: Array  # (M, 2): the grid points
+    centroid_xy: Array  # (M, 2): the mean position of each one's readings
+    value_db: Array  # (M,)
+    count: Array  # (M,)
+    of_reading: Array  # (N,): each reading's index into the above
+
+
+def group_by_cell(xy: Array, spacing_m: float) -> tuple[Array, Array]:
+    """The occupied grid points (M, 2), and each position's index into them."""
+    steps = np.rint(xy / spacing_m)
+    keys, index = np.unique(steps[:, 0] + 1j * steps[:, 1], return_inverse=True)
+    return np.column_stack([keys.real, keys.imag]) * spacing_m, index
+
+
+def group_means(index: Array, values: Array, groups: int = 0) -> Array:
+    """(columns, groups) from `values` (N, columns), skipping NaN. An empty group's mean is NaN."""
+    sums = np.array([np.bincount(index, np.nan_to_num(c), groups) for c in values.T])
+    counts = np.array([np.bincount(index, np.isfinite(c), groups) for c in values.T])
+    means: Array = sums / np.where(counts, counts, np.nan)
+    return means
+
+
+def quantize(xy: Array, value_db: Array, spacing_m: float, combine: str = "db-mean") -> Cells:
+    if combine not in COMBINERS:
+        raise InputError(
+            f"Readings are combined by one of {', '.join(COMBINERS)}, not {combine!r}."
+        )
+    points, index = group_by_cell(xy, spacing_m)
+    count, top_db = np.bincount(index), value_db.max()
+    linear = combine.startswith("linear")
+    values = 10 ** ((value_db - top_db) / 10) if linear else value_db
+    if combine.endswith("mean"):
+        combined = np.bincount(index, values) / count
+    else:
+        ordered, first = values[np.lexsort((values, index))], np.cumsum(count) - count
+        combined = (ordered[first + (count - 1) // 2] + ordered[first + count // 2]) / 2
+    centroids = np.column_stack([np.bincount(index, axis) / count for axis in xy.T])
+    combined_db = top_db + 10 * np.log10(combined) if linear else combined
+    return Cells(points, centroids, combined_db, count, index)

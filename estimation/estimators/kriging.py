@@ -1,0 +1,105 @@
+"""Simple kriging under the correlated shadowing model."""
+
+import numpy as np
+from scipy import linalg, optimize
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.base import MapEstimator
+
+_EXACT_READINGS = 2500
+_NEIGHBOURS = 64
+_BATCH_VALUES = 4_000_000
+_FIT_BLOCKS, _FIT_BLOCK_READINGS = 6, 200
+
+
+class Kriging(MapEstimator):
+    """Covariance `sigma_db**2 * 2**(-d / half_distance_m)`, plus noise of variance `nugget_db2`.
+
+    The mean is that of the readings. A setting left as None is fitted by maximum likelihood, and
+    all three are then found with a trailing underscore. Up to 2,500 readings the solution is
+    exact; beyond, each point uses its 64 nearest. The uncertainty is the field's, without noise.
+    """
+
+    def __init__(
+        self,
+        sigma_db: float | None = None,
+        half_distance_m: float | None = None,
+        nugget_db2: float | None = None,
+    ) -> None:
+        self.sigma_db, self.half_distance_m, self.nugget_db2 = sigma_db, half_distance_m, nugget_db2
+
+    def _fit(self, xy: Array, value_db: Array) -> None:
+        given = np.array([self.sigma_db, self.half_distance_m, self.nugget_db2], float)
+        if (given <= 0).any():
+            raise InputError("sigma_db, half_distance_m and nugget_db2 must be above 0.")
+        settings = _likeliest(xy, value_db, given) if np.isnan(given).any() else given
+        self.sigma_db_, self.half_distance_m_, self.nugget_db2_ = map(float, settings)
+        self._xy, self._value_db = xy, value_db
+        if len(xy) <= _EXACT_READINGS:
+            matrix = self._covariance(cdist(xy, xy)) + self.nugget_db2_ * np.eye(len(xy))
+            self._factor = linalg.cholesky(matrix, lower=True, check_finite=False)
+            self._weights = linalg.cho_solve((self._factor, True), value_db, check_finite=False)
+        else:
+            self._tree = KDTree(xy)
+
+    def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
+        exact = len(self._xy) <= _EXACT_READINGS
+        batch = _BATCH_VALUES // (len(self._xy) if exact else _NEIGHBOURS**2)
+        mean_db, explained = np.empty(len(xy)), np.zeros(len(xy))
+        for first in range(0, len(xy), batch):
+            part = slice(first, first + batch)
+            if exact:
+                cross = self._covariance(cdist(xy[part], self._xy))
+                mean_db[part] = cross @ self._weights
+                if with_std:
+                    whitened = linalg.solve_triangular(self._factor, cross.T, lower=True)
+                    explained[part] = np.square(whitened).sum(axis=0)
+            else:
+                mean_db[part], explained[part] = self._from_neighbours(xy[part])
+        return mean_db, np.sqrt(np.maximum(self.sigma_db_**2 - explained, 0))
+
+    def _from_neighbours(self, xy: Array) -> tuple[Array, Array]:
+        distance_m, near = self._tree.query(xy, _NEIGHBOURS)
+        points = self._xy[near] @ [1, 1j]
+        matrices = self._covariance(np.abs(points[:, :, None] - points[:, None, :]))
+        matrices += self.nugget_db2_ * np.eye(_NEIGHBOURS)
+        cross = self._covariance(distance_m)
+        weights = np.linalg.solve(matrices, cross[..., None])[..., 0]
+        return (weights * self._value_db[near]).sum(axis=1), (weights * cross).sum(axis=1)
+
+    def _covariance(self, distance_m: Array) -> Array:
+        covariance: Array = self.sigma_db_**2 * np.exp2(-distance_m / self.half_distance_m_)
+        return covariance
+
+
+def _likeliest(xy: Array, value_db: Array, given: Array) -> Array:
+    """Fill in the NaN of `given`, from a few neighbourhoods and a sample of the whole area."""
+    blocks = [np.arange(len(xy))]
+    if len(xy) > 2 * _FIT_BLOCK_READINGS:
+        spread = np.random.default_rng(0).choice(len(xy), _FIT_BLOCK_READINGS, replace=False)
+        blocks = [spread, *KDTree(xy).query(xy[spread[:_FIT_BLOCKS]], _FIT_BLOCK_READINGS)[1]]
+    data = [(cdist(xy[block], xy[block]), value_db[block]) for block in blocks]
+    spread_db, extent_m = max(value_db.std(), 0.1), max(np.ptp(xy, axis=0).max(), 0.1)
+    start, free = np.array([spread_db, extent_m / 4, 0.1 * spread_db**2]), np.isnan(given)
+
+    def settings(logs: Array) -> Array:
+        filled = given.copy()
+        filled[free] = start[free] * np.exp(logs)
+        return filled
+
+    def cost(logs: Array) -> float:
+        sigma_db, half_distance_m, nugget_db2 = settings(logs)
+        total = 0.0
+        for distance_m, values in data:
+            matrix = sigma_db**2 * np.exp2(-distance_m / half_distance_m)
+            factor = linalg.cholesky(matrix + nugget_db2 * np.eye(len(values)), lower=True)
+            whitened = linalg.solve_triangular(factor, values, lower=True)
+            total += 0.5 * whitened @ whitened + np.log(factor.diagonal()).sum()
+        return total + 0.05 * float(logs @ logs)  # A weak prior, for a handful of readings.
+
+    count = int(free.sum())
+    result = optimize.minimize(cost, np.zeros(count), bounds=[(-7, 4)] * count, tol=1e-6)
+    return settings(result.x)

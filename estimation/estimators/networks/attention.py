@@ -1,0 +1,72 @@
+"""The network inside `hybrid`: it looks at the readings around a point, and corrects `auto`."""
+
+import torch
+from torch import Tensor, nn
+
+from radiosurvey.estimation.estimators.networks import neighbourhood
+
+_WIDTH, _HEADS, _BLOCKS = 32, 4, 2
+_MAX_LOG_RATIO = 1.5
+_FIELD_WEIGHT, _SPREAD_WEIGHT = 2.0, 0.3
+_Z_90 = 1.645
+
+
+class _Block(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.query_key_value = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, 3 * _WIDTH))
+        self.perceptron = nn.Sequential(nn.LayerNorm(_WIDTH), _perceptron(_WIDTH, _WIDTH))
+
+    def forward(self, tokens: Tensor, present: Tensor, kept: int) -> Tensor:
+        """Only the first `kept` tokens are carried on."""
+        parts = self.query_key_value(tokens).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
+        query, key, value = parts
+        heard = nn.functional.scaled_dot_product_attention(
+            query[:, :, :kept], key, value, present[:, None, None]
+        )
+        tokens = tokens[:, :kept] + heard.transpose(1, 2).flatten(2)
+        return torch.add(tokens, self.perceptron(tokens))
+
+
+class Corrector(nn.Module):
+    """Untrained, it changes nothing. Its shifts are bounded by `auto`'s own uncertainty."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.point = _perceptron(neighbourhood.POINT_FEATURES, _WIDTH)
+        self.reading = _perceptron(neighbourhood.READING_FEATURES, _WIDTH)
+        self.blocks = nn.ModuleList(_Block() for _ in range(_BLOCKS))
+        self.head = nn.Linear(_WIDTH, 4)
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+
+    def forward(self, point: Tensor, readings: Tensor, std_db: Tensor) -> tuple[Tensor, Tensor]:
+        """Shifts of the means, and new deviations. Each is (points, 2): field, then reading."""
+        own = self.point(point)[:, None]
+        tokens = torch.cat([own, self.reading(readings) + own], 1)
+        present = nn.functional.pad(readings[..., neighbourhood.PRESENT] > 0, (1, 0), value=True)
+        for block in self.blocks:
+            tokens = block(tokens, present, 1 if block is self.blocks[-1] else tokens.shape[1])
+        out = self.head(tokens[:, 0])
+        shifts_db = std_db * torch.tanh(out[:, :2]) * out.new_tensor([1.5, 0.5])
+        return shifts_db.cumsum(1), std_db * (_MAX_LOG_RATIO * torch.tanh(out[:, 2:])).exp()
+
+    def assess(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The loss, and the mean squared error of the readings in dB²."""
+        batch = {name: tensor.flatten(0, 1) for name, tensor in batch.items()}
+        shift_db, std_db = self(batch["point"], batch["readings"], batch["std_db"])
+        error_db = shift_db - batch["miss_db"]
+        # Errors count against the spread of a reading, so that every kind of flight has a say.
+        relative = error_db / batch["std_db"][:, 1:]
+        mean_loss = nn.functional.huber_loss(relative, 0 * relative, "none", delta=4.0)
+        # The pinball loss is least where the 90 % interval holds 90 %.
+        beyond = ((error_db.detach() + batch["doubt_db"]).abs() - _Z_90 * std_db) / batch["std_db"]
+        spread_loss = torch.maximum(0.9 * beyond, -0.1 * beyond)
+        loss = mean_loss @ relative.new_tensor(
+            [_FIELD_WEIGHT, 1]
+        ) + _SPREAD_WEIGHT * spread_loss.sum(1)
+        return loss.mean(), error_db[:, 1].square().mean()
+
+
+def _perceptron(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, 2 * _WIDTH), nn.GELU(), nn.Linear(2 * _WIDTH, outputs))

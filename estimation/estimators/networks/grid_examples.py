@@ -1,0 +1,121 @@
+"""Training examples for the convolutional networks: patches of flights, or synthetic maps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.networks.card import Design
+from radiosurvey.estimation.estimators.raster import Raster, grid_points
+from radiosurvey.estimation.estimators.table import estimator
+from radiosurvey.estimation.study import gudmundson
+from radiosurvey.estimation.study.patches import live_readings
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+Example = dict[str, Array]
+_MIN_FILLED, _MAX_REDRAWS = 0.5, 500
+
+
+def guesses(design: Design, xy: Array, value_db: Array, corner: Array) -> Array:
+    """FRADE's classical maps of a patch, (helpers, side, side), from the readings as they are."""
+    assert design.spacing_m
+    points = grid_points(corner, design.side, design.spacing_m)
+    maps = [
+        estimator(name, **settings).fit(xy, value_db).predict(points)
+        for name, settings in design.helpers.items()
+    ]
+    return np.reshape(maps, (-1, design.side, design.side))
+
+
+@dataclass(frozen=True)
+class _Flight:
+    xy: Array
+    value_db: Array
+    raster: Raster
+    index: Array  # (2, N): of each reading in the raster.
+
+
+class FlightExamples:
+    """Some of a patch's grid points are observed, and all that have readings are the target.
+
+    The autoencoder's target is instead a random half of them, drawn apart from its input.
+    """
+
+    def __init__(self, design: Design, flights: Sequence[MeasurementSet], subbands: bool) -> None:
+        assert design.spacing_m
+        self._design, self._flights = design, []
+        for live in map(live_readings, flights):
+            levels = live.rows["subband_db"] if subbands else live.value_db
+            raster = Raster.of(live.xy, levels, design.spacing_m, design.side)
+            index = np.array(raster.index(live.xy))
+            self._flights.append(_Flight(live.xy, live.value_db, raster, index))
+
+    def __call__(self, rng: np.random.Generator) -> Example:
+        design = self._design
+        flight, corner, target = self._patch(rng)
+        seen = _observed(np.isfinite(target.sum(axis=0)), design, rng)
+        if not design.bases:
+            target = target[rng.integers(len(target))][None]
+        example = _example(np.where(seen, target, np.nan), target, np.zeros_like(seen))
+        if design.name == "autoencoder":
+            example["target"] = np.where(rng.random(seen.shape) < 0.5, target, np.nan)
+        if design.helpers:
+            observed = np.zeros(flight.raster.shape, bool)
+            observed[tuple(np.nonzero(seen) + corner[:, None])] = True
+            chosen, corner = observed[tuple(flight.index)], corner + flight.raster.corner
+            xy, value_db = flight.xy[chosen], flight.value_db[chosen]
+            if rng.random() < 0.5:  # A user may have nothing but the grid's means.
+                xy = (np.argwhere(seen) + corner) * flight.raster.spacing_m
+                value_db = target[0, seen]
+            example["guesses"] = guesses(design, xy, value_db, corner)
+        return example
+
+    def _patch(self, rng: np.random.Generator) -> tuple[_Flight, Array, Array]:
+        side = self._design.side
+        least = max(self._design.observations[1], _MIN_FILLED * side**2)
+        for _ in range(_MAX_REDRAWS):
+            flight = self._flights[rng.integers(len(self._flights))]
+            x, y = corner = rng.integers(np.array(flight.raster.shape) - side + 1)
+            patch = flight.raster.value_db[:, x : x + side, y : y + side]
+            if np.isfinite(patch).all(axis=0).sum() > least:
+                return flight, corner, patch
+        raise InputError(
+            f"The flights hold no patch of {side} by {side} grid points with readings at over "
+            f"{least:g} of them; choose a smaller --side or fewer --observations."
+        )
+
+
+@dataclass(frozen=True)
+class SyntheticExamples:
+    """Noisy readings of a Gudmundson map, with the whole true map as the target."""
+
+    design: Design
+    maps: gudmundson.Gudmundson
+
+    def __call__(self, rng: np.random.Generator) -> Example:
+        design, truth = self.design, self.maps.draw(rng)
+        if not design.bases:
+            truth = truth[rng.integers(len(truth))][None]
+        inside = gudmundson.random_buildings(rng) & design.buildings
+        corner = rng.integers(gudmundson.SIDE - design.side + 1, size=2)
+        x, y = (slice(start, start + design.side) for start in corner)
+        truth, inside = truth[:, x, y], inside[x, y] & (not inside[x, y].all())
+        seen = _observed(~inside, design, rng)
+        levels = np.where(seen, rng.normal(truth, gudmundson.NOISE_DB), np.nan)
+        example = _example(levels, np.where(inside, np.nan, truth), inside)
+        if design.helpers:
+            xy = (np.argwhere(seen) + corner) * gudmundson.SPACING_M
+            example["guesses"] = guesses(design, xy, levels[0, seen], corner)
+        return example
+
+
+def _observed(possible: Array, design: Design, rng: np.random.Generator) -> Array:
+    count, seen = rng.integers(*design.observations, endpoint=True), np.zeros(possible.shape, bool)
+    seen.flat[rng.permutation(np.flatnonzero(possible))[:count]] = True
+    return seen
+
+
+def _example(levels: Array, target: Array, inside: Array) -> Example:
+    return {"levels": levels, "target": target, "buildings": inside[None], "guesses": levels[:0]}

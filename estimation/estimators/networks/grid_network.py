@@ -1,0 +1,76 @@
+"""A convolutional network as a map estimator: dB in, dB out, whatever the reference and size."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from radiosurvey.estimation.estimators.networks import convolutions
+from radiosurvey.estimation.estimators.networks.card import Design
+
+_UNIT_DB = 8.0
+_NEPERS_PER_DB = math.log(10) / 10
+_UNCERTAINTY_SHARE = 4  # That branch learns from one example in so many, which saves time.
+
+
+class GridNetwork(nn.Module):
+    """Pictures are (batch, channels, x, y).
+
+    `levels` has a channel for each frequency, and is NaN where nothing was observed. `buildings`
+    is 1 inside them. `guesses` holds FRADE's classical maps, and has no channel for the others.
+    """
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        bases = design.bases
+        self.bases = bases.matrix() if bases else None
+        inputs = (len(bases.frequencies_hz) if bases else 1) + 1 + len(design.helpers)
+        if design.name == "autoencoder":
+            outputs = len(bases.centres_hz) + 1 if bases else 1
+            self.mean = convolutions.autoencoder(inputs, outputs, design.filters)
+        else:
+            self.mean = convolutions.FIXED[design.name](inputs)
+        self.uncertainty = (
+            convolutions.FIXED[design.name](inputs + 1) if design.name in ("cnn1", "cnn3") else None
+        )
+
+    def forward(
+        self, levels: Tensor, buildings: Tensor, guesses: Tensor, std_count: int = 0
+    ) -> tuple[Tensor, Tensor]:
+        """The maps, and the standard deviations of the first `std_count` of them."""
+        centre = levels.nanmean(dim=(1, 2, 3), keepdim=True)
+        mask = levels[:, :1].isfinite().float() - buildings
+        parts = [((levels - centre) / _UNIT_DB).nan_to_num(), mask, (guesses - centre) / _UNIT_DB]
+        width, depth = levels.shape[2:]
+        padding = (0, -depth % convolutions.REDUCTION, 0, -width % convolutions.REDUCTION)
+        picture = nn.functional.pad(torch.cat(parts, 1), padding)
+        picture = picture.contiguous(memory_format=torch.channels_last)
+        mean = self.mean(picture)
+        absolute_error = mean[:0]
+        if self.uncertainty and std_count:
+            absolute_error = self.uncertainty(torch.cat([picture, mean.detach()], 1)[:std_count])
+            absolute_error = (absolute_error - 1).clamp(max=4).exp()
+        mean_db = self._expanded(_UNIT_DB * mean[..., :width, :depth])
+        std_db = _UNIT_DB * math.sqrt(math.pi / 2) * absolute_error[..., :width, :depth]
+        return centre + mean_db, std_db
+
+    def assess(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
+        """The loss, and the mean squared error in dB². A NaN in the target is not scored."""
+        count = -(-len(batch["target"]) // _UNCERTAINTY_SHARE)
+        mean_db, std_db = self(batch["levels"], batch["buildings"], batch["guesses"], count)
+        scored = batch["target"].isfinite()
+        weights = scored / scored.sum(dim=(1, 2, 3), keepdim=True).clamp(min=1)
+        error_db = mean_db - batch["target"].nan_to_num()
+        loss = squared_db2 = (weights * error_db**2).sum() / len(weights)
+        if self.uncertainty:
+            gap_db = std_db * math.sqrt(2 / math.pi) - error_db[:count].detach().abs()
+            loss = loss + (weights[:count] * gap_db**2).sum() / count
+        return loss / _UNIT_DB**2, squared_db2
+
+    def _expanded(self, coefficients_db: Tensor) -> Tensor:
+        """The basis-expansion layer: one map for each basis is mixed in natural units."""
+        if self.bases is None:
+            return coefficients_db
+        bases = coefficients_db.new_tensor(self.bases * self.bases.shape[1] / len(self.bases))
+        power = (_NEPERS_PER_DB * coefficients_db.clamp(-150, 150)).exp()
+        return torch.einsum("nbxy,bf->nfxy", power, bases).log() / _NEPERS_PER_DB

@@ -1,0 +1,83 @@
+"""`auto`, with a small network that has learned what it misses."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.auto import Auto
+from radiosurvey.estimation.estimators.networks import neighbourhood
+from radiosurvey.estimation.estimators.networks.card import Card
+from radiosurvey.estimation.estimators.networks.neighbourhood import Belief
+from radiosurvey.estimation.estimators.networks.storage import load_model, predicting
+
+SHIPPED = Path(__file__).with_name("hybrid.safetensors")
+TARGETS = ("field", "reading")
+_BATCH, _NETWORK_BATCH = 40_000, 500
+
+
+class Hybrid(Auto):
+    """Takes all that `Auto` takes. `model` is a file of your own, instead of the shipped one."""
+
+    name = "hybrid"
+
+    def __init__(
+        self,
+        target: Literal["field", "reading"] = "field",
+        transmitter_xyz_m: tuple[float, float, float] | None = None,
+        dropouts: bool = True,
+        model: str | Path | None = None,
+    ) -> None:
+        super().__init__(target, transmitter_xyz_m, dropouts)
+        self.model = model
+
+    @property
+    def card(self) -> Card:
+        return load_model(self.model or SHIPPED, self.name)[0]
+
+    def belief(self, xy: Array) -> Belief:
+        """That of `auto` alone, less the mean of the readings."""
+        beliefs = self._beliefs(xy, True)
+        mean_db, std_db = np.stack([beliefs[target] for target in TARGETS], axis=-1)
+        return Belief(xy, mean_db, np.maximum(std_db, 1e-3))
+
+    def features(self, points: Belief) -> dict[str, Array]:
+        near = self._tree.query(points.xy, neighbourhood.RANKS)[1]
+        present = near < self._tree.n
+        near = np.where(present, near, 0)
+        used, index = np.unique(near, return_inverse=True)
+        around = self.belief(self._tree.data[used])[index.reshape(near.shape)]
+        expected_db = np.where(self._below[near], around.mean_db[..., 0], np.inf)
+        value_db = np.minimum(self._value_db[near], expected_db)
+        return neighbourhood.features(points, around, value_db, present)
+
+    def _fit(self, xy: Array, value_db: Array) -> None:
+        super()._fit(xy, value_db)
+        self._tree, self._value_db = KDTree(xy), value_db
+
+    def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
+        network, column = (
+            load_model(self.model or SHIPPED, self.name)[1],
+            TARGETS.index(self.target),
+        )
+        mean_db, std_db = np.zeros(len(xy)), np.zeros(len(xy))
+        for first in range(0, len(xy), _BATCH):
+            points = self.belief(xy[first : first + _BATCH])
+            found = self.features(points)
+            mean_db[first : first + _BATCH] = points.mean_db[:, column]
+            std_db[first : first + _BATCH] = points.std_db[:, column]
+            for start in range(0, len(points.xy), _NETWORK_BATCH):
+                point, readings, std = (a[start : start + _NETWORK_BATCH] for a in found.values())
+                part = slice(first + start, first + start + len(point))
+                share = neighbourhood.trust(point) / 2
+                for view in (readings, neighbourhood.mirrored(readings)):
+                    with predicting():
+                        shift, spread = network(
+                            *(torch.tensor(a).float() for a in (point, view, std))
+                        )
+                    mean_db[part] += share * shift[:, column].numpy()
+                    std_db[part] += share * (spread[:, column].numpy() - std[:, column])
+        return mean_db, std_db

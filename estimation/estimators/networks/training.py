@@ -1,0 +1,172 @@
+"""The training loop. Its course depends on the recipe alone, so an interrupt changes nothing."""
+
+import copy
+import math
+import platform
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.networks import storage
+from radiosurvey.estimation.estimators.networks.card import Card, Check, Recipe
+from radiosurvey.estimation.estimators.networks.grid_examples import Example
+
+Examples = Callable[[np.random.Generator], Example]
+_VALIDATION_BATCHES, _WARM_UP_STEPS = 16, 30
+_AVERAGING = 0.995
+_STALLS_TO_HALVE = 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    minutes: float = 30.0
+    steps: int | None = None
+    check_every: int = 200  # Steps between validations and checkpoints.
+    patience: int = 10  # Checks without progress.
+    restart: bool = False  # Rather than refuse the checkpoint of another recipe.
+
+
+def checkpoint_of(output: Path) -> Path:
+    return output.with_name(f"{output.name}.checkpoint")
+
+
+class Trainer:
+    """Adam. What is validated and saved is a running average of the weights, so that a run may
+    end at any step without a falling rate to prepare for it."""
+
+    def __init__(
+        self, card: Card, output: Path, budget: Budget, start: dict[str, Tensor] | None
+    ) -> None:
+        self._budget = budget
+        self._card, self._output, self._recipe = card, output, card.recipe
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(card.recipe.seed)
+            network = storage.build(card.recipe.design)
+        if start:
+            network.load_state_dict(start)
+        self._network = network.to(self._device)
+        self._average, self._best = (copy.deepcopy(network).requires_grad_(False) for _ in "ab")
+        self._adam = torch.optim.Adam(network.parameters(), fused=True)
+        self._curve: list[Check] = []
+        if checkpoint_of(output).exists():
+            self._resume(checkpoint_of(output))
+
+    def run(
+        self,
+        examples: Examples,
+        held_out: Examples,
+        progress: Callable[[float, Check], None],
+    ) -> Card:
+        """Save the best weights, and return their card. `progress` gets the budget's share used."""
+        step, spent_s = (self._curve[-1].step, self._curve[-1].seconds) if self._curve else (0, 0)
+        budget, started = self._budget, time.monotonic() - spent_s
+        rng = np.random.default_rng([self._recipe.seed, 0])
+        validation = [self._batch(held_out, rng) for _ in range(_VALIDATION_BATCHES)]
+        errors: list[float] = []
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            while True:
+                seconds = time.monotonic() - started
+                used = max(seconds / 60 / budget.minutes, step / (budget.steps or math.inf))
+                if not self._curve or (errors and (step % budget.check_every == 0 or used >= 1)):
+                    self._check(validation, step, seconds, errors)
+                    errors.clear()
+                progress(min(used, 1), self._curve[-1])
+                if (used >= 1 and step) or self._stalls()[-1] >= budget.patience:
+                    return self._finish("the budget" if used >= 1 else "early stopping")
+                step += 1
+                errors.append(self._step(examples, step))
+
+    def _step(self, examples: Examples, step: int) -> float:
+        halvings = sum(count and count % _STALLS_TO_HALVE == 0 for count in self._stalls())
+        rate = self._recipe.rate * min(1, step / _WARM_UP_STEPS) / 2**halvings
+        self._adam.param_groups[0]["lr"] = rate
+        batch = self._batch(examples, np.random.default_rng([self._recipe.seed, step]))
+        loss, squared_db2 = self._network.assess(batch)
+        if not loss.isfinite():
+            raise InputError(f"Training diverged at step {step}; try a lower --rate, with --force.")
+        self._adam.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
+        self._adam.step()
+        pairs = zip(self._average.parameters(), self._network.parameters(), strict=True)
+        for average, weights in pairs:
+            average.lerp_(weights.detach(), max(1 - _AVERAGING, 10 / (step + 9)))
+        return squared_db2.item()
+
+    def _check(
+        self, validation: list[dict[str, Tensor]], step: int, seconds: float, errors: list[float]
+    ) -> None:
+        loss, squared_db2 = torch.tensor([self._average.assess(b) for b in validation]).mean(0)
+        self._curve.append(
+            Check(
+                step=step,
+                seconds=round(seconds, 1),
+                training_db=round(math.sqrt(np.mean(errors)), 4) if errors else None,
+                validation_db=round(math.sqrt(squared_db2), 4),
+                validation_loss=float(loss),
+            )
+        )
+        if not self._stalls()[-1]:
+            self._best.load_state_dict(self._average.state_dict())
+        if step:
+            tensors = self._copies().state_dict()
+            for number, state in self._adam.state_dict()["state"].items():
+                tensors |= {f"adam.{number}.{name}": value for name, value in state.items()}
+            card = self._card.model_copy(update={"curve": tuple(self._curve)})
+            storage.write(checkpoint_of(self._output), card, tensors)
+
+    def _resume(self, path: Path) -> None:
+        saved = storage.read_card(path)
+        if saved.recipe != self._recipe:
+            if self._budget.restart:
+                return
+            changed = [
+                f
+                for f in Recipe.model_fields
+                if getattr(saved.recipe, f) != getattr(self._recipe, f)
+            ]
+            raise InputError(
+                f"{path} is from an interrupted run that differs in {', '.join(changed)}; "
+                "repeat that command to resume it, or pass --force to start afresh."
+            )
+        tensors, adam = storage.read_tensors(path), self._adam.state_dict()
+        for key in [key for key in tensors if key.startswith("adam.")]:
+            _, number, name = key.split(".")
+            adam["state"].setdefault(int(number), {})[name] = tensors.pop(key)
+        self._copies().load_state_dict(tensors)
+        self._adam.load_state_dict(adam)
+        self._curve = list(saved.curve)
+
+    def _finish(self, stopped_by: str) -> Card:
+        hardware = (
+            torch.cuda.get_device_name()
+            if self._device.type == "cuda"
+            else f"{torch.get_num_threads()} CPU thread(s), {platform.machine()}"
+        )
+        facts = {"curve": tuple(self._curve), "stopped_by": stopped_by, "hardware": hardware}
+        card = self._card.model_copy(update=facts)
+        storage.write(self._output, card, self._best.state_dict())
+        checkpoint_of(self._output).unlink(missing_ok=True)
+        return card
+
+    def _stalls(self) -> list[int]:
+        """At each check, how many have passed since the best so far."""
+        losses = [check.validation_loss for check in self._curve]
+        return [n - int(np.argmin(losses[: n + 1])) for n in range(len(losses))]
+
+    def _copies(self) -> torch.nn.Module:
+        return torch.nn.ModuleList([self._network, self._average, self._best])
+
+    def _batch(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
+        drawn = [examples(rng) for _ in range(self._recipe.batch)]
+        return {
+            name: torch.from_numpy(np.array([e[name] for e in drawn], np.float32)).to(self._device)
+            for name in drawn[0]
+        }

@@ -1,0 +1,54 @@
+"""Readings as a picture on the grid, for the estimators that work on pictures."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.grid import group_means
+
+MAX_CELLS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Raster:
+    corner: Array  # The first grid point, in steps along x and y.
+    spacing_m: float
+    value_db: Array  # (channels, along x, along y): the dB mean, or NaN without readings.
+
+    @classmethod
+    def of(cls, xy: Array, value_db: Array, spacing_m: float, least_side: int = 1) -> Self:
+        """`value_db` is (N,) or (N, channels). A small raster is widened around its readings."""
+        steps = np.rint(xy / spacing_m).astype(int)
+        span = np.ptp(steps, axis=0) + 1
+        shape = np.maximum(span, least_side)
+        if shape.prod(dtype=float) > MAX_CELLS:
+            raise InputError(
+                f"The readings span {span[0]:,} by {span[1]:,} grid points {spacing_m:g} m apart; "
+                f"the limit is {MAX_CELLS:,} points. Map a smaller area, or use auto."
+            )
+        corner = steps.min(axis=0) - (shape - span) // 2
+        index = np.ravel_multi_index(tuple((steps - corner).T), shape)
+        means_db = group_means(index, value_db.reshape(len(xy), -1), shape.prod())
+        return cls(corner, spacing_m, means_db.reshape(-1, *shape))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.value_db.shape[1:])
+
+    @property
+    def measured(self) -> Array:
+        return np.asarray(np.isfinite(self.value_db).all(axis=0))
+
+    def index(self, xy: Array) -> tuple[Array, Array]:
+        """Of the nearest grid point within the raster."""
+        steps = (np.rint(xy / self.spacing_m) - self.corner).clip(0, np.array(self.shape) - 1)
+        return steps[:, 0].astype(int), steps[:, 1].astype(int)
+
+
+def grid_points(corner: Array, side: int, spacing_m: float) -> Array:
+    """(side * side, 2), in the order of a flattened raster."""
+    points: Array = (np.indices((side, side)).reshape(2, -1).T + corner) * spacing_m
+    return points

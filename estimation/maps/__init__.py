@@ -1,0 +1,1 @@
+"""From a measurement set to maps, and from maps to files."""

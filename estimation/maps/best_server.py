@@ -1,0 +1,132 @@
+"""Maps many cells, and says where each is the strongest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.maps.fitting import MapOptions, predict
+from radiosurvey.estimation.maps.radio_map import (
+    Canvas,
+    RadioMap,
+    TooFewPlacesError,
+    height_layers,
+    make_maps,
+)
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+_SHARED = ("x_m", "y_m", "z_m", "value_db", "flags", "line")
+
+
+@dataclass(frozen=True)
+class CellMaps:
+    measurements: MeasurementSet
+    maps: list[RadioMap]  # One for each height; none if it was heard in too few places.
+
+
+@dataclass(frozen=True)
+class BestServer:
+    level: RadioMap  # The strongest cell's estimate at each pixel.
+    cells: list[str]  # Those that are the strongest somewhere, by falling area.
+    server: Array  # A raster of indices into `cells`; NaN where blank.
+    margin_db: Array  # Over the second strongest; NaN where there is none.
+
+    def share(self, cell: str | None) -> float:
+        """Of the mapped area."""
+        served = self.server[np.isfinite(self.server)]
+        return float(np.mean(served == self.cells.index(cell))) if cell in self.cells else 0.0
+
+
+def map_cells(
+    sets: Sequence[MeasurementSet],
+    options: MapOptions,
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> tuple[list[CellMaps], list[BestServer]]:
+    """Each cell's maps, and a best-server map for each height. The sets are of one metric."""
+    sets = _in_one_frame(sets)
+    # An NR cell's levels are of another signal, and in EN-DC it serves only beside an LTE cell.
+    has_lte = any(str(part.info.cell).startswith("lte-") for part in sets)
+    rivals = [n for n, s in enumerate(sets) if not (has_lte and str(s.info.cell).startswith("nr-"))]
+    layers = height_layers(_together([sets[n] for n in rivals]))
+    canvases = [Canvas.around(layer, options) for layer in layers]
+    cells = []
+    for done, part in enumerate(sets):
+        progress(done, len(sets))
+        try:
+            cells.append(CellMaps(part, make_maps(part, options)))
+        except TooFewPlacesError:
+            cells.append(CellMaps(part, []))
+    best = [
+        _best_server(layer, canvas, [cells[n] for n in rivals], options)
+        for layer, canvas in zip(layers, canvases, strict=True)
+    ]
+    progress(len(sets), len(sets))
+    return cells, best
+
+
+def _in_one_frame(sets: Sequence[MeasurementSet]) -> list[MeasurementSet]:
+    first, moved = sets[0].info, []
+    for part in sets:
+        info = part.info
+        if (info.unit, info.frame is None) != (first.unit, first.frame is None):
+            raise InputError(f"{first.title} and {info.title} differ in unit or georeference.")
+        if info.frame and first.frame and info.frame != first.frame:
+            x_m, y_m = first.frame.to_xy(*info.frame.to_wgs84(part.all_xy)).T
+            about = {"frame": first.frame, "survey": None}
+            part = MeasurementSet(
+                part.rows | {"x_m": x_m, "y_m": y_m}, info.model_copy(update=about)
+            )
+        moved.append(part)
+    return moved
+
+
+def _together(sets: Sequence[MeasurementSet]) -> MeasurementSet:
+    """All usable readings, with the number of their set as `rival`."""
+    names = [name for name in _SHARED if all(name in part.rows for part in sets)]
+    rows = {name: np.concatenate([part.rows[name][part.kept] for part in sets]) for name in names}
+    rows["rival"] = np.repeat(np.arange(len(sets)), [part.kept.sum() for part in sets])
+    one_survey = all(part.info.survey == sets[0].info.survey for part in sets)
+    about = {"cell": None, "survey": sets[0].info.survey if one_survey else None}
+    return MeasurementSet(rows, sets[0].info.model_copy(update=about))
+
+
+def _best_server(
+    layer: MeasurementSet, canvas: Canvas, rivals: list[CellMaps], options: MapOptions
+) -> BestServer:
+    """A cell competes only where it was heard about as near as any other.
+
+    Elsewhere its estimate would carry on at the level at which it was last reported.
+    """
+    points = canvas.points[canvas.near]
+    reach_m = KDTree(layer.xy).query(points)[0] + 0.75 * canvas.spacing_m
+    best_db, second_db, std_db, server = np.full((4, len(points)), -np.inf)
+    low_m, high_m = np.min(layer.rows["z_m"]), np.max(layer.rows["z_m"])
+    for number in np.unique(layer.rows["rival"]):
+        heard = layer.rows["rival"] == number
+        distance_m, nearest = KDTree(layer.xy[heard]).query(points)
+        here = np.flatnonzero(distance_m <= reach_m)
+        maps = [m for m in rivals[number].maps if not (m.height_m < low_m or m.height_m > high_m)]
+        # Beyond its own map, or without one, the nearest reading speaks for the cell.
+        level_db, spread_db = layer.value_db[heard][nearest[here]], np.full(len(here), np.nan)
+        if maps and (inside := np.isfinite(maps[0].sample(maps[0].value_db, points[here]))).any():
+            level_db[inside], own_db = predict(maps[0].model, points[here[inside]])
+            spread_db[inside] = np.nan if own_db is None else own_db
+        wins = level_db > best_db[here]
+        second_db[here] = np.maximum(second_db[here], np.minimum(level_db, best_db[here]))
+        best_db[here[wins]], server[here[wins]] = level_db[wins], number
+        std_db[here[wins]] = spread_db[wins]
+
+    numbers, index, areas = np.unique(server, return_inverse=True, return_counts=True)
+    order = np.argsort(-areas, kind="stable")
+    canvas = replace(canvas, shown=canvas.near)
+    return BestServer(
+        level=canvas.radio_map(
+            layer, best_db, std_db if np.isfinite(std_db).any() else None, options
+        ),
+        cells=[str(rivals[int(n)].measurements.info.cell) for n in numbers[order]],
+        server=canvas.raster(np.argsort(order)[index]),
+        margin_db=canvas.raster(np.where(np.isfinite(second_db), best_db - second_db, np.nan)),
+    )

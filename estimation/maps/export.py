@@ -1,0 +1,139 @@
+"""A map as files for other programs: GeoTIFF, KMZ and CSV."""
+
+import io
+import zipfile
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+import numpy as np
+import rasterio
+from matplotlib.image import imsave
+from pyproj import Transformer
+from rasterio.transform import Affine
+
+from radiosurvey.acquisition import __version__
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.files import atomic_output
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.estimation.maps.best_server import BestServer
+from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.processing.sets.tables import write_csv
+
+_KMZ_PIXELS = 600
+_KML = """<?xml version="1.0" encoding="UTF-8"?>
+<kml xmlns="http://www.opengis.net/kml/2.2">
+<GroundOverlay>
+  <name>{name}</name>
+  <description>{description}</description>
+  <Icon><href>map.png</href></Icon>
+  <LatLonBox>
+    <north>{north:.8f}</north><south>{south:.8f}</south>
+    <east>{east:.8f}</east><west>{west:.8f}</west>
+  </LatLonBox>
+</GroundOverlay>
+</kml>
+"""
+
+
+def write_geotiff(
+    path: Path, radio_map: RadioMap, frame: LocalFrame, best: BestServer | None = None
+) -> None:
+    """North-up in the UTM zone. Band 1 is the value, and band 2 its standard deviation, if any.
+
+    A best-server map adds its margin and the cell's number, which the band's tags name.
+    """
+    zone = int((frame.longitude_deg + 180) // 6) % 60 + 1
+    crs = f"EPSG:{(32600 if frame.latitude_deg >= 0 else 32700) + zone}"
+    to_utm = Transformer.from_crs("EPSG:4326", crs)
+    east, north = to_utm.transform(*_corners(radio_map, frame))
+    pixel_m = radio_map.pixel_m / 2  # Finer, so that turning the raster hardly moves a value.
+    eastings = np.arange(east.min(), east.max(), pixel_m) + pixel_m / 2
+    northings = np.arange(north.max(), north.min(), -pixel_m) - pixel_m / 2
+    xy = frame.to_xy(*to_utm.transform(*np.meshgrid(eastings, northings), direction="INVERSE"))
+    info = radio_map.measurements.info
+    rasters = {
+        ("value", info.unit): radio_map.value_db,
+        ("standard deviation", "dB"): radio_map.std_db,
+    }
+    if best:
+        rasters |= {("margin", "dB"): best.margin_db, ("cell", ""): best.server + 1}
+    bands = {key: radio_map.sample(r, xy) for key, r in rasters.items() if r is not None}
+    profile = {
+        "driver": "GTiff",
+        "width": len(eastings),
+        "height": len(northings),
+        "count": len(bands),
+        "dtype": "float32",
+        "nodata": np.nan,
+        "compress": "deflate",
+        "crs": crs,
+        "transform": Affine(pixel_m, 0, east.min(), 0, -pixel_m, north.max()),
+    }
+    with atomic_output(path) as scratch, rasterio.open(scratch, "w", **profile) as file:
+        file.write(np.array(list(bands.values()), np.float32))
+        file.descriptions, file.units = zip(*bands, strict=True)
+        if best:
+            file.update_tags(len(bands), **{str(n): cell for n, cell in enumerate(best.cells, 1)})
+        file.update_tags(
+            source=info.title,
+            height=f"{radio_map.height_m:.1f} m {info.height_datum}",
+            software=f"radiosurvey {__version__}",
+        )
+
+
+def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
+    """A picture draped on the ground, for Google Earth."""
+    latitude_deg, longitude_deg = _corners(radio_map, frame)
+    longitude_deg = np.unwrap(longitude_deg, period=360)  # The map may straddle 180 degrees.
+    north, south, east, west = (
+        latitude_deg.max(),
+        latitude_deg.min(),
+        longitude_deg.max(),
+        longitude_deg.min(),
+    )
+    share = (np.arange(_KMZ_PIXELS) + 0.5) / _KMZ_PIXELS
+    longitudes, latitudes = np.meshgrid(
+        west + share * (east - west), north - share * (north - south)
+    )
+    picture, info = io.BytesIO(), radio_map.measurements.info
+    low_db, high_db = np.nanmin(radio_map.value_db), np.nanmax(radio_map.value_db)
+    values = radio_map.sample(radio_map.value_db, frame.to_xy(latitudes, longitudes))
+    imsave(picture, values, vmin=low_db, vmax=high_db, cmap="viridis", format="png")
+    description = f"From {low_db:.1f} (purple) to {high_db:.1f} (yellow) {info.unit}."
+    kml = _KML.format(
+        name=escape("".join(filter(str.isprintable, info.title))),
+        description=escape(escape(description)),  # Viewers read it as HTML.
+        north=north,
+        south=south,
+        east=east,
+        west=west,
+    )
+    with atomic_output(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        archive.writestr("doc.kml", kml)
+        archive.writestr("map.png", picture.getvalue())
+
+
+def write_map_csv(path: Path, radio_map: RadioMap, best: BestServer | None = None) -> None:
+    """One row for each pixel that is not blank."""
+    shown, info = np.isfinite(radio_map.value_db), radio_map.measurements.info
+    xy = radio_map.points[shown.ravel()]
+    columns = {"x_m": xy[:, 0], "y_m": xy[:, 1], "z_m": np.full(len(xy), radio_map.height_m)}
+    rasters = {
+        "value_db": radio_map.value_db,
+        "std_db": radio_map.std_db,
+        f"probability_above_{radio_map.threshold_db:g}": radio_map.exceedance,
+        "margin_db": best.margin_db if best else None,
+    }
+    columns |= {name: raster[shown] for name, raster in rasters.items() if raster is not None}
+    columns = {name: column.round(3) for name, column in columns.items()}
+    if info.frame:
+        columns["latitude_deg"], columns["longitude_deg"] = np.round(info.frame.to_wgs84(xy), 8)
+    if best:
+        columns["cell"] = np.array(best.cells)[best.server[shown].astype(int)]
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    write_csv(path, [*columns, "unit"], ([*row, info.unit] for row in rows))
+
+
+def _corners(radio_map: RadioMap, frame: LocalFrame) -> tuple[Array, Array]:
+    left, right, near, far = radio_map.extent_m
+    return frame.to_wgs84([(left, near), (left, far), (right, far), (right, near)])

@@ -1,0 +1,207 @@
+"""Turns a measurement set into maps: one for each height, blank where the data says nothing."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import ndtr
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.grid import group_by_cell
+from radiosurvey.estimation.maps.fitting import HeldOut, MapOptions, fit_set, held_out, predict
+from radiosurvey.processing.quality.anomalies import beacon_lost
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+_MAX_PIXELS_A_SIDE = 200
+_REACH = 2.5  # In distances between neighbouring grid points that have data.
+_ROAD_REACH_M = 50.0
+_LAYER_GAP_M, _LAYER_DEPTH_M, _LAYER_SHARE = 1.5, 2.5, 0.05
+
+
+class TooFewPlacesError(InputError):
+    """Readings at one or two grid points make no map."""
+
+
+@dataclass(frozen=True)
+class RadioMap:
+    """Rasters are (len(y_m), len(x_m)), in the set's frame, and NaN where blank."""
+
+    measurements: MeasurementSet  # The rows at this height, without those where the beacon was off.
+    height_m: float
+    spacing_m: float
+    x_m: Array  # Pixel centres
+    y_m: Array
+    value_db: Array
+    std_db: Array | None
+    too_weak: Array  # bool: blank because the beacon was below the detection limit there
+    threshold_db: float
+    held_out: HeldOut | None = None  # None if there are too few lines.
+    model: Any = None  # The fitted estimator
+
+    @property
+    def exceedance(self) -> Array | None:
+        """The probability that the field is above the threshold."""
+        if self.std_db is None:
+            return None
+        chance: Array = ndtr((self.value_db - self.threshold_db) / np.maximum(self.std_db, 1e-9))
+        return chance
+
+    @property
+    def pixel_m(self) -> float:
+        return float(self.x_m[1] - self.x_m[0])
+
+    @property
+    def points(self) -> Array:
+        return _points(self.x_m, self.y_m)
+
+    @property
+    def extent_m(self) -> tuple[float, float, float, float]:
+        """Left, right, near and far edges."""
+        half_m = self.pixel_m / 2
+        x_m, y_m = self.x_m, self.y_m
+        return x_m[0] - half_m, x_m[-1] + half_m, y_m[0] - half_m, y_m[-1] + half_m
+
+    def sample(self, raster: Array, xy: Array) -> Array:
+        """The pixels under positions (..., 2); NaN outside the map."""
+        steps = np.rint((xy - [self.x_m[0], self.y_m[0]]) / self.pixel_m).astype(int)
+        column, row = np.moveaxis(steps.clip(-1, [len(self.x_m), len(self.y_m)]) + 1, -1, 0)
+        values: Array = np.pad(raster, 1, constant_values=np.nan)[row, column]
+        return values
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The pixels of a map, and which of them the rows say something about."""
+
+    spacing_m: float
+    x_m: Array
+    y_m: Array
+    near: Array  # bool, row by row: within reach of a row
+    shown: Array  # Near, and not among readings that were mostly below the limit.
+
+    @classmethod
+    def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
+        xy, info = measurements.xy, measurements.info
+        spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
+        if (occupied := len(group_by_cell(xy, spacing_m)[0])) < 3:
+            where = f"only {occupied} grid point(s) {spacing_m:g} m apart"
+            raise TooFewPlacesError(
+                f"The {len(xy):,} readings of {info.source} lie at "
+                f"{where if np.ptp(xy, axis=0).any() else 'a single position'}; "
+                "a map needs at least 3."
+            )
+        visited, index = group_by_cell(measurements.all_xy, spacing_m)
+        low, high = visited.min(axis=0) - spacing_m / 2, visited.max(axis=0) + spacing_m / 2
+        pixel_m = max(spacing_m / 3, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
+        x_m, y_m = (
+            start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
+            for start, stop in zip(low, high, strict=True)
+        )
+        # Between weak readings that happened to be measurable, an estimate would be too high.
+        weak = np.bincount(index, measurements.below_limit) >= np.bincount(index) / 2
+        tree = KDTree(visited)
+        reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
+        if (survey := info.survey) and survey.modem:  # Where a cell was not listed, it was weak.
+            step_m = 0 if survey.hold_s else survey.flight.speed_m_s / survey.slots_per_s
+            reach_m = 0.75 * max(spacing_m, survey.area.line_spacing_m, 1.5 * step_m)
+        elif info.metric and not info.grid_spacing_m:  # A drive test says little beside its road.
+            reach_m = min(reach_m, max(1.25 * spacing_m, _ROAD_REACH_M))
+        distance_m, nearest = tree.query(_points(x_m, y_m))
+        near = distance_m <= max(reach_m, pixel_m)
+        return cls(spacing_m, x_m, y_m, near, near & ~weak[nearest])
+
+    @property
+    def points(self) -> Array:
+        return _points(self.x_m, self.y_m)
+
+    def raster(self, values: Array) -> Array:
+        """From values at the pixels that are shown."""
+        full = np.full(len(self.shown), np.nan)
+        full[self.shown] = values
+        return full.reshape(len(self.y_m), len(self.x_m))
+
+    def radio_map(
+        self, layer: MeasurementSet, value_db: Array, std_db: Array | None, options: MapOptions
+    ) -> RadioMap:
+        threshold_db = options.threshold_db
+        return RadioMap(
+            measurements=layer,
+            height_m=float(np.median(layer.rows["z_m"])),
+            spacing_m=self.spacing_m,
+            x_m=self.x_m,
+            y_m=self.y_m,
+            value_db=self.raster(value_db),
+            std_db=None if std_db is None else self.raster(std_db),
+            too_weak=(self.near & ~self.shown).reshape(len(self.y_m), len(self.x_m)),
+            threshold_db=round(np.median(value_db)) if threshold_db is None else threshold_db,
+        )
+
+
+def usable_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
+    """The readings and limits that a map may rest on, by height, lowest first."""
+    usable = (measurements.kept | measurements.below_limit) & ~beacon_lost(measurements)
+    if not (usable & measurements.kept).any():
+        raise InputError(
+            f"{measurements.info.source} has no usable reading; `radiosurvey inspect` says why."
+        )
+    return height_layers(measurements.select(usable))
+
+
+def make_maps(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
+    """One map for each height, lowest first. A height with too few places has none."""
+    maps, refusals = [], []
+    for layer in usable_layers(measurements):
+        try:
+            maps.append(_make_map(layer, options))
+        except TooFewPlacesError as error:
+            refusals.append(error)
+    if not maps:
+        raise refusals[0]
+    return maps
+
+
+def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:
+    canvas, info = Canvas.around(measurements, options), measurements.info
+    if not canvas.shown.any():
+        raise InputError(f"The beacon is below the detection limit all over {info.source}.")
+    model = fit_set(measurements, options, canvas.spacing_m)
+    levels = predict(model, canvas.points[canvas.shown])
+    scored = measurements
+    if info.survey and info.survey.hold_s:  # Its lines are short, so hide whole columns instead.
+        column = np.rint(measurements.rows["x_m"] / info.survey.area.line_spacing_m)
+        scored = MeasurementSet(measurements.rows | {"line": column + 1}, info)
+    error = held_out(scored, options, canvas.spacing_m)
+    return replace(canvas.radio_map(measurements, *levels, options), held_out=error, model=model)
+
+
+def height_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
+    """Split by height where the rows lie in distinct, thin layers."""
+    z_m, survey = measurements.rows["z_m"], measurements.info.survey
+    masks = [np.ones(len(z_m), bool)]
+    if survey:
+        heights_m = np.sort(survey.flight.height_m) - survey.antenna_offset_m[2]
+        layer = np.abs(z_m[:, None] - heights_m).argmin(axis=1)
+        masks = [layer == n for n in range(len(heights_m))]
+    else:
+        ordered = np.sort(z_m)
+        groups = np.split(ordered, np.flatnonzero(np.diff(ordered) > _LAYER_GAP_M) + 1)
+        if all(np.ptp(g) < _LAYER_DEPTH_M and len(g) > _LAYER_SHARE * len(z_m) for g in groups):
+            masks = [(z_m >= g[0]) & (z_m <= g[-1]) for g in groups]
+    return [measurements.select(mask) for mask in masks if (mask & measurements.kept).any()]
+
+
+def _natural_spacing_m(xy: Array) -> float:
+    """About one position for each grid point, and no finer than the raster can show."""
+    width_m, length_m = np.ptp(xy, axis=0)
+    places = np.unique(xy, axis=0)
+    spacing_m = np.sqrt(width_m * length_m / len(places))
+    if len(places) > 2:  # A single road fills little of its bounding box.
+        step_m = np.percentile(KDTree(places).query(places, k=2)[0][:, 1], 75)
+        spacing_m = min(spacing_m, max(step_m, _ROAD_REACH_M))
+    return float(f"{max(spacing_m, max(width_m, length_m) / _MAX_PIXELS_A_SIDE, 0.1):.2g}")
+
+
+def _points(x_m: Array, y_m: Array) -> Array:
+    return np.stack(np.meshgrid(x_m, y_m), axis=-1).reshape(-1, 2)

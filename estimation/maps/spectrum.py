@@ -1,0 +1,55 @@
+"""Maps of the power spectral density, from the sub-band powers of a measurement set."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.auto import Auto
+from radiosurvey.estimation.estimators.grid import group_by_cell, group_means
+from radiosurvey.estimation.estimators.spectra import estimate_spectra
+from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.radio_map import Canvas, RadioMap, usable_layers
+from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+MAX_BANDS = 64
+
+
+def spectrum_maps(measurements: MeasurementSet, options: MapOptions) -> list[list[RadioMap]]:
+    """For each height, a map of each sub-band. One is blank where it was mostly lost in noise."""
+    info = measurements.info
+    if not info.subband_hz or len(info.subband_hz) > MAX_BANDS:
+        raise InputError(
+            f"{info.source} has {len(info.subband_hz or ())} sub-bands; make it again with "
+            f"`process --subbands N`, for N up to {MAX_BANDS}."
+        )
+    return [_layer(layer, options) for layer in usable_layers(measurements)]
+
+
+def _layer(layer: MeasurementSet, options: MapOptions) -> list[RadioMap]:
+    info, canvas, levels_db = layer.info, Canvas.around(layer, options), layer.rows["subband_db"]
+    assert info.subband_hz and info.subband_width_hz
+    model = options.build(canvas.spacing_m)
+    if isinstance(model, Auto):
+        model.set_params(dropouts=False)
+    bases = getattr(model, "bases", None)
+    if bases and bases.frequencies_hz != info.subband_hz:
+        raise InputError(f"{options.model} was trained on other frequencies than {info.source}.")
+    if (np.isfinite(levels_db).sum(axis=0) < 3).any():
+        raise InputError(f"A sub-band of {info.source} is lost in noise; keep fewer --subbands.")
+
+    # Grid points' means are quick to map, and say as much at this resolution.
+    index = group_by_cell(layer.all_xy, canvas.spacing_m)[1]
+    cells = group_means(index, layer.all_xy).T, group_means(index, levels_db).T
+    found_db = estimate_spectra(model, *cells, canvas.points[canvas.shown])
+    found_db -= 10 * np.log10(info.subband_width_hz)
+    density, maps = info.model_copy(update={"unit": f"{info.unit}/Hz"}), []
+    for band_db, estimate_db in zip(levels_db.T, found_db.T, strict=True):
+        flags = np.where(np.isnan(band_db), int(Flag.BELOW_LIMIT), 0)
+        band = MeasurementSet(layer.rows | {"flags": flags}, density)
+        own = Canvas.around(band, replace(options, spacing_m=canvas.spacing_m)).shown
+        radio_map = canvas.radio_map(band, estimate_db, None, options)
+        radio_map.value_db[~own.reshape(radio_map.value_db.shape)] = np.nan
+        maps.append(radio_map)
+    return maps

@@ -1,0 +1,70 @@
+"""Synthetic maps with Gudmundson's shadowing, set as by Teganya and Romero (arXiv 2005.05964)."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.bases import Bases, Shape
+from radiosurvey.estimation.estimators.raster import grid_points
+
+SIDE, SPACING_M = 32, 3.125
+OBSERVATIONS = (52, 103, 154, 205)  # 5 to 20 % of the grid.
+NOISE_DB = 1.0
+POINTS = grid_points(np.zeros(2), SIDE, SPACING_M)
+_SOURCES, _POWER_DBM, _FLOOR_DBM = 2, (5, 11), (-100, -90)
+_GAIN_AT_1_M_DB, _EXPONENT = -35.4, 3
+_SHADOWING_DB2, _CORRELATION_AT_1_M = 10.0, 0.95
+
+
+@dataclass(frozen=True)
+class Gudmundson:
+    """Power maps, or with a `shape` power spectral densities over three channels and noise."""
+
+    shape: Shape | None = None
+
+    @property
+    def bases(self) -> Bases | None:
+        return self.shape and Bases(
+            shape=self.shape,
+            frequencies_hz=tuple(np.linspace(1406e6, 1444e6, 32)),
+            centres_hz=(1410e6, 1420e6, 1430e6),
+            bandwidth_hz=10e6,
+        )
+
+    def draw(self, rng: np.random.Generator) -> Array:
+        """The true map in dBm, (frequencies, SIDE, SIDE)."""
+        distance_m = cdist(rng.uniform(0, POINTS.max(), (_SOURCES, 2)), POINTS)
+        gain_db = _GAIN_AT_1_M_DB - 10 * _EXPONENT * np.log10(distance_m + SPACING_M)
+        gain = 10 ** ((gain_db + shadowing_db(rng, _SOURCES)) / 10)
+        bases, (least_mw, most_mw) = self.bases, 10 ** (np.array(_POWER_DBM) / 10)
+        channels = len(bases.centres_hz) if bases else 1
+        power_mw = rng.uniform(least_mw, most_mw, (channels, _SOURCES)) @ gain
+        if bases:
+            floor_mw = np.full(len(POINTS), 10 ** (rng.uniform(*_FLOOR_DBM) / 10))
+            power_mw = bases.matrix().T @ np.vstack([power_mw, floor_mw])
+        level_dbm: Array = 10 * np.log10(power_mw).reshape(-1, SIDE, SIDE)
+        return level_dbm
+
+
+def shadowing_db(rng: np.random.Generator, count: int) -> Array:
+    """(count, len(POINTS))."""
+    fields: Array = rng.standard_normal((count, len(POINTS)), np.float32) @ _shadowing_factor()
+    return fields
+
+
+def random_buildings(rng: np.random.Generator) -> Array:
+    """A mask (SIDE, SIDE) of up to four blocks, inside which nothing is measured or scored."""
+    inside = np.zeros((SIDE, SIDE), bool)
+    for _ in range(rng.integers(5)):
+        (x, y), (width, depth) = rng.integers(SIDE - 2, size=2), rng.integers(2, 9, size=2)
+        inside[x : x + width, y : y + depth] = True
+    return inside
+
+
+@cache
+def _shadowing_factor() -> Array:
+    covariance = _SHADOWING_DB2 * _CORRELATION_AT_1_M ** cdist(POINTS, POINTS)
+    return np.linalg.cholesky(covariance).T.astype(np.float32)

@@ -1,0 +1,1 @@
+"""Processes many captures, and joins the sorties among them."""

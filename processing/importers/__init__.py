@@ -1,0 +1,1 @@
+"""Reads logs and published flights into measurement sets."""

@@ -1,0 +1,61 @@
+"""Reads the tables that `export` writes back into the sets that they came from."""
+
+import json
+import re
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.processing.importers.logs.numbers import numbers
+from radiosurvey.processing.importers.logs.table import Table
+from radiosurvey.processing.sets.flags import NO_POWER, Flag, flag_value
+from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
+from radiosurvey.processing.sets.tables import ABOUT, column_names, unescaped
+
+_NEEDED = ("xm", "ym", "zm", "valuedb", "flags")
+
+
+def read_exported(table: Table) -> MeasurementSet | None:
+    """None for any other table, and for an export that has lost its description or a column."""
+    places = {_plain(column.text): n for n, column in enumerate(table.headings.all)}
+    if ABOUT not in places:
+        return None
+    cells = (row[places[ABOUT]].strip() for row in table.rows() if len(row) > places[ABOUT])
+    if (text := next((cell for cell in cells if cell.startswith("{")), None)) is None:
+        return None
+    try:
+        about = json.loads(text)
+        info, types = Info.model_validate(about["info"]), dict(about["types"])
+        names = {name: column_names(name, info) for name in types}
+        wanted = [_plain(part) for name in types for part in names[name] or [name]]
+        if not places.keys() >= {*wanted, *_NEEDED}:
+            return None
+        texts = table.columns(places[name] for name in wanted)
+        rows = {}
+        for name, kind in types.items():
+            parts = [_parsed(name, kind, texts[places[_plain(n)]]) for n in names[name] or [name]]
+            rows[name] = np.column_stack(parts) if names[name] else parts[0]
+        unmeasured = np.isnan(rows["value_db"]) & (rows["flags"] & NO_POWER == 0)
+        unplaced = np.isnan(rows["x_m"] + rows["y_m"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(
+            f"{table.path}: the column {ABOUT!r} is damaged; delete it, and import again."
+        ) from None
+    rows["flags"][unmeasured] |= Flag.NO_VALUE.value
+    rows["flags"][unplaced] |= Flag.NO_POSE.value
+    return MeasurementSet(rows, info).select(~(unmeasured & unplaced))
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[ _]", "", heading.lower())
+
+
+def _parsed(name: str, kind: str, texts: list[str]) -> Array:
+    if name == "flags":
+        return np.array([flag_value(text) for text in texts], np.uint32)
+    if kind == "text":
+        return np.array([unescaped(text).encode() for text in texts], "S")
+    if (dtype := np.dtype(kind)).kind not in "fiub":
+        raise ValueError(kind)
+    return (numbers(texts) if dtype.kind == "f" else np.nan_to_num(numbers(texts))).astype(dtype)

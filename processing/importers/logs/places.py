@@ -1,0 +1,120 @@
+"""The columns that say where and when a row was taken, in a log or in a track."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.processing.importers.logs.names import METRES, Headings
+from radiosurvey.processing.importers.logs.numbers import degrees, numbers
+from radiosurvey.processing.importers.logs.table import Texts
+from radiosurvey.processing.importers.logs.times import DateOrder, Times, read_times
+
+_NO_FIX = {"0", "0.0", "no", "none", "no fix", "nofix", "no_fix", "false", "invalid", "v"}
+_NO_HEIGHT_M = -999, 99_999  # Lower and higher ones stand for "unknown".
+
+
+@dataclass(frozen=True)
+class Named:
+    """The columns that the user has named."""
+
+    value: str | None = None
+    latitude: str | None = None
+    longitude: str | None = None
+    x: str | None = None
+    y: str | None = None
+    height: str | None = None
+    time: str | None = None
+    cell: tuple[str, ...] = ()
+
+    def names(self) -> list[str]:
+        return [*(name for name in vars(self).values() if isinstance(name, str)), *self.cell]
+
+
+class Places:
+    """`found` holds the column of each role that the table has."""
+
+    def __init__(self, headings: Headings, named: Named, positions: bool = True) -> None:
+        self._headings, self._named = headings, named
+        roles = ["time", "date"]
+        if positions:
+            pairs = [("latitude", "longitude"), ("x", "y")][:: -1 if named.x or named.y else 1]
+            roles += next((pair for pair in pairs if None not in map(self._find, pair)), ())
+            roles += ["height", "fix"]
+        self.found = {role: n for role in roles if (n := self._find(role)) is not None}
+        if "date" in self.found:
+            self.found.setdefault("time", self.found["date"])
+            if self.found["time"] == self.found["date"]:
+                del self.found["date"]
+
+    def wgs84(self, texts: Texts) -> Array:
+        """(N, 2) latitude and longitude; NaN without a fix."""
+        points = np.column_stack([degrees(texts[self.found[r]]) for r in ("latitude", "longitude")])
+        outside = (np.abs(points) > (90, 180)).any(axis=1)
+        given = np.isfinite(points).all(axis=1) & points.any(axis=1)
+        if given.any() and outside[given].all():
+            raise InputError(
+                f"{self._headings.source}: {points[given][0].tolist()} is no latitude and "
+                "longitude in degrees. Check --latitude and --longitude, or use --x and --y."
+            )
+        points[outside | ~given | self._unfixed(texts)] = np.nan
+        return points
+
+    def xy(self, texts: Texts) -> Array:
+        xy = np.column_stack([self._metres(texts, role) for role in "xy"])
+        xy[np.isnan(xy).any(axis=1) | self._unfixed(texts)] = np.nan
+        known, x = xy[np.isfinite(xy[:, 0]) & xy.any(axis=1)], self._headings[self.found["x"]]
+        as_degrees = len(known) and np.ptp(known, axis=0).max() < 1 and abs(known).max() <= 180
+        if as_degrees and (known % 1).any() and not (x.unit or self._named.x):
+            raise InputError(
+                f"{self._headings.source}: x and y may be degrees. If so, pass --longitude "
+                f"{x.text!r} and --latitude; if they are metres, --x {x.text!r}."
+            )
+        return xy
+
+    def height_m(self, texts: Texts) -> Array:
+        if "height" not in self.found:
+            return np.full(texts.length, np.nan)
+        height_m = self._metres(texts, "height")
+        height_m[(height_m <= _NO_HEIGHT_M[0]) | (height_m >= _NO_HEIGHT_M[1])] = np.nan
+        return height_m
+
+    @property
+    def height_datum(self) -> str:
+        if "height" not in self.found:
+            return "none"
+        return f"as in the column {self._headings[self.found['height']].text}"
+
+    def times(self, texts: Texts, order: DateOrder | None, dated: bool) -> Times | None:
+        if "time" not in self.found:
+            return None
+        column, unit = texts[self.found["time"]], self._headings[self.found["time"]].unit
+        times = read_times(column, unit, order, dated, self._label("time"))
+        if times.since == "midnight" and "date" in self.found:
+            days = (day.removesuffix(" 00:00:00") for day in texts[self.found["date"]])
+            joined = [f"{day} {time}" for day, time in zip(days, column, strict=True)]
+            times = read_times(joined, "", order, dated, self._label("date"))
+        return times if np.isfinite(times.seconds).any() else None
+
+    def _find(self, role: str) -> int | None:
+        return self._headings.find(role, getattr(self._named, role, None))
+
+    def _label(self, role: str) -> str:
+        return f"the column {self._headings[self.found[role]].text!r} of {self._headings.source}"
+
+    def _metres(self, texts: Texts, role: str) -> Array:
+        unit = self._headings[self.found[role]].unit
+        if unit not in METRES:
+            raise InputError(f"Expected a length in {self._label(role)}; see --latitude and --x.")
+        metres: Array = numbers(texts[self.found[role]], self._label(role)) * METRES[unit]
+        return metres
+
+    def _unfixed(self, texts: Texts) -> Array | bool:
+        if "fix" not in self.found:
+            return False
+        # In MAVLink's fix_type, 1 is a receiver without a fix. In NMEA's quality it is a fix.
+        none = _NO_FIX | (
+            {"1", "1.0"} if "type" in self._headings[self.found["fix"]].key else set()
+        )
+        return np.array([text.strip().lower() in none for text in texts[self.found["fix"]]], bool)

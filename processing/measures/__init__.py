@@ -1,0 +1,1 @@
+"""What a recording says: each measure turns a capture into a measurement set."""

@@ -1,0 +1,1 @@
+"""The power of our OFDM beacon in each block of samples."""

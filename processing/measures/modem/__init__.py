@@ -1,0 +1,1 @@
+"""The cell levels in a modem's replies."""

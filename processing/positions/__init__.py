@@ -1,0 +1,1 @@
+"""Gives readings their positions and lines, and corrects their lag."""

@@ -1,0 +1,121 @@
+"""Measures repeatability, drift and lag on a sortie's check line, and corrects the lag."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.routes.line_numbers import Line, survey_lines
+from radiosurvey.processing.positions.placing import sorted_onto_lines
+from radiosurvey.processing.positions.two_passes import Series, fit_passes
+from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
+from radiosurvey.processing.sets.measurement_set import CheckLine, MeasurementSet
+
+SIGNIFICANT = 3.0  # Standard errors.
+_MIN_LAG_LINE_M = 10.0  # A shorter line has too few features to match.
+_POSITIONS = ("x_m", "y_m", "z_m", "height_amsl_m", "height_ellipsoid_m", "vx_m_s", "vy_m_s")
+
+
+def with_check_line(
+    flight: MeasurementSet, levels_db: Array | None = None, delays_s: Array | None = None
+) -> MeasurementSet:
+    """One sortie with the results of its check line, and without its lag if that is significant.
+
+    `levels_db` is (rows, transmitters), NaN where one was not heard, and `delays_s` says how long
+    after its row's time each was read. By default the set's own values serve.
+    """
+    survey, rows = flight.info.survey, flight.rows
+    if survey is None or not survey.flight.check_line:
+        return flight
+    levels_db = rows["value_db"][:, None] if levels_db is None else levels_db
+    delays_s = np.zeros(levels_db.shape) if delays_s is None else delays_s
+    for line, index, is_late in _candidates(flight):
+        xyz = np.column_stack([flight.all_xy[index], rows["z_m"][index]])
+        velocity = np.column_stack([rows["vx_m_s"][index], rows["vy_m_s"][index], 0 * index])
+        series = [
+            Series(xyz + delay_s[:, None] * velocity, velocity, level_db, is_late)[
+                ~np.isnan(level_db)
+            ]
+            for level_db, delay_s in zip(levels_db[index].T, delays_s[index].T, strict=True)
+        ]
+        find_lag = not line.stops_m and np.ptp(xyz[:, 1]) >= _MIN_LAG_LINE_M
+        if fit := fit_passes(series, find_lag):
+            result = CheckLine(
+                source=flight.info.source,
+                line=line.number,
+                repeatability_db=fit.repeatability_db,
+                repeatability_error_db=fit.repeatability_error_db,
+                drift_db=fit.drift_db,
+                drift_error_db=fit.drift_error_db,
+                lag_s=fit.lag_s if find_lag else None,
+                lag_error_s=fit.lag_error_s if find_lag else None,
+            )
+            info = flight.info.model_copy(update={"check_lines": (result,)})
+            return without_lag(MeasurementSet(rows, info), [result])
+    return flight
+
+
+def mean_lag_s(checks: Sequence[CheckLine]) -> tuple[float, float] | None:
+    """The weighted mean of the lags that some check lines give, and its standard error."""
+    known = [(c.lag_s, c.lag_error_s) for c in checks if c.lag_s is not None and c.lag_error_s]
+    if not known:
+        return None
+    lag_s, error_s = np.transpose(known)
+    return float(np.average(lag_s, weights=error_s**-2)), float(np.sum(error_s**-2)) ** -0.5
+
+
+def without_lag(flight: MeasurementSet, checks: Sequence[CheckLine]) -> MeasurementSet:
+    """One sortie with each reading moved to where the antenna was a lag earlier.
+
+    The lag is that of `checks`, which may be of other sorties. Nothing moves if it is not
+    significant, if the sortie has been corrected, or if its own check line speaks against it.
+    """
+    lag_s, error_s = mean_lag_s(checks) or (0.0, math.inf)
+    own_s, own_error_s = mean_lag_s(flight.info.check_lines or ()) or (lag_s, math.inf)
+    if (
+        abs(lag_s) <= SIGNIFICANT * error_s
+        or abs(lag_s - own_s) > SIGNIFICANT * own_error_s
+        or flight.rows["lag_s"].any()
+    ):
+        return flight
+    rows, info = dict(flight.rows), flight.info
+    assert info.survey and info.frame
+    order, then_s = np.argsort(rows["time_s"]), rows["time_s"] - lag_s
+    for name in _POSITIONS:
+        rows[name] = np.interp(then_s, rows["time_s"][order], rows[name][order], np.nan, np.nan)
+    xy = np.column_stack([rows["x_m"], rows["y_m"]])
+    wgs84 = np.where(np.isfinite(rows["x_m"]), info.frame.to_wgs84(xy), np.nan)
+    rows["latitude_deg"], rows["longitude_deg"] = wgs84
+    rows["lag_s"] = np.full(len(then_s), lag_s)
+    return MeasurementSet(sorted_onto_lines(rows, info.survey), info)
+
+
+def _candidates(flight: MeasurementSet) -> Iterator[tuple[Line, Array, Array]]:
+    """Lines flown both ways, likeliest first, with their rows and which of those are late."""
+    rows, survey = flight.rows, flight.info.survey
+    assert survey
+    sound = rows["flags"] & (LEFT_OUT & ~Flag.FLOWN_TWICE.value) == 0
+    flown = [
+        (line, np.flatnonzero(sound & (rows["line"] == line.number)))
+        for line in survey_lines(survey)
+    ]
+    flown = [(line, index) for line, index in flown if len(index) > 1]
+    for line, index in sorted(flown, key=lambda pair: -np.ptp(rows["time_s"][pair[1]])):
+        time_s, y_m = rows["time_s"][index], rows["y_m"][index]
+        if line.stops_m:  # The check line begins at the point where the first pass ended.
+            at_end_s = time_s[np.abs(y_m - line.stops_m[-1]) < survey.area.line_spacing_m / 2]
+            is_late = is_back = time_s > (at_end_s[[0, -1]].mean() if len(at_end_s) else np.inf)
+        else:
+            is_late = time_s > time_s[np.diff(time_s).argmax()]
+            is_back = rows["vy_m_s"][index] > 0
+        least_m = (line.far_m - line.near_m) / 2
+        if min(_overlap_m(y_m, is_late), _overlap_m(y_m, is_back)) >= least_m:
+            yield line, index, is_late
+
+
+def _overlap_m(y_m: Array, is_one: Array) -> float:
+    """The length that two groups of rows have in common."""
+    one, other = y_m[is_one], y_m[~is_one]
+    start_m = max(one.min(initial=np.inf), other.min(initial=np.inf))
+    return float(min(one.max(initial=-np.inf), other.max(initial=-np.inf)) - start_m)

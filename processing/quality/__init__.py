@@ -1,0 +1,1 @@
+"""The verdict on a set, and the checks that several origins share."""

@@ -1,0 +1,1 @@
+"""The measurement set, its flags, and the tables that it converts to."""

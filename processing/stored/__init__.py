@@ -1,0 +1,1 @@
+"""Reads stored sets of every version, and knows every origin."""

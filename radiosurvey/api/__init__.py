@@ -1,0 +1,1 @@
+"""The public functions. Each offline command is a thin call of one."""

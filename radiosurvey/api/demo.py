@@ -1,0 +1,131 @@
+"""The whole chain on simulated hardware, held against the simulator's truth."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import numpy as np
+
+from radiosurvey.acquisition.capture.folder import HEADER, read_capture, read_header
+from radiosurvey.acquisition.capture.writer import require_new_folder
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.files import refuse_overwrite, write_text
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey.settings import (
+    CELLULAR_EXAMPLE,
+    EXAMPLE,
+    Beacon,
+    Survey,
+    Waveform,
+)
+from radiosurvey.acquisition.survey_file import read_survey, survey_text
+from radiosurvey.estimation.maps.best_server import BestServer, CellMaps, map_cells
+from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.radio_map import RadioMap, make_maps
+from radiosurvey.figures.outputs import write_cell_maps, write_maps, write_plans
+from radiosurvey.figures.report import Comparison, Figures
+from radiosurvey.processing.batch.cell_folder import write_cells
+from radiosurvey.processing.batch.processing import measure_one
+from radiosurvey.processing.batch.workers import executor
+from radiosurvey.processing.measures.beacon.probe import BeaconProbe
+from radiosurvey.processing.measures.modem.source import cell_sets
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.sim.bench import Setup
+from radiosurvey.sim.radios.usrp import SERIAL
+from radiosurvey.sim.rehearsal import rehearse
+from radiosurvey.sim.truth import BlockTruth, block_truth, true_cell_levels, true_power_dbfs
+
+SURVEY = Survey(
+    area=EXAMPLE.area.model_copy(update={"bearing_deg": 20.0, "lines": 10, "line_length_m": 15.6}),
+    waveform=Waveform(frequency_hz=918e6),
+    beacon=Beacon(gain_db=68.0),
+)
+CELLULAR_SURVEY = CELLULAR_EXAMPLE.model_copy(
+    update={"area": CELLULAR_EXAMPLE.area.model_copy(update={"lines": 4, "line_length_m": 12.0})}
+)
+_SPEED, _CELLULAR_SPEED = 10.0, 40.0
+_FILES = ("survey.toml", "mission.plan", "measurements.h5", "map.png", "map.tif", "report.html")
+
+ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+
+
+def run_demo(
+    folder: Path, seed: int, cellular: bool, force: bool, progress_bar: ProgressBar
+) -> Figures:
+    flight = folder / "flight"
+    refuse_overwrite(
+        *(folder / name for name in (*_FILES, "plan.png", "map.csv", "map.kmz")), force=force
+    )
+    if force and (flight / HEADER).exists() and read_header(flight).device == SERIAL:
+        shutil.rmtree(flight)  # Only ever a simulated one.
+    require_new_folder(flight)
+
+    write_text(folder / "survey.toml", survey_text(CELLULAR_SURVEY if cellular else SURVEY))
+    survey = read_survey(folder / "survey.toml")
+    write_plans(make_plans(survey), folder, force)
+    with tempfile.TemporaryDirectory() as bench, progress_bar("Flying lines") as update:
+        setup = Setup(survey=survey, seed=seed, speed=_CELLULAR_SPEED if cellular else _SPEED)
+        probe, lines = BeaconProbe(survey.waveform), survey.area.lines
+        rehearse(setup, Path(bench), flight, probe, lambda now: update(now.lines_flown, lines))
+        truth = None if cellular else block_truth(Path(bench), read_capture(flight).tick)
+    with executor(None) as pool, progress_bar("Processing blocks") as update:
+        measurements = measure_one(flight, pool, update)
+    measurements.save(folder / "measurements.h5")
+
+    options = MapOptions()
+    if truth:
+        maps = make_maps(measurements, options)
+        comparison = _compare(setup, measurements, maps[0], truth)
+        write_maps(measurements, maps, options, folder, force, comparison)
+        return comparison.figures
+    write_cells(measurements, folder / "measurements-cells", force)
+    sets = [part for part in cell_sets(measurements) if part.info.metric == "rsrp"]
+    with progress_bar("Mapping cells") as update:
+        cells, best = map_cells(sets, options, update)
+    figures = _compare_cells(setup, cells, best[0])
+    with progress_bar("Drawing cells") as update:
+        write_cell_maps(cells, best, options, folder, force, update, figures)
+    return figures
+
+
+def _compare(
+    setup: Setup, measurements: MeasurementSet, radio_map: RadioMap, truth: BlockTruth
+) -> Comparison:
+    frame, kept = LocalFrame.of(setup.survey.area), measurements.kept
+    truth_db = true_power_dbfs(setup.survey, setup.seed, *frame.to_wgs84(radio_map.points))
+    truth_db = truth_db.reshape(radio_map.value_db.shape)
+    true_xy = frame.to_xy(truth.latitude_deg[kept], truth.longitude_deg[kept])
+    misplaced_m = np.linalg.norm(measurements.xy - true_xy, axis=1)
+    figures = [
+        ("Power error", f"{_rms(measurements.value_db - truth.power_dbfs[kept]):.3f} dB RMS"),
+        ("Position error", f"{_rms(misplaced_m):.3f} m RMS"),
+        ("Map error", f"{_rms(radio_map.value_db - truth_db):.2f} dB RMS"),
+    ]
+    return Comparison(truth_db, figures)
+
+
+def _compare_cells(setup: Setup, cells: list[CellMaps], best: BestServer) -> Figures:
+    def true_rsrp(radio_map: RadioMap) -> dict[str, Array]:
+        places = LocalFrame.of(setup.survey.area).to_wgs84(radio_map.points)
+        levels = true_cell_levels(setup.survey, setup.seed, *places)["rsrp"]
+        return {name: level.reshape(radio_map.value_db.shape) for name, level in levels.items()}
+
+    figures = []
+    for radio_map in (cell.maps[0] for cell in cells if cell.maps):
+        name = str(radio_map.measurements.info.cell)
+        truth_db = true_rsrp(radio_map)[name]
+        figures.append(
+            (f"Map error of {name}", f"{_rms(radio_map.value_db - truth_db):.2f} dB RMS")
+        )
+    rivals = {n: level for n, level in true_rsrp(best.level).items() if n.startswith("lte")}
+    shown = np.isfinite(best.server)
+    truly = np.array(list(rivals))[np.argmax(list(rivals.values()), axis=0)[shown]]
+    right = np.mean(np.array(best.cells)[best.server[shown].astype(int)] == truly)
+    return [*figures, ("Best server", f"right in {100 * right:.0f} % of the area")]
+
+
+def _rms(errors: Array) -> float:
+    return float(np.sqrt(np.nanmean(np.square(errors))))

@@ -1,0 +1,127 @@
+"""Runs a study by name or on the user's own sets, for Python and for the command line."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+from typing import Any
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes
+from radiosurvey.estimation.study.catalogue import Layout
+from radiosurvey.estimation.study.experiments import STUDIES, default_estimators
+from radiosurvey.estimation.study.gudmundson import Gudmundson
+from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare
+from radiosurvey.estimation.study.patches import METRICS, Source
+from radiosurvey.figures.plots import png
+from radiosurvey.figures.study_plots import study_figure
+from radiosurvey.processing.batch.workers import executor
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.tables import write_csv
+
+OWN = "own"
+_MAX_PATCHES = 100_000
+
+
+def benchmark(
+    study: str = "usrp-19",
+    data: str | Path = "dataset",
+    estimators: Sequence[str] | Mapping[str, Any] = (),
+    *,
+    output: str | Path | None = None,
+    metrics: Sequence[str] = METRICS,
+    patches: int = 2000,
+    tuning_patches: int = 200,
+    seed: int = 0,
+    train: Sequence[MeasurementSet] = (),
+    test: Sequence[MeasurementSet] = (),
+    side_m: float | None = None,
+    observations: Sequence[int] = (),
+    minutes: float = 10.0,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    force: bool = False,
+    progress: Callable[[str, int, int], None] = lambda *_: None,
+) -> list[Row]:
+    """Return the study's table as rows, and with `output` write STUDY.csv and STUDY.png there.
+
+    `estimators` lists our names, or maps labels to one of our names, any scikit-learn regressor,
+    or a `Contender` to tune. The study "own" uses `train`, `test`, `side_m` (16 grid steps if
+    unset) and `observations`; the others read the published flights in `data`. A network is
+    named as "cnn4=FILE", or by its name alone to be trained for `minutes` on the training flights.
+    """
+    if study != OWN and study not in STUDIES:
+        raise InputError(f"There is no study {study!r}; choose from {', '.join([*STUDIES, OWN])}.")
+    if study != OWN and (train or test or side_m or observations):
+        raise InputError(f"Your own sets, patch size and observations go with the study {OWN!r}.")
+    if not metrics or set(metrics) - set(METRICS):
+        raise InputError(f"The metrics are {', '.join(METRICS)}.")
+    if not all(2 <= count <= _MAX_PATCHES for count in (patches, tuning_patches)):
+        raise InputError(f"A study takes 2 to {_MAX_PATCHES:,} patches.")
+    paths = [] if output is None else [Path(output) / f"{study}.{end}" for end in ("csv", "png")]
+    refuse_overwrite(*paths, force=force)
+    chosen = estimators or default_estimators(study)
+    labelled = chosen if isinstance(chosen, Mapping) else _labelled(chosen)
+    contenders = {label: _contender(item) for label, item in labelled.items()}
+    with TemporaryDirectory() as scratch, executor(jobs, scheduler) as pool:
+        teach = None if scheduler else partial(_teach, Path(scratch), minutes, seed, progress)
+        run = Run(pool, contenders, metrics, patches, tuning_patches, seed, progress, teach)
+        if study == OWN:
+            rows = compare(run, train, test, _own_layout(test, side_m, observations))
+        else:
+            rows = STUDIES[study](run, Path(data))
+    if paths:
+        write_csv(paths[0], list(rows[0]), (row.values() for row in rows))
+        write_bytes(paths[1], png(study_figure(study, rows)))
+    return rows
+
+
+def _labelled(items: Sequence[str]) -> dict[str, str]:
+    """By name, or by file where one network comes with several models."""
+    names = [item.partition("=")[0] for item in items]
+    return {
+        name if names.count(name) == 1 else item.partition("=")[2] or name: item
+        for name, item in zip(names, items, strict=True)
+    }
+
+
+def _teach(
+    folder: Path,
+    minutes: float,
+    seed: int,
+    progress: Callable[[str, int, int], None],
+    name: str,
+    source: Source,
+    layout: Layout,
+    validation: Sequence[MeasurementSet],
+) -> Path:
+    from radiosurvey.estimation.estimators.networks.course import Course, train
+    from radiosurvey.estimation.estimators.networks.training import Budget
+
+    side, counts = round(layout.side_m / layout.spacing_m), layout.observations
+    shape = source.shape if isinstance(source, Gudmundson) and name == "autoencoder" else None
+    course = Course(name, side, (min(counts), max(counts)), spectrum=shape, seed=seed)
+    path = Path(mkdtemp(dir=folder)) / f"{name}.safetensors"
+
+    def report(used: float, _: object) -> None:
+        progress(f"Training {name}", round(100 * used), 100)
+
+    train(course, source, validation, path, Budget(minutes), report)
+    return path
+
+
+def _contender(item: Any) -> Contender:
+    if isinstance(item, str):
+        return Contender.named(item)
+    return item if isinstance(item, Contender) else Contender(item)
+
+
+def _own_layout(
+    test: Sequence[MeasurementSet], side_m: float | None, observations: Sequence[int]
+) -> Layout:
+    spacings_m = {flight.info.grid_spacing_m for flight in test}
+    if len(spacings_m) != 1 or (spacing_m := spacings_m.pop()) is None:
+        raise InputError("The study needs test sets, all on grids of one known spacing.")
+    if min(observations, default=1) < 1:
+        raise InputError("Counts of observations must be 1 or more.")
+    return Layout(side_m or 16 * spacing_m, spacing_m, tuple(observations or (10, 30, 60, 100)))

@@ -1,0 +1,86 @@
+"""Trains a network on named or own data, for Python and for the command line."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes
+from radiosurvey.estimation.estimators.networks import require_torch
+from radiosurvey.estimation.study import catalogue
+from radiosurvey.estimation.study.gudmundson import Gudmundson
+from radiosurvey.figures.plots import png
+from radiosurvey.figures.study_plots import learning_figure
+from radiosurvey.processing.importers.dataset import load_flights
+from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet, load
+from radiosurvey.sim.world import readings
+
+if TYPE_CHECKING:
+    from radiosurvey.estimation.estimators.networks.card import Card, Check
+
+PUBLISHED = {"usrp": catalogue.SHADOWING, "los": catalogue.LINE_OF_SIGHT, "4g": catalogue.CELLULAR}
+TRAINING_WORLDS = range(100, 108)
+Item = str | Path | MeasurementSet
+
+
+def train(
+    name: str,
+    sources: Sequence[Item],
+    output: str | Path,
+    *,
+    validation: Sequence[Item] = (),
+    data: str | Path = "dataset",
+    minutes: float = 30.0,
+    steps: int | None = None,
+    check_every: int = 200,
+    force: bool = False,
+    progress: Callable[[float, "Check"], None] = lambda *_: None,
+    **options: Any,
+) -> "Card":
+    """Write the model to `output`, and its learning curves beside it as a PNG.
+
+    A source is a measurement set or its file; "usrp", "los" or "4g" for the published training
+    flights in `data`; "simulated"; or "gudmundson". `options` are those of the command.
+    """
+    require_torch("Training")
+    from radiosurvey.estimation.estimators.networks import course, training
+
+    output, names = Path(output), [item for item in sources if isinstance(item, str)]
+    if output.suffix != ".safetensors":
+        raise InputError(f"{output} must end in .safetensors.")
+    if "gudmundson" in names and len(sources) > 1:
+        raise InputError("Train on gudmundson alone, then continue on flights with --start-from.")
+    refuse_overwrite(output, output.with_suffix(".png"), force=force)
+    plan = course.Course(name, credit=catalogue.CREDIT * bool(PUBLISHED.keys() & names), **options)
+    maps = Gudmundson("gaussian" if plan.spectrum == "shared" else plan.spectrum)
+    flights = maps if "gudmundson" in names else _flights(sources, Path(data))
+    budget = training.Budget(minutes, steps, check_every, restart=force)
+    card = course.train(plan, flights, _flights(validation, Path(data)), output, budget, progress)
+    write_bytes(output.with_suffix(".png"), png(learning_figure(name, card.curve)))
+    return card
+
+
+def simulated_set(flight: readings.QuickFlight, name: str) -> MeasurementSet:
+    x_m, y_m = flight.xy.T
+    rows = {"x_m": x_m, "y_m": y_m, "z_m": np.full(len(x_m), readings.HEIGHT_M)}
+    rows |= {"value_db": flight.value_db, "flags": np.zeros(len(x_m), np.uint32)}
+    info = Info(source=name, unit="dB", height_datum="ground", grid_spacing_m=readings.SPACING_M)
+    return MeasurementSet(rows, info)
+
+
+def _flights(items: Sequence[Item], data: Path) -> list[MeasurementSet]:
+    flights = []
+    for item in items:
+        if isinstance(item, MeasurementSet):
+            flights.append(item)
+        elif item in PUBLISHED:
+            flights += load_flights(data, PUBLISHED[str(item)].kind, PUBLISHED[str(item)].train)
+        elif item == "simulated":
+            flights += [
+                simulated_set(readings.QuickFlight(n), f"world {n}") for n in TRAINING_WORLDS
+            ]
+        else:
+            flights.append(load(item))
+    return flights

@@ -1,0 +1,1 @@
+"""Plots, reports, and the files that they go into."""

@@ -1,0 +1,51 @@
+"""Writes the files of `spectrum`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from radiosurvey.acquisition.core.files import write_bytes
+from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.figures import plots
+from radiosurvey.processing.sets.tables import write_csv
+
+_MAX_PANELS = 12
+
+
+def write_spectrum(layers: Sequence[Sequence[RadioMap]], table: Path, picture: Path) -> None:
+    """The table has a row for each pixel, and a column for each frequency."""
+    info = layers[0][0].measurements.info
+    frequencies_hz = info.subband_hz or ()
+
+    def rows() -> Iterator[list[Any]]:
+        for bands in layers:
+            levels = np.column_stack([band.value_db.ravel() for band in bands])
+            shown = np.isfinite(levels).any(axis=1)
+            xy = bands[0].points[shown]
+            columns = [xy.round(3), np.full(len(xy), round(bands[0].height_m, 3))]
+            columns += np.round(info.frame.to_wgs84(xy), 8).tolist() if info.frame else []
+            for row in np.column_stack([*columns, levels[shown].round(3)]).tolist():
+                yield [*row, info.unit]
+
+    place = ["x_m", "y_m", "z_m", *(["latitude_deg", "longitude_deg"] if info.frame else [])]
+    write_csv(table, [*place, *(f"at_{hz:.0f}_hz" for hz in frequencies_hz), "unit"], rows())
+    write_bytes(picture, plots.png(_figure(layers, frequencies_hz)))
+
+
+def _figure(layers: Sequence[Sequence[RadioMap]], frequencies_hz: Sequence[float]) -> Figure:
+    shown = np.unique(np.linspace(0, len(frequencies_hz) - 1, _MAX_PANELS).round().astype(int))
+    rows, columns = -(-len(shown) // 4), min(len(shown), 4)
+    figure = Figure(figsize=(3.4 * columns + 1, 3.3 * rows * len(layers)), layout="constrained")
+    for part, bands in zip(figure.subfigures(len(layers), squeeze=False).flat, layers, strict=True):
+        levels = np.array([band.value_db for band in bands])
+        scale = {"vmin": np.nanmin(levels), "vmax": np.nanmax(levels), "extent": bands[0].extent_m}
+        for number, band in enumerate(shown, start=1):
+            axes = part.add_subplot(rows, columns, number)
+            image = axes.imshow(levels[band], origin="lower", **scale)
+            axes.set(title=f"{frequencies_hz[band] / 1e6:.3f} MHz", xlabel="x (m)", ylabel="y (m)")
+        part.colorbar(image, ax=part.axes, label=bands[0].measurements.unit)
+        part.suptitle(plots.map_title(bands[0]), parse_math=False)
+    return figure

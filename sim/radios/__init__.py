@@ -1,0 +1,1 @@
+"""A USRP B205mini that stands where the `uhd` module stands."""

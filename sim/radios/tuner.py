@@ -1,0 +1,58 @@
+"""One direction of a simulated radio: its settings, its clock and its USB buffer."""
+
+import math
+from collections import deque
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.sim.bench import Bench, Slot
+
+PACKET_SAMPLES = 2040
+
+
+class Tuner:
+    def __init__(self, bench: Bench, device: str, usb_frames: int) -> None:
+        self.rate_hz, self.frequency_hz = 1e6, 1e9
+        self.gains = deque([(0.0, 0.0)], maxlen=16)  # From which time on, and how many dB.
+        self.buffer_samples = usb_frames * PACKET_SAMPLES
+        self.pace = 1 + bench.setup.clock_error(device)
+        self.lo_offset_hz, self.decimation = 0.0, 16
+        self._bench, self._fault = bench, "beacon_unplug" if device == "beacon" else "radio_unplug"
+        self._born_s = self._opened_s = bench.time_s  # Device time starts at 0 on opening.
+
+    @property
+    def gain_db(self) -> float:
+        return self.gains[-1][1]
+
+    def set_gain(self, gain_db: float) -> None:
+        """It takes effect at once, whatever is being sampled."""
+        self.gains.append((self._bench.time_s, gain_db))
+
+    def require_plugged(self) -> None:
+        """A handle does not survive its radio's absence, however short."""
+        bench = self._bench
+        first_armed_s = bench.state[Slot.FIRST_ARMED_S]
+        starts_s = [first_armed_s + f.start_s for f in bench.setup.faults if f.name == self._fault]
+        if bench.faulty(self._fault) or any(self._born_s < s <= bench.time_s for s in starts_s):
+            if "beacon" in self._fault:
+                bench.hold(Slot.TX_HOLD_S, math.inf)
+            raise RuntimeError("EnvironmentError: IOError: usb transfer status: NO_DEVICE")
+
+    def set_time(self, device_s: float) -> None:
+        self._opened_s = self._bench.time_s - device_s / self.pace
+
+    def device_s(self, true_s: float) -> float:
+        return (true_s - self._opened_s) * self.pace
+
+    def true_s(self, tick: float) -> float:
+        return self._opened_s + tick / self.rate_hz / self.pace
+
+
+def as_samples(buffer: Array, cpu_format: str) -> Array:
+    """A flat view of a program's buffer. Where UHD would corrupt memory or data, this raises."""
+    if buffer.ndim == 1 and not buffer.size:
+        raise RuntimeError("Number of channels does not match the dimensions of the data array")
+    one_row = buffer.ndim == 1 or len(buffer) == 1
+    sample_bytes = {"sc16": 4, "fc32": 8}[cpu_format]
+    if not (one_row and buffer.flags.c_contiguous and buffer.itemsize == sample_bytes):
+        raise TypeError(f"UHD would misread a {buffer.dtype} {buffer.shape} array as {cpu_format}")
+    return buffer.reshape(-1)

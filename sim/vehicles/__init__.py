@@ -1,0 +1,1 @@
+"""A simulated PX4 quadcopter, and the true track of a real autopilot's simulator."""

@@ -1,0 +1,1 @@
+"""Radio fields with known truth."""
