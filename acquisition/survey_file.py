@@ -11,20 +11,16 @@ from pydantic_core import ErrorDetails
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.acquisition.kinds import RECEIVERS, build_survey, receiver_kind, section_types
+from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.polygon import polygon_area
-from radiosurvey.acquisition.survey.settings import (
-    CELLULAR_EXAMPLE,
-    DERIVED,
-    USRP_SECTIONS,
-    Area,
-    Section,
-    Survey,
-)
+from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Survey
 
 MAX_BYTES = 1_000_000
 
 
 def read_survey(path: Path) -> Survey:
+    """Read and check a survey file. Keys may be in any letter case."""
     require_file(path, "a survey file (`radiosurvey init` writes one)", MAX_BYTES)
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -34,28 +30,36 @@ def read_survey(path: Path) -> Survey:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}{_quote_line(text, error)}") from None
     table = _lower_keys(table, path)
-    if "modem" in table and (unused := [name for name in USRP_SECTIONS if name in table]):
-        raise InputError(f"{path}: [modem] replaces [{'], ['.join(unused)}]; keep one receiver.")
+    kind = receiver_kind(table)
+    foreign = {n for other in RECEIVERS.values() for n in section_types(other)} - {
+        *section_types(kind)
+    }
+    if unused := [name for name in table if name in foreign]:
+        own = kind.settings.section
+        raise InputError(f"{path}: [{own}] replaces [{'], ['.join(unused)}]; keep one receiver.")
     if isinstance(area := table.get("area"), dict) and "polygon_file" in area:
         table["area"] = _polygon_area(area, path)
     return parse_survey(table, str(path))
 
 
-def parse_survey(table: Any, source: str) -> Survey:
+def parse_survey(table: dict[str, Any], source: str = "The survey") -> Survey:
+    """A survey from its sections, each a dictionary of keys. Errors begin with `source`."""
     try:
-        return Survey.model_validate(table)
+        survey = build_survey(table)
+        route_of(survey)
     except ValidationError as error:
         # A misspelt key also causes a "missing" error; the spelling is the cause.
         problems = sorted(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
         raise InputError(f"{source}: {'; '.join(map(_describe, problems[:3]))}.") from None
+    except ValueError as error:
+        raise InputError(f"{source}: {error}.") from None
+    return survey
 
 
 def survey_text(survey: Survey) -> str:
     """The survey as commented TOML. Unset keys appear as commented-out examples."""
     lines = ["# One survey, for every radiosurvey command. Units are in the names."]
-    for name, section in survey:
-        if section is None or (survey.modem and name in USRP_SECTIONS):
-            continue
+    for name, section in survey.sections().items():
         lines += ["", f"# {type(section).__doc__}", f"[{name}]"]
         for key, field in type(section).model_fields.items():
             if field.json_schema_extra == DERIVED:
@@ -64,9 +68,9 @@ def survey_text(survey: Survey) -> str:
                 lines.append(f"# {field.description}")
             value = getattr(section, key)
             if value is None:
-                lines.append(f"# {key} = {_toml(field.examples[0])}")
-            elif key == "frequency_hz" and key not in section.model_fields_set:
-                lines.append(f"# {key} = {_toml(value)}")  # Only the user may choose it.
+                lines.append(f"# {key} = {_toml((field.examples or [''])[0])}")
+            elif field.json_schema_extra == USERS_CHOICE and key not in section.model_fields_set:
+                lines.append(f"# {key} = {_toml(value)}")
             else:
                 lines.append(f"{key} = {_toml(value)}")
     return "\n".join(lines) + "\n"
@@ -116,8 +120,20 @@ def _describe(problem: ErrorDetails) -> str:
 
 
 def _suggestion(key: str) -> str:
-    sections: dict[str, Section] = dict(CELLULAR_EXAMPLE)
-    keys = [f"{name}.{key}" for name, part in sections.items() for key in type(part).model_fields]
+    sections = {n: t for kind in RECEIVERS.values() for n, t in section_types(kind).items()}
+    keys = [f"{name}.{key}" for name, part in sections.items() for key in part.model_fields]
     misplaced = [known for known in keys if known.endswith("." + key.rpartition(".")[2])]
     close = misplaced or difflib.get_close_matches(key, [*sections, *keys], n=1)
     return f" (did you mean {' or '.join(close)}?)" if close else ""
+
+
+_PLACE = {"latitude_deg": 58.34, "longitude_deg": 8.52}
+EXAMPLE = parse_survey({"area": _PLACE})
+# The 4G survey of Shrestha, Ha, Viet and Romero: 252 by 260 m.
+CELLULAR_EXAMPLE = parse_survey(
+    {
+        "area": {**_PLACE, "lines": 64, "line_spacing_m": 4.0, "line_length_m": 260.0},
+        "flight": {"height_m": 20.0},
+        "modem": {},
+    }
+)

@@ -15,7 +15,8 @@ import numpy as np
 import psutil
 
 from benchmarks.usage import radiosurvey
-from radiosurvey.acquisition.capture.folder import HEADER, META, read_capture
+from radiosurvey.acquisition.capture.folder import HEADER
+from radiosurvey.acquisition.receivers.radio.capture import META, read_capture
 from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.sim.bench import Setup

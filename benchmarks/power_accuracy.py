@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
 from tests.signals import BLOCK, NOISE_DBFS, Scene, make_blocks
 

@@ -21,7 +21,7 @@ from mavsdk.plugins.mavlink_direct import MavlinkDirect
 from mavsdk.plugins.mission_raw import MissionRaw
 
 from benchmarks.usage import radiosurvey
-from radiosurvey.acquisition.capture.folder import META, read_capture
+from radiosurvey.acquisition.receivers.radio.capture import META, read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.acquisition.survey_file import survey_text

@@ -6,7 +6,7 @@ import lzma
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
-from radiosurvey.acquisition.platforms.px4.telemetry import Message
+from radiosurvey.acquisition.platforms.base import Message
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
 

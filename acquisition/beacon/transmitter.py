@@ -2,20 +2,18 @@
 
 import logging
 import threading
-from typing import Any
+from functools import partial
 
 import numpy as np
 
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.beacon.waveform import frame
 from radiosurvey.acquisition.core.errors import InputError, RadioError
 from radiosurvey.acquisition.core.hardware import Clock, Hardware
 from radiosurvey.acquisition.core.watchdog import notify_alive
-from radiosurvey.acquisition.receivers.usrp.device import (
-    Stream,
-    Tuning,
-    open_transmitter,
-    uhd_errors,
-)
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
+from radiosurvey.acquisition.receivers.usrp.device import OpenUsrp, open_transmitter, uhd_errors
+from radiosurvey.acquisition.receivers.usrp.uhd_api import TxStreamer, Uhd, load_uhd
 from radiosurvey.acquisition.survey.settings import Survey
 
 _log = logging.getLogger(__name__)
@@ -24,15 +22,15 @@ _SEND_TIMEOUT_S = 1.0
 _MAX_STALLED_SENDS = 5
 
 
-def require_transmit_order(survey: Survey) -> None:
-    """No default may put a signal on the air."""
-    if survey.modem:
-        raise InputError("This survey has a [modem]: it measures base stations, with no beacon.")
-    if survey.beacon.gain_db is None or "frequency_hz" not in survey.waveform.model_fields_set:
+def require_transmit_order(survey: Survey) -> float:
+    """Return the transmit gain in dB, or refuse: no default may put a signal on the air."""
+    settings = survey.part(BeaconMeasure)
+    if settings.beacon.gain_db is None or "frequency_hz" not in settings.waveform.model_fields_set:
         raise InputError(
             "Nothing is transmitted until the survey file sets both beacon.gain_db and "
             "waveform.frequency_hz. Choose values that your licence allows."
         )
+    return settings.beacon.gain_db
 
 
 def transmit(hardware: Hardware, survey: Survey, stop: threading.Event) -> int:
@@ -40,14 +38,15 @@ def transmit(hardware: Hardware, survey: Survey, stop: threading.Event) -> int:
 
     A radio that is absent at the start is an error. One that leaves later is waited for.
     """
-    require_transmit_order(survey)
-    uhd, log = hardware.load_uhd(), _Log(hardware.clock)
-    stream: Stream | None = open_transmitter(uhd, survey.beacon, survey.waveform)
+    gain_db, settings = require_transmit_order(survey), survey.part(BeaconMeasure)
+    uhd, log = load_uhd(hardware), _Log(hardware.clock)
+    open_radio = partial(open_transmitter, uhd, settings.beacon, settings.band, gain_db)
+    stream: OpenUsrp[TxStreamer] | None = open_radio()
     while not stop.is_set():
         try:
-            stream = stream or open_transmitter(uhd, survey.beacon, survey.waveform)
+            stream = stream or open_radio()
             log.on_air(stream.tuning)
-            _send(uhd, stream, survey, stop, log)
+            _send(uhd, stream.streamer, settings, stop, log)
         except RadioError as error:
             if stream:
                 _log.warning("%s Trying again every second.", error)
@@ -79,10 +78,12 @@ class _Log:
             _log.info("On the air, with %d underflows so far.", self.underflows)
 
 
-def _send(uhd: Any, stream: Stream, survey: Survey, stop: threading.Event, log: _Log) -> None:
-    waveform, streamer = survey.waveform, stream.streamer
+def _send(
+    uhd: Uhd, streamer: TxStreamer, settings: BeaconMeasure, stop: threading.Event, log: _Log
+) -> None:
+    waveform = settings.waveform
     frames = max(1, round(_SEND_S * waveform.sample_rate_hz / waveform.frame_samples))
-    buffer = np.tile(frame(waveform, survey.beacon.peak_amplitude), frames)
+    buffer = np.tile(frame(waveform, settings.beacon.peak_amplitude), frames)
     metadata, event = uhd.types.TXMetadata(), uhd.types.TXAsyncMetadata()
     codes = uhd.types.TXMetadataEventCode
     sent = stalled = 0

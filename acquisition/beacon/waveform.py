@@ -1,11 +1,14 @@
 """The beacon's OFDM frame. docs/formats.md defines it for other implementations."""
 
 import hashlib
+from pathlib import Path
 
 import numpy as np
 
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure, Waveform
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.acquisition.core.files import atomic_output
+from radiosurvey.acquisition.receivers.radio.sigmf_meta import write_meta
 
 
 def pilot_subcarriers(waveform: Waveform) -> Array:
@@ -36,3 +39,12 @@ def frame(waveform: Waveform, peak_amplitude: float = 1.0) -> Array:
     samples = np.hstack([bodies[:, -waveform.prefix_samples :], bodies]).ravel()
     scaled: Array = (samples * (peak_amplitude / np.abs(samples).max())).astype(np.complex64)
     return scaled
+
+
+def save_frame(meta_path: Path, settings: BeaconMeasure) -> None:
+    """Write one frame as a SigMF recording in `cf32_le`."""
+    with atomic_output(meta_path.with_suffix(".sigmf-data")) as scratch:
+        frame(settings.waveform, settings.beacon.peak_amplitude).astype("<c8").tofile(scratch)
+    fields = {"core:datatype": "cf32_le", "core:description": "One frame of the beacon"}
+    segment = {"core:sample_start": 0, "core:frequency": settings.band.frequency_hz}
+    write_meta(meta_path, settings, fields, [segment])

@@ -8,19 +8,26 @@ from pathlib import Path
 from typing import Any, Self
 
 from radiosurvey.acquisition import __version__
-from radiosurvey.acquisition.capture.folder import Start
+from radiosurvey.acquisition.capture.folder import Header
 from radiosurvey.acquisition.capture.writer import CaptureWriter
 from radiosurvey.acquisition.core.errors import RadioSurveyError
 from radiosurvey.acquisition.core.hardware import Hardware
-from radiosurvey.acquisition.platforms.mavlink.link import Vehicle
+from radiosurvey.acquisition.platforms.base import PositionSource
+from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.settings import Survey
 
 _PROOF_S = 15.0
 
 
-def start_fields(hardware: Hardware, survey: Survey) -> dict[str, Any]:
-    started_utc = datetime.fromtimestamp(hardware.clock.time(), UTC)
-    return {"software_version": __version__, "started_utc": started_utc, "survey": survey}
+def header_fields(hardware: Hardware, survey: Survey, vehicle: PositionSource) -> dict[str, Any]:
+    """The fields that every receiver's header has, for a recording that starts now."""
+    return {
+        "software_version": __version__,
+        "started_utc": datetime.fromtimestamp(hardware.clock.time(), UTC),
+        "survey": survey,
+        "route": route_of(survey),
+        "platform": vehicle.name,
+    }
 
 
 class Recording(ABC):
@@ -30,8 +37,11 @@ class Recording(ABC):
     """
 
     noun: str  # What its slots hold.
+    files: tuple[str, ...] = ()  # Its files of samples.
 
-    def __init__(self, hardware: Hardware, vehicle: Vehicle, header: Start, folder: Path) -> None:
+    def __init__(
+        self, hardware: Hardware, vehicle: PositionSource, header: Header, folder: Path
+    ) -> None:
         self.folder, self.blocks, self.lost = folder, 0, 0
         self._hardware, self._vehicle, self._header = hardware, vehicle, header
         self._stored_ns = hardware.clock.monotonic_ns()
@@ -69,7 +79,7 @@ class Recording(ABC):
         return problem()
 
     def __enter__(self) -> Self:
-        self._writer = CaptureWriter(self.folder, self._header, self._hardware.disk)
+        self._writer = CaptureWriter(self.folder, self._header, self._hardware.disk, self.files)
         self._vehicle.listen(self._writer.add_message)
         self._thread.start()
         return self

@@ -23,3 +23,8 @@ def finding(name: str, status: Status, value: float | None, detail: str, remedy:
 
 def grade(value: float, warn_above: float, fail_above: float) -> Status:
     return "fail" if value > fail_above else "warn" if value > warn_above else "pass"
+
+
+def required(met: bool) -> Status:
+    """The status of a check that can only pass or fail."""
+    return "pass" if met else "fail"

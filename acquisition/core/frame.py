@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pyproj import Proj
+from pyproj import CRS, Proj
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.survey.settings import Area
 
 
 @dataclass(frozen=True)
@@ -20,9 +18,11 @@ class LocalFrame:
     longitude_deg: float
     bearing_deg: float = 0.0
 
-    @classmethod
-    def of(cls, area: Area) -> Self:
-        return cls(area.latitude_deg, area.longitude_deg, area.bearing_deg)
+    @property
+    def crs(self) -> CRS:
+        """The frame as a coordinate system for GIS programs, right to 1 mm within 6 km."""
+        centre = f"+lat_0={self.latitude_deg} +lonc={self.longitude_deg}"
+        return CRS(f"+proj=omerc {centre} +alpha=1e-9 +gamma={-self.bearing_deg} +datum=WGS84")
 
     @cached_property
     def _projection(self) -> Proj:

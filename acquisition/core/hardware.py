@@ -5,13 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import IO, Any, Protocol
-
-import numpy as np
-
-from radiosurvey.acquisition.core.errors import RadioError
-from radiosurvey.acquisition.survey.settings import Survey
+from typing import IO, Protocol
 
 
 class Clock(Protocol):
@@ -48,31 +42,30 @@ class Disk:
         os.fsync(file.fileno())
 
 
-@dataclass(frozen=True)
 class Hardware:
-    """`load_uhd` and `clock` are sent to the radio's process, so they must pickle."""
+    """The computer and its devices, as field code reaches them. It must pickle."""
 
-    load_uhd: Callable[[], Any]  # Gives the `uhd` module. Every UHD type is taken from it.
-    clock: Clock
-    disk: Disk
-    vehicle_url: str
-    modem_port: str = ""
+    clock: Clock = SystemClock()
+    disk = Disk()
+
+    def driver(self, name: str) -> object:
+        """A radio driver's Python module, such as "uhd". Raises ImportError if it is absent."""
+        return importlib.import_module(name)
+
+    def vehicle_url(self, wanted: str) -> str:
+        """Where the vehicle at the survey's address is to be reached."""
+        return wanted
+
+    def serial_port(self, wanted: str) -> str:
+        """The same for a receiver's serial port."""
+        return wanted
 
 
-def real_hardware(survey: Survey) -> Hardware:
-    modem_port = survey.modem.port if survey.modem else ""
-    return Hardware(_import_uhd, SystemClock(), Disk(), survey.vehicle.url, modem_port)
-
-
-def _import_uhd() -> Any:
-    try:
-        uhd = importlib.import_module("uhd")
-    except ImportError as error:
-        raise RadioError(
-            f"UHD's Python module did not load ({error}). Install python3-uhd and make the "
-            "virtual environment with --system-site-packages, or rehearse with --sim."
-        ) from None
-    # Builds too old to state their version predate NumPy 2: they import, then crash in recv().
-    if not hasattr(uhd, "__version__") and int(np.__version__.partition(".")[0]) >= 2:
-        raise RadioError("This UHD build crashes with NumPy 2; run: pip install 'numpy<2'.")
-    return uhd
+def wait_for(clock: Clock, condition: Callable[[], object], timeout_s: float) -> bool:
+    """Wait until a condition holds, and return whether it did in time."""
+    deadline_ns = clock.monotonic_ns() + timeout_s * 1e9
+    while not condition():
+        if clock.monotonic_ns() > deadline_ns:
+            return False
+        clock.sleep(0.05)
+    return True

@@ -11,10 +11,11 @@ from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.core.watchdog import notify_alive
 from radiosurvey.acquisition.flight.monitor import Monitor
 from radiosurvey.acquisition.flight.numbering import next_folder
+from radiosurvey.acquisition.kinds import open_instrument
+from radiosurvey.acquisition.platforms.base import Autopilot
 from radiosurvey.acquisition.platforms.connection import connect
-from radiosurvey.acquisition.platforms.mavlink.link import Vehicle
-from radiosurvey.acquisition.platforms.px4.telemetry import RTK_FIXED
-from radiosurvey.acquisition.receivers.instrument import Instrument, open_instrument
+from radiosurvey.acquisition.platforms.track import RTK_FIXED
+from radiosurvey.acquisition.receivers.instrument import Instrument
 from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.survey.settings import Survey
 
@@ -26,11 +27,11 @@ _TRIAL = ".trial"
 
 
 def record(
-    hardware: Hardware, survey: Survey, parent: Path, probe: Probe, stop: threading.Event
+    hardware: Hardware, survey: Survey, parent: Path, probe: Probe | None, stop: threading.Event
 ) -> None:
     """Make one flight folder for each arming, until `stop` is set."""
     parent.mkdir(parents=True, exist_ok=True)
-    with connect(hardware.vehicle_url, hardware.clock) as vehicle:
+    with connect(hardware.vehicle_url(survey.vehicle.url), hardware.clock) as vehicle:
         daemon = _Daemon(hardware, survey, parent, probe, vehicle, stop)
         try:
             while not stop.is_set():
@@ -48,8 +49,8 @@ class _Daemon:
         hardware: Hardware,
         survey: Survey,
         parent: Path,
-        probe: Probe,
-        vehicle: Vehicle,
+        probe: Probe | None,
+        vehicle: Autopilot,
         stop: threading.Event,
     ) -> None:
         self._hardware, self._survey, self._parent, self._probe = hardware, survey, parent, probe
@@ -90,12 +91,12 @@ class _Daemon:
 
     def _plain_problem(self) -> str:
         """What shows without a trial."""
-        gps = self._vehicle.latest("GPS_RAW_INT")
+        fix = self._vehicle.fix()
         if self._hardware.disk.free_bytes(self._parent) <= RESERVE_BYTES:
             return "disk full"
         if not self._vehicle.wait_for(self._vehicle.can_place, _IDLE_S):
             return "no positions"
-        if self._survey.vehicle.require_rtk and not (gps and gps["fix_type"] == RTK_FIXED):
+        if self._survey.vehicle.require_rtk and not (fix and fix.type == RTK_FIXED):
             return "no RTK fix"
         return ""
 

@@ -13,10 +13,10 @@ from radiosurvey.acquisition.core.findings import Finding
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.flight import preflight
 from radiosurvey.acquisition.flight.monitor import Monitor
+from radiosurvey.acquisition.kinds import open_instrument
+from radiosurvey.acquisition.platforms.base import Autopilot, Mission
 from radiosurvey.acquisition.platforms.connection import connect
-from radiosurvey.acquisition.platforms.mavlink.link import Vehicle
-from radiosurvey.acquisition.platforms.px4.mission import Mission
-from radiosurvey.acquisition.receivers.instrument import Instrument, open_instrument
+from radiosurvey.acquisition.receivers.instrument import Instrument
 from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.routes.plan import Plan
 
@@ -27,6 +27,8 @@ _GIVE_UP_S = 30.0  # Without blocks for this long, flying on only empties the ba
 
 @dataclass(frozen=True)
 class Status:
+    """How far a sortie has come."""
+
     blocks: int
     lost: int
     lines_flown: int
@@ -44,17 +46,19 @@ class Checked:
     plan: Plan
     findings: list[Finding]
     receiver: Instrument | None
-    vehicle: Vehicle | None
+    vehicle: Autopilot | None
 
 
 @contextmanager
-def checked(hardware: Hardware, plan: Plan, folder: Path, probe: Probe) -> Iterator[Checked]:
+def checked(hardware: Hardware, plan: Plan, folder: Path, probe: Probe | None) -> Iterator[Checked]:
     """Open the devices and run the whole pre-flight check. It gives no order."""
     findings: list[Finding] = []
     receiver = vehicle = None
     with ExitStack() as stack:
         try:
-            vehicle = stack.enter_context(connect(hardware.vehicle_url, hardware.clock))
+            vehicle = stack.enter_context(
+                connect(hardware.vehicle_url(plan.survey.vehicle.url), hardware.clock)
+            )
             findings += preflight.check_vehicle(vehicle, plan)
         except VehicleError as error:
             findings.append(Finding("link", "fail", None, str(error).rstrip(".")))
@@ -68,6 +72,7 @@ def checked(hardware: Hardware, plan: Plan, folder: Path, probe: Probe) -> Itera
 
 
 def require_go(findings: Iterable[Finding], ignored: Collection[str] = ()) -> None:
+    """Raise an error that lists the failed checks, unless the user has overruled them all."""
     if failed := [f for f in findings if f.status == "fail" and f.name not in ignored]:
         raise RadioSurveyError(f"No go: {'; '.join(f'{f.name} ({f.detail})' for f in failed)}.")
 
@@ -88,7 +93,7 @@ def fly(
     require_go(ready.findings, ignored)
     vehicle, receiver, plan = ready.vehicle, ready.receiver, ready.plan
     assert vehicle and receiver
-    mission = Mission(vehicle, plan)
+    mission = vehicle.mission(plan)
     mission.upload()
     if not confirm():
         raise VehicleError("Not confirmed: the mission is uploaded, and nothing was armed.")
@@ -113,7 +118,7 @@ def fly(
 
 class _Follower:
     def __init__(
-        self, vehicle: Vehicle, mission: Mission, recording: Recording, plan: Plan
+        self, vehicle: Autopilot, mission: Mission, recording: Recording, plan: Plan
     ) -> None:
         self._vehicle, self._mission = vehicle, mission
         self._recording, self._plan, self._lines = recording, plan, 0
@@ -131,8 +136,7 @@ class _Follower:
             failing = not recording.running or recording.idle_s > _GIVE_UP_S
             if abort.is_set() or (failing and not (self._taken_over or self._sent_home)):
                 self._send_home(abort)
-            if current := vehicle.latest("MISSION_CURRENT"):
-                self._lines = max(self._lines, self._plan.lines_done(current["seq"]))
+            self._lines = max(self._lines, self._plan.lines_done(vehicle.waypoints_passed() or 0))
             progress(self.status())
             vehicle.clock.sleep(_POLL_S)
 
@@ -142,7 +146,7 @@ class _Follower:
 
     def _send_home(self, abort: threading.Event) -> None:
         """Without a link this does nothing, and is tried again."""
-        if not self._vehicle.await_heartbeat():  # The pilot may have taken over a moment ago.
+        if not self._vehicle.refresh():  # The pilot may have taken over a moment ago.
             return
         if self._vehicle.in_mission:
             try:

@@ -3,24 +3,27 @@
 import fcntl
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import mavsdk
 
 from radiosurvey.acquisition.core.errors import VehicleError
-from radiosurvey.acquisition.core.hardware import Clock
-from radiosurvey.acquisition.platforms.mavlink.link import Vehicle
+from radiosurvey.acquisition.core.hardware import Clock, wait_for
+from radiosurvey.acquisition.platforms.base import Autopilot
+from radiosurvey.acquisition.platforms.mavlink.link import Link
+from radiosurvey.acquisition.platforms.px4.autopilot import Px4
 
 _ONBOARD_COMPUTER_COMPONENT = 191
-_PX4, _ARDUPILOT = 12, 3
+AUTOPILOTS: dict[int, Callable[[Link], Autopilot]] = {12: Px4}  # By MAV_AUTOPILOT.
+_UNSUPPORTED_NAMES = {3: "ArduPilot"}
 _MULTICOPTERS = (2, 3, 13, 14, 15, 29, 35, 43)  # Of MAV_TYPE.
 
 
 @contextmanager
-def connect(url: str, clock: Clock, timeout_s: float = 10.0) -> Iterator[Vehicle]:
-    """A PX4 multicopter at a MAVSDK address. Any other vehicle is an error that names it."""
+def connect(url: str, clock: Clock, timeout_s: float = 10.0) -> Iterator[Autopilot]:
+    """Connect to the multicopter at a MAVSDK address. An unsupported one is an error."""
     mavsdk.log_subscribe(lambda *_: True)  # True keeps the library off the console.
     with _exclusive(url), ExitStack() as stack:
         system = stack.enter_context(_autopilot(url, 1, timeout_s))
@@ -28,9 +31,9 @@ def connect(url: str, clock: Clock, timeout_s: float = 10.0) -> Iterator[Vehicle
         if (system_id := system.get_system_id()) != 1:
             stack.close()
             system = stack.enter_context(_autopilot(url, system_id, timeout_s))
-        vehicle, stop = Vehicle(system, clock), threading.Event()
-        _require_supported(vehicle, url)
-        thread = threading.Thread(target=vehicle.maintain, args=(stop,), daemon=True)
+        link, stop = Link(system, clock), threading.Event()
+        vehicle = _recognised(link, url)
+        thread = threading.Thread(target=link.maintain, args=(stop,), daemon=True)
         thread.start()
         try:
             yield vehicle
@@ -62,20 +65,20 @@ def _autopilot(url: str, own_system_id: int, timeout_s: float) -> Iterator[Any]:
         yield system
 
 
-def _require_supported(vehicle: Vehicle, url: str) -> None:
-    """Modes, parameters and missions mean other things to another autopilot."""
-    vehicle.await_heartbeat()
-    vehicle.wait_for(lambda: vehicle.latest("HEARTBEAT"), 10)
-    heartbeat = vehicle.latest("HEARTBEAT")
+def _recognised(link: Link, url: str) -> Autopilot:
+    """The autopilot that the heartbeat names."""
+    link.await_heartbeat()
+    wait_for(link.clock, lambda: link.latest("HEARTBEAT"), 10)
+    heartbeat = link.latest("HEARTBEAT")
     if heartbeat is None:
         raise VehicleError(f"The autopilot on {url} has fallen silent; check power and wiring.")
-    if (autopilot := heartbeat["autopilot"]) != _PX4:
-        name = "ArduPilot" if autopilot == _ARDUPILOT else f"autopilot {autopilot} of MAV_AUTOPILOT"
+    if (autopilot := heartbeat["autopilot"]) not in AUTOPILOTS:
+        name = _UNSUPPORTED_NAMES.get(autopilot, f"autopilot {autopilot} of MAV_AUTOPILOT")
         problem = f"runs {name}, which is not supported"
     elif heartbeat["type"] not in _MULTICOPTERS:
         problem = f"is of MAV_TYPE {heartbeat['type']}, which is not supported"
     else:
-        return
+        return AUTOPILOTS[autopilot](link)
     raise VehicleError(f"The vehicle on {url} {problem}; radiosurvey needs a PX4 multicopter.")
 
 

@@ -1,4 +1,4 @@
-"""The receiver that a survey names, as the field commands see it: a USRP or a modem."""
+"""A receiver as the field commands see it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,25 +6,19 @@ from typing import Protocol
 
 from radiosurvey.acquisition.capture.recording import Recording
 from radiosurvey.acquisition.core.findings import Finding
-from radiosurvey.acquisition.core.hardware import Hardware
-from radiosurvey.acquisition.platforms.mavlink.link import Vehicle
-from radiosurvey.acquisition.receivers.modem.instrument import ModemInstrument
-from radiosurvey.acquisition.receivers.radio.instrument import UsrpInstrument
-from radiosurvey.acquisition.receivers.radio.probe import Probe
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.platforms.base import PositionSource
 
 
 class Instrument(Protocol):
-    def responds(self) -> bool: ...
+    """An open receiver. Every fault of the device is a `RadioError`."""
 
-    def check(self) -> Iterator[Finding]: ...
+    def responds(self) -> bool:
+        """Whether it is still there."""
 
-    def recording(self, vehicle: Vehicle, folder: Path) -> Recording: ...
+    def check(self) -> Iterator[Finding]:
+        """Try it on the ground."""
+
+    def recording(self, vehicle: PositionSource, folder: Path) -> Recording:
+        """A recording into a new folder, which runs for the length of a `with` block."""
 
     def close(self) -> None: ...
-
-
-def open_instrument(hardware: Hardware, survey: Survey, probe: Probe) -> Instrument:
-    if survey.modem:
-        return ModemInstrument(hardware, survey, survey.modem)
-    return UsrpInstrument(hardware, survey, probe)

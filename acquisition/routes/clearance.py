@@ -7,7 +7,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.survey.settings import Mast, Survey
 
 MAX_BEACON_DISTANCE_M = 20_000
 NEAR_HOME_M = 10.0  # Nearer than this, a return does not climb.
@@ -15,6 +15,7 @@ _STEP_M = 0.25
 
 
 def require_allowed_height(survey: Survey) -> None:
+    """Refuse a line or a return above `flight.max_height_m`."""
     flight = survey.flight
     for what, height_m in (("survey", max(flight.height_m)), ("return", survey.return_height_m)):
         if height_m > flight.max_height_m:
@@ -24,48 +25,41 @@ def require_allowed_height(survey: Survey) -> None:
             )
 
 
-def beacon_xyz(survey: Survey) -> Array | None:
-    """The top of the beacon's mast in the survey's frame, if the survey says where it stands."""
-    if survey.beacon.position is None:
-        return None
-    latitude_deg, longitude_deg, height_m = survey.beacon.position
-    return np.append(LocalFrame.of(survey.area).to_xy(latitude_deg, longitude_deg), height_m)
+def require_clear_of_mast(survey: Survey, path_xyz: Array) -> None:
+    """Refuse a path (N, 3), from the ground at home, that comes too near the transmitter.
 
-
-def require_clear_of_beacon(survey: Survey, route_xyz: Array) -> None:
-    """The route (N, 3) starts on the ground at home. A return may begin anywhere along it, and a
-    resumed sortie may fly straight out to any of its waypoints.
+    A return may begin anywhere along it, and a resumed sortie may fly out to any of its waypoints.
     """
-    if (top := beacon_xyz(survey)) is None:
+    top, transmitter = survey.mast_xyz, survey.measure.mast
+    if top is None or transmitter is None:
         return
-    _require_plausible(survey, top, route_xyz)
-    along_m = np.cumsum(np.linalg.norm(np.diff(route_xyz, axis=0, prepend=0), axis=1))
+    _require_plausible(survey.area.frame, transmitter, top, path_xyz)
+    along_m = np.cumsum(np.linalg.norm(np.diff(path_xyz, axis=0, prepend=0), axis=1))
     steps_m = np.union1d(along_m, np.arange(along_m[0], along_m[-1], _STEP_M))
-    points = np.column_stack([np.interp(steps_m, along_m, axis) for axis in route_xyz.T])
-    home, mast = route_xyz[0, :2], top[:2]
+    points = np.column_stack([np.interp(steps_m, along_m, axis) for axis in path_xyz.T])
+    home, mast = path_xyz[0, :2], top[:2]
     ways = {
         "route": points,
-        "way out to a line": _nearest_on_way(route_xyz[1:], home, mast, 0.0),
+        "way out to a line": _nearest_on_way(path_xyz[1:], home, mast, 0.0),
         "return": _nearest_on_way(points, home, mast, survey.return_height_m),
     }
     for what, places in ways.items():
         beside_m = np.linalg.norm(places[:, :2] - mast, axis=1)
         distance_m = np.hypot(beside_m, np.maximum(places[:, 2] - top[2], 0)).min()
-        if distance_m < survey.beacon.clearance_m:
+        if distance_m < transmitter.clearance_m:
             raise InputError(
                 f"The {what} passes {math.floor(10 * distance_m + 1e-3) / 10} m from the beacon's "
-                f"mast, within beacon.clearance_m = {survey.beacon.clearance_m:g}. Move the beacon "
+                f"mast, within beacon.clearance_m = {transmitter.clearance_m:g}. Move the beacon "
                 "or the take-off point, or fly higher."
             )
 
 
-def _require_plausible(survey: Survey, top: Array, route_xyz: Array) -> None:
-    distance_m = np.linalg.norm(route_xyz[:, :2] - top[:2], axis=1).min()
+def _require_plausible(frame: LocalFrame, mast: Mast, top: Array, path_xyz: Array) -> None:
+    distance_m = np.linalg.norm(path_xyz[:, :2] - top[:2], axis=1).min()
     if distance_m <= MAX_BEACON_DISTANCE_M:
         return
-    assert survey.beacon.position
-    swapped = LocalFrame.of(survey.area).to_xy(*survey.beacon.position[1::-1])
-    is_swapped = math.dist(swapped, route_xyz[0, :2]) <= MAX_BEACON_DISTANCE_M
+    swapped = frame.to_xy(mast.longitude_deg, mast.latitude_deg)
+    is_swapped = math.dist(swapped, path_xyz[0, :2]) <= MAX_BEACON_DISTANCE_M
     raise InputError(
         f"beacon.position lies {distance_m / 1e3:,.0f} km from the route; the limit is "
         f"{MAX_BEACON_DISTANCE_M / 1e3:g} km. "

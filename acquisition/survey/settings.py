@@ -1,34 +1,35 @@
 """The survey's settings and their limits. Descriptions become the comments of survey.toml."""
 
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
 
+import numpy as np
 from pydantic import (
     BaseModel,
-    BeforeValidator,
     ConfigDict,
     Field,
+    InstanceOf,
+    PlainSerializer,
     StrictBool,
     field_validator,
     model_validator,
 )
 
-FULL_SCALE = 32767  # Of a 16-bit sample: 0 dBFS.
-MAX_BLOCK_SAMPLES = 1_000_000
-MIN_BLOCK_SYMBOLS = 12
-MAX_FRAME_SAMPLES = 200_000
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.frame import LocalFrame
+
 DERIVED: dict[str, Any] = {"derived": True}  # Marks a field that users do not type.
-USRP_SECTIONS = ("waveform", "beacon", "receiver")  # A [modem] replaces these.
-_MODEM_BYTES_PER_S = 30e3  # Nearly all of it is telemetry.
-_MIN_HOVER_SPACING_M, _MAX_HOVER_POINTS = 2.0, 100_000
+USERS_CHOICE: dict[str, Any] = {"users_choice": True}  # Marks a default that `init` comments out.
 
 _Arm = Annotated[float, Field(ge=-5, le=5)]
-_ANTENNA_OFFSET = Field(
-    default=(0.0, 0.0, 0.0), description="From the centre of gravity: forward, right, down."
-)
 
 
 class Section(BaseModel):
+    """One [section] of survey.toml."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="before")
@@ -65,6 +66,10 @@ class Area(Section):
     outline_m: tuple[tuple[float, float], ...] = Field(default=(), json_schema_extra=DERIVED)
 
     @property
+    def frame(self) -> LocalFrame:
+        return LocalFrame(self.latitude_deg, self.longitude_deg, self.bearing_deg)
+
+    @property
     def width_m(self) -> float:
         return (self.lines - 1) * self.line_spacing_m
 
@@ -79,6 +84,12 @@ class Flight(Section):
         description="Above the take-off point. A list, such as [7, 12], flies the area at each.",
     )
     speed_m_s: float = Field(default=4.0, ge=0.5, le=12)
+    readings_per_point: int = Field(
+        default=0,
+        ge=0,
+        le=100,
+        description="Hover at each grid point for this many. 0 reads along the lines, nonstop.",
+    )
     yaw_deg: float | None = Field(
         default=None,
         ge=-360,
@@ -147,157 +158,8 @@ class Flight(Section):
         return self
 
 
-class Waveform(Section):
-    """The OFDM beacon. Transmitter, recorder and processing must agree on all of it."""
-
-    frequency_hz: float = Field(
-        default=918e6,
-        ge=70e6,
-        le=6e9,
-        description="Nothing is transmitted until you set this. 918 MHz is not free everywhere.",
-    )
-    sample_rate_hz: float = Field(default=5e6, ge=100e3, le=20e6)
-    subcarriers: int = Field(default=1024, ge=256, le=8192, multiple_of=2)
-    used_subcarriers: int = Field(
-        default=600,
-        ge=128,
-        multiple_of=2,
-        description="Half on each side of the unused centre one.",
-    )
-    prefix_samples: int = Field(
-        default=256, ge=8, description="Echoes up to this delay are counted."
-    )
-    symbols_per_frame: int = Field(default=12, ge=4, le=256)
-    sequence_seed: int = Field(default=0, ge=0, lt=2**32, description="Selects the pilot sequence.")
-
-    @property
-    def symbol_samples(self) -> int:
-        return self.subcarriers + self.prefix_samples
-
-    @property
-    def frame_samples(self) -> int:
-        return self.symbol_samples * self.symbols_per_frame
-
-    @model_validator(mode="after")
-    def _parts_fit(self) -> Self:
-        if self.used_subcarriers >= self.subcarriers:
-            raise ValueError("used_subcarriers must be less than subcarriers")
-        if self.prefix_samples > self.subcarriers // 2:
-            raise ValueError("prefix_samples must be at most half of subcarriers")
-        if self.frame_samples > MAX_FRAME_SAMPLES:
-            raise ValueError(
-                f"symbols_per_frame gives a frame of {self.frame_samples:,} samples; "
-                f"the limit is {MAX_FRAME_SAMPLES:,}"
-            )
-        return self
-
-
-class Radio(Section):
-    device_args: str = Field(
-        default="type=b200",
-        pattern=r"\w+\s*=\s*\w+",
-        description="UHD device arguments. Never empty: UHD would search the network.",
-    )
-    lo_offset_hz: float = Field(
-        default=3e6,
-        ge=-8e6,
-        le=8e6,
-        description="Keeps oscillator leakage and IQ images off the pilots.",
-    )
-
-
-class Beacon(Radio):
-    """The transmitter on the ground."""
-
-    gain_db: float | None = Field(
-        default=None,
-        ge=0,
-        le=89.75,
-        description="Nothing is transmitted until you set this. The top gain gives up to +20 dBm.",
-        examples=[60.0],
-    )
-    position: (
-        tuple[
-            Annotated[float, Field(ge=-85, le=85)], Annotated[float, Field(ge=-180, le=180)], float
-        ]
-        | None
-    ) = Field(
-        default=None,
-        description="Its antenna: latitude, longitude, and metres above the take-off point.",
-        examples=[(58.3398, 8.5204, 0.5)],
-    )
-    clearance_m: float = Field(
-        default=5.0,
-        ge=1,
-        le=500,
-        description="No route or return may come this near the mast at that position.",
-    )
-    peak_amplitude: float = Field(
-        default=0.7,
-        gt=0,
-        le=0.8,
-        description="The frame's largest sample. Full scale causes spurs.",
-    )
-
-
-class Receiver(Radio):
-    """The radio on the vehicle."""
-
-    gain_db: float = Field(default=40.0, ge=0, le=76)
-    antenna: Literal["RX2", "TX/RX"] = Field(
-        default="RX2", description='The port: "RX2" or "TX/RX".'
-    )
-    blocks_per_s: float = Field(default=15.0, ge=1, le=100)
-    block_samples: int = Field(default=100_000, le=MAX_BLOCK_SAMPLES)
-    lead_in_samples: int = Field(
-        default=2000,
-        ge=0,
-        le=100_000,
-        description="Dropped before each block while the radio settles.",
-    )
-    antenna_offset_m: tuple[_Arm, _Arm, _Arm] = _ANTENNA_OFFSET
-
-    @property
-    def bytes_per_s(self) -> float:
-        return self.blocks_per_s * self.block_samples * 4
-
-    @field_validator("antenna", mode="before")
-    @classmethod
-    def _any_case(cls, value: Any) -> Any:
-        return value.upper() if isinstance(value, str) else value
-
-
-class Modem(Section):
-    """A Quectel RM5xx modem is the receiver, and the base stations are the transmitters."""
-
-    port: str = Field(
-        default="/dev/radiosurvey-modem",
-        min_length=1,
-        description="Its AT port. The Pi set-up makes this name; otherwise often /dev/ttyUSB2.",
-    )
-    baud: int = Field(default=115_200, ge=9600, le=4_000_000)
-    readings_per_point: int = Field(
-        default=5,
-        ge=0,
-        le=100,
-        description="Hover at each grid point for this many. 0 reads along the lines, nonstop.",
-    )
-    readings_per_s: float = Field(
-        default=1.5, ge=0.2, le=10, description="A reading may take the modem 0.6 s."
-    )
-    timeout_s: float = Field(
-        default=1.0, ge=0.3, le=5, description="A reply that takes longer is given up."
-    )
-    lte_sinr_scale: tuple[float, float] | None = Field(
-        default=None,
-        description="Slope and offset from the modem's SINR to dB. Unset: [2, -20] on an RM5xx.",
-        examples=[(2.0, -20.0)],
-    )
-    antenna_offset_m: tuple[_Arm, _Arm, _Arm] = _ANTENNA_OFFSET
-
-
 class Vehicle(Section):
-    """The link to PX4."""
+    """The link to the autopilot."""
 
     url: str = Field(
         default="serial:///dev/serial0:921600",
@@ -315,38 +177,81 @@ class Vehicle(Section):
     )
 
 
-class Survey(Section):
+class ReceiverSettings(Section, ABC):
+    """What every receiver's section of the survey tells the rest of the program."""
+
+    name: ClassVar[str]  # The receiver's key in each table of kinds.
+    section: ClassVar[str]
+
+    antenna_offset_m: tuple[_Arm, _Arm, _Arm] = Field(
+        default=(0.0, 0.0, 0.0), description="From the centre of gravity: forward, right, down."
+    )
+
+    @property
+    @abstractmethod
+    def slots_per_s(self) -> float:
+        """How often it takes a block or a reply."""
+
+    @property
+    @abstractmethod
+    def bytes_per_s(self) -> float:
+        """What its recording takes on disk."""
+
+    @property
+    @abstractmethod
+    def scale(self) -> object:
+        """The settings on which its levels depend. Flights that differ in them are never joined."""
+
+    @classmethod
+    def upgraded(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """A survey's table, with the keys of earlier releases in their present places."""
+        return table
+
+    def require_fit(self, measure: "MeasureSettings") -> None:
+        """Raise ValueError if it cannot record what the measure needs."""
+
+
+class Mast(NamedTuple):
+    """A transmitter of the user's own."""
+
+    latitude_deg: float
+    longitude_deg: float
+    height_m: float  # Above the take-off point.
+    clearance_m: float
+
+
+class MeasureSettings(Section):
+    """What is measured. Each field is a section of survey.toml."""
+
+    name: ClassVar[str]  # The measure's key in each table of kinds.
+
+    @property
+    def scale(self) -> object:
+        """The settings on which its levels depend. Flights that differ in them are never joined."""
+        return self.name
+
+    @property
+    def mast(self) -> Mast | None:
+        """The transmitter, if it is the user's own and the survey says where it stands."""
+        return None
+
+    def advice(self) -> list[str]:
+        """What `plan` should remind the user of."""
+        return []
+
+
+Settings = TypeVar("Settings", bound=Section)
+
+
+@dataclass(frozen=True)
+class Survey:
     """Everything in survey.toml."""
 
     area: Area
-    flight: Flight = Flight()
-    waveform: Waveform = Waveform()
-    beacon: Beacon = Beacon()
-    receiver: Receiver = Receiver()
-    modem: Modem | None = None
-    vehicle: Vehicle = Vehicle()
-
-    @property
-    def antenna_offset_m(self) -> tuple[float, float, float]:
-        return (self.modem or self.receiver).antenna_offset_m
-
-    @property
-    def slots_per_s(self) -> float:
-        return self.modem.readings_per_s if self.modem else self.receiver.blocks_per_s
-
-    @property
-    def bytes_per_s(self) -> float:
-        return _MODEM_BYTES_PER_S if self.modem else self.receiver.bytes_per_s
-
-    @property
-    def readings_per_point(self) -> int:
-        """0 unless the survey is a hover grid."""
-        return self.modem.readings_per_point if self.modem else 0
-
-    @property
-    def hold_s(self) -> float:
-        """The stay at each grid point. The readings run freely, so it has room for one more."""
-        return (self.readings_per_point + 1) / self.slots_per_s if self.readings_per_point else 0.0
+    flight: Flight
+    measure: MeasureSettings
+    receiver: ReceiverSettings
+    vehicle: Vehicle
 
     @property
     def yaw_deg(self) -> float:
@@ -357,63 +262,38 @@ class Survey(Section):
     def return_height_m(self) -> float:
         return self.flight.return_height_m or max(self.flight.height_m) + 8
 
+    @property
+    def mast_xyz(self) -> Array | None:
+        """The top of the transmitter's mast in the area's frame, if that is known."""
+        if (mast := self.measure.mast) is None:
+            return None
+        return np.append(self.area.frame.to_xy(*mast[:2]), mast.height_m)
+
+    def part(self, kind: type[Settings]) -> Settings:
+        """Its receiver's or measure's settings, for code that serves only that kind."""
+        for settings in (self.receiver, self.measure):
+            if isinstance(settings, kind):
+                return settings
+        raise InputError(f"That cannot be done with a survey that has a [{self.receiver.section}].")
+
+    def sections(self) -> dict[str, Section]:
+        """By name, in the order of survey.toml."""
+        of_kinds = {**dict(self.measure), self.receiver.section: self.receiver}
+        return {"area": self.area, "flight": self.flight, **of_kinds, "vehicle": self.vehicle}
+
+    def table(self) -> dict[str, Any]:
+        """Every key and value, as captures and sets store them."""
+        return {name: section.model_dump(mode="json") for name, section in self.sections().items()}
+
     def measures_like(self, other: "Survey") -> bool:
-        """Whether both have the same lines, and give readings on the same scale."""
+        """Whether both ask for the same lines, and give readings on the same scale."""
 
-        def essence(survey: Survey) -> object:
-            lines = survey.area, survey.flight.height_m, survey.yaw_deg
-            if survey.modem:
-                return lines, survey.readings_per_point
-            beacon = survey.waveform, survey.beacon.gain_db, survey.beacon.peak_amplitude
-            return lines, beacon, survey.receiver.gain_db, survey.receiver.antenna
+        def shared(s: Survey) -> object:
+            lines = s.area, s.flight.height_m, s.yaw_deg, s.flight.readings_per_point
+            return lines, s.measure.scale, s.receiver.scale
 
-        return essence(self) == essence(other)
-
-    @model_validator(mode="after")
-    def _points_fit(self) -> Self:
-        area, heights = self.area, len(self.flight.height_m)
-        points = heights * area.lines * (area.line_length_m // area.line_spacing_m + 1)
-        if self.hold_s and (
-            area.line_spacing_m < _MIN_HOVER_SPACING_M or points > _MAX_HOVER_POINTS
-        ):
-            raise ValueError(
-                f"a hover grid needs an area.line_spacing_m of {_MIN_HOVER_SPACING_M:g} or more, "
-                f"and at most {_MAX_HOVER_POINTS:,} points; or set modem.readings_per_point = 0"
-            )
-        return self
-
-    @model_validator(mode="after")
-    def _blocks_fit(self) -> Self:
-        receiver, waveform = self.receiver, self.waveform
-        least = MIN_BLOCK_SYMBOLS * waveform.symbol_samples
-        if receiver.block_samples < least:
-            raise ValueError(
-                f"receiver.block_samples must be at least {least:,} ({MIN_BLOCK_SYMBOLS} symbols)"
-            )
-        burst = receiver.block_samples + receiver.lead_in_samples
-        if burst * receiver.blocks_per_s > 0.9 * waveform.sample_rate_hz:
-            raise ValueError(
-                "receiver.blocks_per_s times receiver.block_samples (with the lead-in) "
-                "must stay under 90 % of waveform.sample_rate_hz"
-            )
-        return self
+        return shared(self) == shared(other)
 
 
-def _as_flown(table: Any) -> Any:
-    """A stored survey names every key that its release had. Version 1 flew no check line."""
-    if isinstance(table, dict) and isinstance(table.get("flight"), dict):
-        return {**table, "flight": {"check_line": False, **table["flight"]}}
-    return table
-
-
-StoredSurvey = Annotated[Survey, BeforeValidator(_as_flown)]  # In a capture or a set.
-
-EXAMPLE = Survey(area=Area(latitude_deg=58.34, longitude_deg=8.52))
-# The paper's 4G survey: 252 by 260 m.
-CELLULAR_EXAMPLE = Survey(
-    area=EXAMPLE.area.model_copy(
-        update={"lines": 64, "line_spacing_m": 4.0, "line_length_m": 260.0}
-    ),
-    flight=Flight(height_m=(20.0,)),
-    modem=Modem(),
-)
+# For a pydantic model that holds a survey. `kinds.with_settings` parses it beforehand.
+StoredSurvey = Annotated[InstanceOf[Survey], PlainSerializer(Survey.table)]

@@ -6,9 +6,9 @@ from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
 
-from radiosurvey.acquisition.capture.folder import HEADER, read_header
+from radiosurvey.acquisition.capture.folder import HEADER
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.routes.line_numbers import survey_lines
+from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.batch.processing import fingerprint_of, measure_one
 from radiosurvey.processing.batch.sorties import difference, join, runs_of_sorties

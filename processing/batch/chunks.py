@@ -8,10 +8,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from radiosurvey.acquisition import __version__
-from radiosurvey.acquisition.capture.folder import DATA, HEADER, JOURNAL, TELEMETRY, TESTS
+from radiosurvey.acquisition.beacon.settings import Waveform
+from radiosurvey.acquisition.capture.folder import HEADER, JOURNAL, TELEMETRY
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.files import atomic_output, write_text
-from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.acquisition.receivers.radio.capture import DATA, TESTS
 from radiosurvey.processing.measures.beacon.blocks import Blocks, Source
 from radiosurvey.processing.measures.beacon.power.tracking import empty_table, read_blocks
 from radiosurvey.processing.sets.flags import Flag

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.routes.line_numbers import Line, survey_lines
+from radiosurvey.acquisition.routes.route import Line
 from radiosurvey.processing.positions.placing import sorted_onto_lines
 from radiosurvey.processing.positions.two_passes import Series, fit_passes
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag

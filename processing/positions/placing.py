@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.platforms.px4.telemetry import RTK_FIXED
-from radiosurvey.acquisition.routes.line_numbers import Line, survey_lines
+from radiosurvey.acquisition.platforms.track import RTK_FIXED
+from radiosurvey.acquisition.routes.route import Line
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.sets.flags import BAD_POSITION, NO_POWER, Flag
 

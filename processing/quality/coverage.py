@@ -3,7 +3,6 @@
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.routes.line_numbers import survey_lines
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.quality.anomalies import beacon_lost
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag

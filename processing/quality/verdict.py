@@ -8,8 +8,7 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, Status, finding, grade
-from radiosurvey.acquisition.platforms.px4.telemetry import RTK_FIXED
-from radiosurvey.acquisition.routes.line_numbers import survey_lines
+from radiosurvey.acquisition.platforms.track import RTK_FIXED
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, yaw_error_deg
 from radiosurvey.processing.quality import anomalies, self_checks

@@ -18,7 +18,7 @@ from radiosurvey.acquisition.core.files import atomic_output, require_file
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.receivers.modem.port import Identity
 from radiosurvey.acquisition.receivers.modem.replies import METRICS
-from radiosurvey.acquisition.receivers.usrp.device import Tuning
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
 from radiosurvey.acquisition.survey.settings import StoredSurvey
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 

@@ -8,20 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from radiosurvey.acquisition.capture.folder import HEADER, read_capture, read_header
+from radiosurvey.acquisition.beacon.settings import Beacon, Waveform
+from radiosurvey.acquisition.capture.folder import HEADER
 from radiosurvey.acquisition.capture.writer import require_new_folder
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.files import refuse_overwrite, write_text
 from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.kinds import read_header
+from radiosurvey.acquisition.receivers.radio.capture import read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
-from radiosurvey.acquisition.survey.settings import (
-    CELLULAR_EXAMPLE,
-    EXAMPLE,
-    Beacon,
-    Survey,
-    Waveform,
-)
-from radiosurvey.acquisition.survey_file import read_survey, survey_text
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.survey_file import CELLULAR_EXAMPLE, EXAMPLE, read_survey, survey_text
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap, make_maps

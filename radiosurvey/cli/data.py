@@ -94,7 +94,7 @@ def process(
 
 
 def _print_summary(results: list["Result"]) -> None:
-    from radiosurvey.acquisition.survey.settings import Waveform
+    from radiosurvey.acquisition.beacon.settings import Waveform
     from radiosurvey.processing.quality.verdict import judge
     from radiosurvey.processing.sets.measurement_set import load
 

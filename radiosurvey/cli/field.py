@@ -40,10 +40,9 @@ _flights_option = output_option("The folder of numbered flights.", default="flig
 def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force: bool) -> None:
     """Transmit the beacon until Ctrl-C."""
     from radiosurvey.acquisition.beacon.transmitter import require_transmit_order, transmit
+    from radiosurvey.acquisition.beacon.waveform import save_frame
     from radiosurvey.acquisition.core.files import refuse_overwrite
-    from radiosurvey.acquisition.receivers.radio.sigmf_meta import save_frame
-    from radiosurvey.acquisition.survey.settings import EXAMPLE
-    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.acquisition.survey_file import EXAMPLE, read_survey
 
     survey = read_survey(survey_path) if survey_path else EXAMPLE
     if save:
@@ -162,7 +161,6 @@ def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) 
         write_parameters,
     )
     from radiosurvey.acquisition.platforms.px4.parameters import (
-        ESSENTIAL,
         differences,
         read_params,
         wanted_parameters,
@@ -206,7 +204,6 @@ def _hardware(survey: "Survey", sim: Path | None) -> "Hardware":
         from radiosurvey.sim.runner import simulated_hardware
 
         return simulated_hardware(sim)
-    from radiosurvey.acquisition.core.hardware import real_hardware
 
     return real_hardware(survey)
 

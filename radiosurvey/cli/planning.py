@@ -15,8 +15,7 @@ from radiosurvey.cli.common import PATH, force_option, lines_option, output_opti
 def init(path: Path | None, output: Path | None, cellular: bool, force: bool) -> None:
     """Write a commented survey.toml, at PATH or here."""
     from radiosurvey.acquisition.core.files import refuse_overwrite, write_text
-    from radiosurvey.acquisition.survey.settings import CELLULAR_EXAMPLE, EXAMPLE
-    from radiosurvey.acquisition.survey_file import survey_text
+    from radiosurvey.acquisition.survey_file import CELLULAR_EXAMPLE, EXAMPLE, survey_text
 
     path = path or output or Path()
     if path.is_dir() or not path.suffix:

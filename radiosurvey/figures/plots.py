@@ -14,7 +14,6 @@ from matplotlib.patches import Circle, Patch, Polygon
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.frame import LocalFrame
-from radiosurvey.acquisition.routes.clearance import beacon_xyz
 from radiosurvey.acquisition.routes.plan import Plan
 
 if TYPE_CHECKING:

@@ -14,12 +14,12 @@ import pytest
 from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.capture.writer import CaptureWriter
 from radiosurvey.acquisition.core.errors import OverwriteError, RadioError, VehicleError
-from radiosurvey.acquisition.core.hardware import Disk, real_hardware
+from radiosurvey.acquisition.core.hardware import Disk
 from radiosurvey.acquisition.core.watchdog import notify_alive
 from radiosurvey.acquisition.platforms.connection import _exclusive, connect
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
 from radiosurvey.acquisition.receivers.radio.schedule import Block
 from radiosurvey.acquisition.receivers.usrp import usb
-from radiosurvey.acquisition.receivers.usrp.device import Tuning
 from tests.builders import survey
 
 HEADER = capture.Header(

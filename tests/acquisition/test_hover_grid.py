@@ -5,9 +5,8 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.routes.plan import cruise_time_s, make_plans
-from radiosurvey.acquisition.survey.settings import CELLULAR_EXAMPLE
-from radiosurvey.acquisition.survey_file import read_survey
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey_file import CELLULAR_EXAMPLE, read_survey
 from tests.modem_surveys import cellular_survey
 
 

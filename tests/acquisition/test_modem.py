@@ -14,7 +14,6 @@ from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.core.hardware import Disk, Hardware
 from radiosurvey.acquisition.receivers.modem.port import Identity, ModemPort
 from radiosurvey.acquisition.receivers.modem.replies import Cell, parse_neighbours, parse_serving
-from radiosurvey.acquisition.survey.settings import Modem
 
 SCALE = 2, -20
 LTE = '"LTE","FDD",242,01,328261F,280,275,1,4,4,BE3,-99,-14,-66,7,4,30,-'

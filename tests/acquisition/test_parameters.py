@@ -3,13 +3,11 @@ import pytest
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.platforms.px4.parameters import (
     CONFIGS,
-    ESSENTIAL,
     differences,
     read_params,
     wanted_parameters,
 )
-from radiosurvey.acquisition.survey.settings import EXAMPLE
-from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.acquisition.survey_file import EXAMPLE, survey_text
 from tests.builders import survey
 
 SHIPPED = sorted((CONFIGS / "px4").glob("*.params"))

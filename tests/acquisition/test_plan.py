@@ -13,8 +13,8 @@ from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.platforms.connection import connect
 from radiosurvey.acquisition.platforms.px4.qgc import plan_text
 from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
-from radiosurvey.acquisition.routes.plan import cruise_time_s, make_plans
-from radiosurvey.acquisition.survey.settings import EXAMPLE
+from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey_file import EXAMPLE
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.runner import simulator
 from tests.builders import survey

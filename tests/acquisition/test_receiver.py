@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.receivers.radio.schedule import Schedule
-from radiosurvey.acquisition.receivers.usrp.receiver import BlockReceiver
 from radiosurvey.sim.radios import uhd_types
 from radiosurvey.sim.radios.uhd_types import RXMetadataErrorCode as Code
 from tests.builders import survey

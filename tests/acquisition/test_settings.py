@@ -6,10 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.routes.line_numbers import survey_lines
 from radiosurvey.acquisition.routes.plan import make_plans
-from radiosurvey.acquisition.survey.settings import EXAMPLE
-from radiosurvey.acquisition.survey_file import read_survey, survey_text
+from radiosurvey.acquisition.survey_file import EXAMPLE, read_survey, survey_text
 from tests.builders import survey
 
 TEXT = survey_text(EXAMPLE)

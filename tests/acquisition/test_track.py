@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.clock_fit import fit_clock
-from radiosurvey.acquisition.platforms.px4.telemetry import Message
+from radiosurvey.acquisition.platforms.base import Message
 from radiosurvey.acquisition.platforms.track import Track
 
 METRES_PER_DEGREE = 6_371_000 * np.pi / 180

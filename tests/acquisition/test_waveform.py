@@ -4,8 +4,8 @@ import sigmf
 from hypothesis import given
 from hypothesis import strategies as st
 
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.acquisition.beacon.waveform import frame
-from radiosurvey.acquisition.survey.settings import Waveform
 from tests.signals import documented_frame
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from pyproj import Geod
 
-from radiosurvey.acquisition.capture.folder import read_capture
 from radiosurvey.acquisition.flight import sortie
+from radiosurvey.acquisition.receivers.radio.capture import read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.processing.batch.campaign import unfinished_lines

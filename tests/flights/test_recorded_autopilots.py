@@ -10,13 +10,12 @@ import pytest
 from pymavlink.dialects.v20 import common as mavlink
 from pyproj import Geod
 
-from radiosurvey.acquisition.capture.folder import Start, read_track
-from radiosurvey.acquisition.capture.recording import start_fields
 from radiosurvey.acquisition.capture.writer import CaptureWriter
 from radiosurvey.acquisition.core.errors import VehicleError
 from radiosurvey.acquisition.core.hardware import Disk, Hardware, SystemClock
 from radiosurvey.acquisition.platforms.connection import connect
 from radiosurvey.acquisition.platforms.px4.parameter_link import read_parameters
+from radiosurvey.processing.importers.logs.tracks import read_track
 from radiosurvey.sim.vehicles.link import free_port
 from tests.builders import frames, survey
 

@@ -7,7 +7,7 @@ import pytest
 from distributed import LocalCluster
 
 import radiosurvey
-from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.batch import chunks
 from radiosurvey.processing.batch import processing as batch
 from radiosurvey.processing.batch.workers import executor

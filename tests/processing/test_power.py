@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.acquisition.beacon.waveform import frame
-from radiosurvey.acquisition.survey.settings import Waveform
 from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
 from radiosurvey.processing.sets.flags import Flag
 from tests.signals import NOISE_DBFS, Scene, make_blocks, noise

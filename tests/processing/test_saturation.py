@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.signal import resample, resample_poly
 
-from radiosurvey.acquisition.survey.settings import Waveform
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.measures.beacon.blocks import TEST, Blocks
 from radiosurvey.processing.measures.beacon.power.tracking import empty_table, read_blocks

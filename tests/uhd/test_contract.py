@@ -14,8 +14,6 @@ import uhd
 
 from radiosurvey.acquisition.beacon import transmitter as beacon
 from radiosurvey.acquisition.core.errors import RadioError
-from radiosurvey.acquisition.core.hardware import real_hardware
-from radiosurvey.acquisition.receivers.radio.remote import RemoteReceiver
 from radiosurvey.acquisition.receivers.usrp import device as radio
 from radiosurvey.acquisition.receivers.usrp import gain_switch, receiver
 from radiosurvey.sim.radios import uhd_types

@@ -14,7 +14,7 @@ from scipy.ndimage import median_filter
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.clock_fit import fit_clock
-from radiosurvey.acquisition.platforms.px4.telemetry import Message
+from radiosurvey.acquisition.platforms.base import Message
 
 # Message: the field with the time since boot, and its unit in seconds.
 _STAMPS = {

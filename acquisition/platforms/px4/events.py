@@ -8,6 +8,9 @@ import struct
 from collections.abc import Iterable
 from typing import Any
 
+from radiosurvey.acquisition.core.hardware import wait_for
+from radiosurvey.acquisition.platforms.mavlink.link import Link
+
 NO_MISSION = "it cannot fly the mission"
 _THROTTLE = "the throttle stick is too high"
 _REASONS = {
@@ -28,6 +31,7 @@ _REASONS = {
     "navigator_mis_takeoff_too_low": "the take-off height is too low",
 }
 _SUMMARY = "commander_arming_check_summary"
+_RUN_ARMING_CHECKS = 401
 _HOLD_BIT = 1 << 4  # Of the modes that PX4 can arm in.
 
 
@@ -42,17 +46,31 @@ def event_id(name: str) -> int:
 _BY_ID = {event_id(name): reason for name, reason in _REASONS.items()}
 
 
+def arming_report(link: Link, since_ns: int | None = None) -> list[dict[str, Any]]:
+    """Have PX4 run its arming checks. Return the events since then, or since an earlier time."""
+    asked_ns = link.clock.monotonic_ns()
+    link.command(_RUN_ARMING_CHECKS)
+    wait_for(link.clock, lambda: any(map(_is_summary, events_since(link, asked_ns))), 3)
+    link.clock.sleep(0.5)  # The problems follow the summary.
+    return events_since(link, since_ns or asked_ns)
+
+
+def events_since(link: Link, host_ns: int) -> list[dict[str, Any]]:
+    """The fields of the recent EVENT messages that arrived at or after a time."""
+    return [m.fields for m in link.recent() if m.name == "EVENT" and m.host_ns >= host_ns]
+
+
 def reasons(events: Iterable[dict[str, Any]]) -> list[str]:
-    """Those that the fields of some EVENT messages give, each once."""
+    """The reasons for a refusal that some events give, each once."""
     return list(dict.fromkeys(_BY_ID[event["id"]] for event in events if event["id"] in _BY_ID))
 
 
-def is_summary(event: dict[str, Any]) -> bool:
+def _is_summary(event: dict[str, Any]) -> bool:
     """Whether the event opens a report of the arming checks."""
     return bool(event["id"] == event_id(_SUMMARY))
 
 
 def can_arm_holding(events: Iterable[dict[str, Any]]) -> bool:
     """Whether a report among the events says that PX4 could be armed in Hold mode."""
-    summaries = (bytes(event["arguments"]) for event in events if is_summary(event))
+    summaries = (bytes(event["arguments"]) for event in events if _is_summary(event))
     return any(struct.unpack_from("<I", fields, 9)[0] & _HOLD_BIT for fields in summaries)

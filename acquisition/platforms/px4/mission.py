@@ -10,56 +10,56 @@ from mavsdk.plugins.action import Action
 from mavsdk.plugins.mission_raw import MissionItem, MissionRaw
 
 from radiosurvey.acquisition.core.errors import VehicleError
-from radiosurvey.acquisition.platforms.mavlink.link import Vehicle
-from radiosurvey.acquisition.platforms.px4 import events as px4_events
-from radiosurvey.acquisition.platforms.px4.telemetry import HOLD_MODE
-from radiosurvey.acquisition.routes.plan import Command, Plan
+from radiosurvey.acquisition.core.hardware import wait_for
+from radiosurvey.acquisition.platforms.mavlink.link import Link
+from radiosurvey.acquisition.platforms.px4.events import NO_MISSION, arming_report, reasons
+from radiosurvey.acquisition.platforms.px4.items import Command, mission_items
+from radiosurvey.acquisition.routes.plan import Plan
 
 _FENCE_VERTEX_INCLUSION = 5001
 _MISSION, _FENCE = 0, 1
 _FEASIBLE_S = 10.0
+HOLD_MODE = 0x03040000
 
 
-def rally_points(vehicle: Vehicle) -> int:
-    """How many the vehicle has. They outlive missions, and a return goes to the nearest."""
+def rally_points(link: Link) -> int:
+    """Count the vehicle's rally points. They outlive missions, and divert a return."""
     try:
-        return len(MissionRaw(vehicle.system).download_rallypoints())
+        return len(MissionRaw(link.system).download_rallypoints())
     except mavsdk.MavsdkError as error:
         raise VehicleError(f"The rally points could not be read ({error.result.name}).") from None
 
 
-class Mission:
+class Px4Mission:
     """One plan on one vehicle."""
 
-    def __init__(self, vehicle: Vehicle, plan: Plan) -> None:
-        self._vehicle, self._plan = vehicle, plan
-        self._raw, self._action = MissionRaw(vehicle.system), Action(vehicle.system)
+    def __init__(self, link: Link, plan: Plan) -> None:
+        self._link, self._plan = link, plan
+        self._raw, self._action = MissionRaw(link.system), Action(link.system)
 
     def upload(self) -> None:
         """Upload fence and mission, and read both back, and make sure that PX4 would fly them."""
-        began_ns = self._vehicle.clock.monotonic_ns()
+        began_ns = self._link.clock.monotonic_ns()
         fence, items = self._fence_items(), self._mission_items()
         with self._refusals("the upload"):
             self._raw.upload_geofence(fence)
             self._raw.clear_mission()  # Or PX4 keeps its verdict on a mission that it has had.
             self._raw.upload_mission(items)
             stored = [*self._raw.download_geofence(), *self._raw.download_mission()]
-        sent, back = _essence([*fence, *items]), _essence(stored)
+        sent, back = _comparable([*fence, *items]), _comparable(stored)
         if sent.shape != back.shape or not np.allclose(sent, back, rtol=0, atol=1.5):
             raise VehicleError("The mission read back from the vehicle differs from the one sent.")
+        self._require_feasible(began_ns)
         # PX4 may keep its place in the last mission, and reports changes late.
-        if not self._vehicle.wait_for(self._at_start, 1.5):
+        if not wait_for(self._link.clock, self._at_start, 1.5):
             with self._refusals("to go back to the mission's start"):
                 self._raw.set_current_mission_item(0)
-            if not self._vehicle.wait_for(self._at_start, 5):
+            if not wait_for(self._link.clock, self._at_start, 5):
                 raise VehicleError("The vehicle does not stand at the mission's start; reboot it.")
-        # PX4 accepts any well-formed mission, and judges it a moment later.
-        if not self._vehicle.wait_for(self._feasible, _FEASIBLE_S):
-            raise VehicleError(f"PX4 rejects the mission{self._why(began_ns)}. Nothing was armed.")
 
     def launch(self) -> None:
         with self._refusals("to arm"):
-            if self._vehicle.mode != HOLD_MODE:  # In a manual mode the motors follow the stick.
+            if not self._is_holding():  # In a manual mode the motors follow the stick.
                 self._action.hold()
             self._action.arm()
         with self._refusals("to start the mission (it disarms by itself on the ground)"):
@@ -70,21 +70,28 @@ class Mission:
             self._action.return_to_launch()
 
     def _at_start(self) -> bool:
-        current = self._vehicle.latest("MISSION_CURRENT")
+        current = self._link.latest("MISSION_CURRENT")
         return current is not None and current["seq"] == 0
 
-    def _feasible(self) -> bool:
-        return px4_events.NO_MISSION not in px4_events.reasons(self._vehicle.arming_report())
+    def _is_holding(self) -> bool:
+        heartbeat = self._link.latest("HEARTBEAT")
+        return heartbeat is not None and heartbeat["custom_mode"] == HOLD_MODE
 
-    def _why(self, since_ns: int) -> str:
-        found = px4_events.reasons(self._vehicle.events_since(since_ns))
-        found = [reason for reason in found if reason != px4_events.NO_MISSION]
-        return f": {', and '.join(found)}" if found else "; QGroundControl shows why"
+    def _require_feasible(self, uploaded_ns: int) -> None:
+        """PX4 accepts any well-formed mission, and judges it a moment later."""
+        events = arming_report(self._link, uploaded_ns)
+
+        def is_feasible() -> bool:
+            events.extend(report := arming_report(self._link))
+            return NO_MISSION not in reasons(report)
+
+        if not wait_for(self._link.clock, is_feasible, _FEASIBLE_S):
+            raise VehicleError(f"PX4 rejects the mission{_why(events)}. Nothing was armed.")
 
     def _mission_items(self) -> list[Any]:
         return [
             _raw_item(seq, _MISSION, item.frame, item.command, item.params, item.position)
-            for seq, item in enumerate(self._plan.items())
+            for seq, item in enumerate(mission_items(self._plan))
         ]
 
     def _fence_items(self) -> list[Any]:
@@ -97,13 +104,17 @@ class Mission:
 
     @contextmanager
     def _refusals(self, what: str) -> Iterator[None]:
-        began_ns = self._vehicle.clock.monotonic_ns()
+        began_ns = self._link.clock.monotonic_ns()
         try:
             yield
         except mavsdk.MavsdkError as error:
-            self._vehicle.arming_report()  # A companion is given no reason unless it asks.
-            why = self._why(began_ns)
+            why = _why(arming_report(self._link, began_ns))  # PX4 says why only when asked.
             raise VehicleError(f"The vehicle refused {what} ({error.result.name}){why}.") from None
+
+
+def _why(events: list[dict[str, Any]]) -> str:
+    found = [reason for reason in reasons(events) if reason != NO_MISSION]
+    return f": {', and '.join(found)}" if found else "; QGroundControl shows why"
 
 
 def _raw_item(
@@ -122,8 +133,8 @@ def _raw_item(
     )
 
 
-def _essence(items: list[Any]) -> Any:
-    """What must survive storage, scaled so that a rounding error is under 1.5.
+def _comparable(items: list[Any]) -> Any:
+    """The fields of items that must survive storage, scaled so that a rounding error is under 1.5.
 
     PX4 rewrites frames and unused fields, so those are left out.
     """

@@ -3,19 +3,19 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from radiosurvey import firmware_configs
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.acquisition.platforms.base import Difference
 from radiosurvey.acquisition.survey.settings import Survey
 
 CONFIGS = Path(firmware_configs.__file__).parent
 Values = dict[str, float]  # An int is an INT32 on the vehicle, and a float a REAL32.
 
 # Without these the vehicle is unsafe or the survey is spoiled. The others are advice.
-ESSENTIAL = frozenset(
+_ESSENTIAL = frozenset(
     {
         "COM_LOW_BAT_ACT",
         "COM_RC_OVERRIDE",
@@ -44,13 +44,6 @@ _RENAMED = (
 _CEILING_MARGIN_M = 10.0
 _MAX_BYTES = 2_000_000
 _ROW = re.compile(r"\d+[\s;,]+(\d+)[\s;,]+([A-Za-z0-9_]{1,16})[\s;,]+(\S+?)[\s;,]+(\d+)[\s;,]*")
-
-
-@dataclass(frozen=True)
-class Difference:
-    name: str
-    wanted: float
-    actual: float | None  # None if the vehicle has no such parameter.
 
 
 def read_params(path: Path) -> Values:
@@ -92,14 +85,14 @@ def wanted_parameters(survey: Survey) -> Values:
 
 
 def differences(wanted: Values, actual: Values) -> list[Difference]:
-    """The vehicle's own names decide which version's apply."""
+    """Compare a vehicle's parameters with the wanted ones, under the names that it has."""
     found = []
     for name, value in wanted.items():
         names = next((group for group in _RENAMED if name in group), (name,))
         if name in actual:
             same = math.isclose(actual[name], value, rel_tol=1e-6, abs_tol=1e-6)  # float32
             if not same and not (name in _SUFFICES and _SUFFICES[name](actual[name])):
-                found.append(Difference(name, value, actual[name]))
+                found.append(Difference(name, value, actual[name], name in _ESSENTIAL))
         elif name == names[0] and not actual.keys() & set(names):
-            found.append(Difference(name, value, None))
+            found.append(Difference(name, value, None, name in _ESSENTIAL))
     return found

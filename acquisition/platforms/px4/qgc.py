@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from radiosurvey.acquisition import __version__
-from radiosurvey.acquisition.routes.plan import Item, Plan
+from radiosurvey.acquisition.platforms.px4.items import Item, mission_items
+from radiosurvey.acquisition.routes.plan import Plan
 
 _PX4 = 12
 _QUADCOPTER = 2
@@ -15,6 +16,7 @@ _ABOVE_HOME = 1
 
 
 def plan_text(plan: Plan) -> str:
+    """The file's JSON: the mission, its geofence, and no rally points."""
     speed_m_s = plan.survey.flight.speed_m_s
     home = [round(float(value), 7) for value in plan.frame.to_wgs84(plan.takeoff_xy)]
     fence = np.column_stack(plan.frame.to_wgs84(plan.fence_xy)).round(7).tolist()
@@ -30,7 +32,7 @@ def plan_text(plan: Plan) -> str:
             "hoverSpeed": speed_m_s,
             "globalPlanAltitudeMode": _ABOVE_HOME,
             "plannedHomePosition": [*home, 0],  # The vehicle sets its own home when it arms.
-            "items": [_simple_item(item, n) for n, item in enumerate(plan.items(), start=1)],
+            "items": [_simple_item(item, n) for n, item in enumerate(mission_items(plan), start=1)],
         },
         "geoFence": {
             "version": 2,

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
 
-from radiosurvey.acquisition.capture.folder import ModemHeader
-from radiosurvey.acquisition.capture.recording import Recording, start_fields
+from radiosurvey.acquisition.capture.recording import Recording, header_fields
 from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.core.watchdog import notify_alive
-from radiosurvey.acquisition.platforms.mavlink.link import Vehicle
+from radiosurvey.acquisition.platforms.base import PositionSource
+from radiosurvey.acquisition.receivers.modem.capture import ModemHeader
 from radiosurvey.acquisition.receivers.modem.port import ModemPort, Poll
 from radiosurvey.acquisition.receivers.modem.replies import parse_neighbours, parse_serving
-from radiosurvey.acquisition.survey.settings import Modem, Survey
+from radiosurvey.acquisition.receivers.modem.settings import ModemSettings
+from radiosurvey.acquisition.survey.settings import Survey
 
 _log = logging.getLogger(__name__)
 _CHECK_POLLS = 6
@@ -23,9 +24,11 @@ _FROZEN_S = 6.0
 
 
 class ModemInstrument:
-    def __init__(self, hardware: Hardware, survey: Survey, settings: Modem) -> None:
-        self.hardware, self.survey, self.settings = hardware, survey, settings
-        self.port = ModemPort(hardware, settings)
+    """An open modem. It reports its own levels, so it needs no probe."""
+
+    def __init__(self, hardware: Hardware, survey: Survey, _probe: object) -> None:
+        self.hardware, self.survey, self.settings = hardware, survey, survey.part(ModemSettings)
+        self.port = ModemPort(hardware, self.settings)
 
     def responds(self) -> bool:
         return self.port.responds()
@@ -33,7 +36,7 @@ class ModemInstrument:
     def close(self) -> None:
         self.port.close()
 
-    def recording(self, vehicle: Vehicle, folder: Path) -> Recording:
+    def recording(self, vehicle: PositionSource, folder: Path) -> Recording:
         return _ModemRecording(self, vehicle, folder)
 
     def check(self) -> Iterator[Finding]:
@@ -47,7 +50,7 @@ class ModemInstrument:
             grade(len(polls) - len(whole), 0, len(polls) // 3) if keeps_up else "fail",
             len(whole),
             f"{identity.model} {identity.revision}; {len(whole)} of {len(polls)} readings"
-            + f", {take_s:.2f} s each" * bool(whole),
+            + (f", {take_s:.2f} s each" if whole else ""),
             "The modem is too slow: lower modem.readings_per_s, raise modem.timeout_s, and stop "
             "other programs that use it.",
         )
@@ -78,13 +81,13 @@ class _ModemRecording(Recording):
 
     noun = "readings"
 
-    def __init__(self, modem: ModemInstrument, vehicle: Vehicle, folder: Path) -> None:
+    def __init__(self, modem: ModemInstrument, vehicle: PositionSource, folder: Path) -> None:
         self._port, self._clock = modem.port, modem.hardware.clock
         self._period_ns = 1e9 / modem.settings.readings_per_s
         self._started_ns = self._changed_ns = self._clock.monotonic_ns()
         self._texts, self._slot, self._misses = ("", ""), 0, 0
         header = ModemHeader(
-            **start_fields(modem.hardware, modem.survey),
+            **header_fields(modem.hardware, modem.survey, vehicle),
             started_host_ns=self._started_ns,
             modem=self._port.identity,
         )
@@ -122,7 +125,7 @@ class _ModemRecording(Recording):
         return (self._clock.monotonic_ns() - self._started_ns) / self._period_ns - self._slot
 
     def _store(self, poll: Poll) -> None:
-        self._writer.add_record(slot=self._slot, **asdict(poll))
+        self._writer.add_record({"slot": self._slot, **asdict(poll)})
         self._slot += 1
         self._misses = self._misses + 1 if poll.lost_to else 0
         if poll.texts != self._texts:

@@ -12,7 +12,7 @@ import serial
 from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.receivers.modem.replies import NEIGHBOURS, SERVING
-from radiosurvey.acquisition.survey.settings import Modem
+from radiosurvey.acquisition.receivers.modem.settings import ModemSettings
 
 _IDENTIFY = "ATI"
 _IDENTITY = re.compile(r"(\S+)\s+Revision: *(\S+)")
@@ -28,7 +28,7 @@ class Identity:
     model: str
     revision: str
 
-    def lte_sinr(self, settings: Modem) -> tuple[float, float] | None:
+    def lte_sinr(self, settings: ModemSettings) -> tuple[float, float] | None:
         """Slope and offset from the reported number to dB. Other models use other scales."""
         return settings.lte_sinr_scale or ((2, -20) if _DOCUMENTED.match(self.model) else None)
 
@@ -59,8 +59,12 @@ class Poll:
 class ModemPort:
     """A reply that comes after its time is up is never taken for the next one's."""
 
-    def __init__(self, hardware: Hardware, settings: Modem) -> None:
-        self._path, self._clock, self._settings = hardware.modem_port, hardware.clock, settings
+    def __init__(self, hardware: Hardware, settings: ModemSettings) -> None:
+        self._path, self._clock, self._settings = (
+            hardware.serial_port(settings.port),
+            hardware.clock,
+            settings,
+        )
         self._in_step = False
         self._port = self._open()
         try:

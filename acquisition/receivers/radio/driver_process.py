@@ -12,6 +12,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 from radiosurvey.acquisition.core.errors import RadioError, RadioSurveyError
+from radiosurvey.acquisition.core.hardware import Clock
 
 _OPEN_S = 180.0  # Opening a USRP loads its FPGA image, which is slow over USB 2.
 _CALL_S, _LOOK_S, _EXIT_S = 20.0, 0.1, 2.0
@@ -24,7 +25,8 @@ Arguments = ParamSpec("Arguments")
 class DriverProcess(Generic[Device]):
     """Calls run one at a time. A crash, like a call that never returns, is a `RadioError`."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._pipe, theirs = Pipe()
         self._printed = tempfile.TemporaryFile()  # noqa: SIM115
         with theirs:
@@ -52,7 +54,8 @@ class DriverProcess(Generic[Device]):
         *arguments: Arguments.args,
         **_: Arguments.kwargs,
     ) -> Result:
-        result: Result = self._ask((method, arguments), _CALL_S, lambda: None)
+        """Call the object's own version of a method there, and return its result."""
+        result: Result = self._ask((method.__name__, arguments), _CALL_S, lambda: None)
         return result
 
     def close(self) -> None:
@@ -67,12 +70,14 @@ class DriverProcess(Generic[Device]):
     def _ask(self, request: object, timeout_s: float, meanwhile: Callable[[], None]) -> Any:
         if not self.alive:
             raise RadioError("The radio is absent.")
-        deadline_s = time.monotonic() + timeout_s
+        began_s, began_ns = time.monotonic(), self._clock.monotonic_ns()
         try:
             self._pipe.send(request)
             while not self._pipe.poll(_LOOK_S):
                 meanwhile()
-                if time.monotonic() > deadline_s:
+                # A simulator's clock may run faster than the wall's, or stand still.
+                elapsed_s = (self._clock.monotonic_ns() - began_ns) / 1e9
+                if min(elapsed_s, time.monotonic() - began_s) > timeout_s:
                     raise RadioError(f"The radio's driver gave no answer in {timeout_s:g} s.")
             answer = self._pipe.recv()
         except (EOFError, OSError):
@@ -102,7 +107,7 @@ def _serve(pipe: Connection) -> None:
             if arguments is None:
                 device, answer = function(), None
             else:
-                answer = function(device, *arguments)
+                answer = getattr(device, function)(*arguments)
         except EOFError:
             return
         except RadioSurveyError as error:

@@ -4,9 +4,12 @@ A strong signal outside the recorded band can saturate the converter, and the fi
 hide that. Less gain eases the saturation, so the test block then reads too high, or is too quiet.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex
 from radiosurvey.acquisition.receivers.radio.schedule import Block
 
 STEP_ERROR_DB = 2.0  # How far the radio's own gain step may be off, where it switches its LNA.
@@ -43,3 +46,9 @@ class Triples:
         before, test = self._before, self._test
         self._before, self._test = (before, block) if block.is_test else (block, None)
         return (before, test, block) if before and test and not block.is_test else None
+
+
+def worst_error_db(triple: Iterable[Block], probe: Probe) -> float:
+    """Probe a test's three blocks, and return the worse of its compression and distortion."""
+    levels = [probe(as_complex(b.samples, b.step_db)) for b in triple if b.samples is not None]
+    return float(np.fmax(*nonlinearity_db(*np.transpose(levels))))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.survey.settings import FULL_SCALE
+from radiosurvey.acquisition.receivers.radio.settings import FULL_SCALE
 
 
 class Levels(NamedTuple):

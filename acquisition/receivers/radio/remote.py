@@ -1,35 +1,33 @@
-"""A USRP in a process of its own, and a schedule that outlives both.
+"""A radio in a process of its own, and a schedule that outlives both.
 
-UHD can abort its whole process when the radio leaves USB.
+A driver such as UHD can abort its whole process when the radio leaves USB.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
 
 from radiosurvey.acquisition.core.errors import RadioError
-from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.core.hardware import Clock
 from radiosurvey.acquisition.core.watchdog import notify_alive
 from radiosurvey.acquisition.receivers.radio.driver_process import DriverProcess
-from radiosurvey.acquisition.receivers.radio.schedule import Block, Schedule
-from radiosurvey.acquisition.receivers.usrp.receiver import AHEAD_S, BlockReceiver
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.receivers.radio.interface import Radio
+from radiosurvey.acquisition.receivers.radio.schedule import AHEAD_S, Block, Schedule
+from radiosurvey.acquisition.receivers.radio.settings import RadioSettings
 
 _QUICK_EXCHANGE_NS = 4_000_000
 
 
-class RemoteReceiver:
-    """The calls of `BlockReceiver`, and a way to go on after the radio has been away."""
+class RemoteRadio:
+    """The calls of `Radio`, and a way to go on after the radio has been away."""
 
-    def __init__(self, hardware: Hardware, survey: Survey) -> None:
-        self._clock, self._settings = hardware.clock, survey.receiver
-        self._make = partial(BlockReceiver, hardware.load_uhd, hardware.clock, survey)
-        self._process = DriverProcess[BlockReceiver]()
+    def __init__(self, make: Callable[[], Radio], clock: Clock, settings: RadioSettings) -> None:
+        self._make, self._clock, self._settings = make, clock, settings
+        self._process = DriverProcess[Radio](clock)
         self._radio_minus_host_s, self._slot = 0.0, 0
         try:
             self._process.open(self._make, notify_alive)
-            self.tuning = self._process.call(BlockReceiver.tuning)
-            self.usb_version = self._process.call(BlockReceiver.usb_version)
+            self.tuning = self._process.call(Radio.tuning)
+            self.findings = self._process.call(Radio.findings)
             self.exchange_clocks()
         except BaseException:
             self.close()
@@ -37,7 +35,7 @@ class RemoteReceiver:
         self._opened = True
 
     def exchange_clocks(self) -> tuple[int, float, int]:
-        asked_ns, radio_s, answered_ns = self._process.call(BlockReceiver.exchange_clocks)
+        asked_ns, radio_s, answered_ns = self._process.call(Radio.exchange_clocks)
         if answered_ns - asked_ns < _QUICK_EXCHANGE_NS or not self._radio_minus_host_s:
             self._radio_minus_host_s = radio_s - (asked_ns + answered_ns) / 2e9
         return asked_ns, radio_s, answered_ns
@@ -55,17 +53,17 @@ class RemoteReceiver:
         self.resume()
 
     def resume(self) -> None:
-        self._process.call(BlockReceiver.start, self._schedule, self._slot)
+        self._process.call(Radio.start, self._schedule, self._slot)
 
     def next_block(self) -> Block:
         with self._trusted():
-            block = self._process.call(BlockReceiver.next_block)
+            block = self._process.call(Radio.next_block)
         self._slot = block.slot + 1
         return block
 
     def finish(self) -> None:
         with self._trusted():
-            self._process.call(BlockReceiver.finish)
+            self._process.call(Radio.finish)
 
     def close(self) -> None:
         self._process.close()
@@ -74,15 +72,15 @@ class RemoteReceiver:
         """Try to open the radio again. Its clock, which restarts, is set to run on."""
         if self._opened or not self._process.alive:  # A driver that lost its radio is not trusted.
             self.close()
-            self._process, self._opened = DriverProcess(), False
+            self._process, self._opened = DriverProcess(self._clock), False
         try:
             self._process.open(self._make, meanwhile)
         except RadioError:
             return False
         try:
-            self._process.call(BlockReceiver.set_clock, self._radio_minus_host_s)
+            self._process.call(Radio.set_clock, self._radio_minus_host_s)
             # Another radio would have another gain.
-            self._opened = self._process.call(BlockReceiver.tuning) == self.tuning
+            self._opened = self._process.call(Radio.tuning) == self.tuning
         except RadioError:
             self._opened = False
         if not self._opened:

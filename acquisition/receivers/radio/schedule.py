@@ -1,9 +1,10 @@
-"""When a USRP's blocks are due, and a block as it is handed on."""
+"""When a radio's blocks are due, and a block as it is handed on."""
 
 from dataclasses import dataclass
 
 from radiosurvey.acquisition.core.arrays import Array
 
+AHEAD_S = 0.5  # Bursts are ordered this far ahead, which carries a stall of the host.
 GAIN_CHANGE = "gain_change"  # In `lost_to`: the gain changed during the block. It is no fault.
 
 

@@ -1,23 +1,24 @@
-"""Writes SigMF metadata: a flight's tagged blocks, or one beacon frame."""
+"""Writes SigMF metadata, which tags each of a flight's blocks with its pose."""
 
-import json
 from datetime import UTC, timedelta
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import sigmf
 
 from radiosurvey.acquisition import __version__
-from radiosurvey.acquisition.beacon.waveform import frame
-from radiosurvey.acquisition.capture.folder import FORMAT_VERSION, META, Capture
-from radiosurvey.acquisition.core.files import atomic_output, write_text
-from radiosurvey.acquisition.platforms.track import Poses
-from radiosurvey.acquisition.survey.settings import Beacon, Waveform
+from radiosurvey.acquisition.capture.folder import FORMAT_VERSION
+from radiosurvey.acquisition.core.files import write_text
+from radiosurvey.acquisition.platforms.track import Poses, Track
+from radiosurvey.acquisition.receivers.radio.capture import META, Capture
+from radiosurvey.acquisition.receivers.radio.settings import SampledMeasure, sampled_measure
 
 
-def write_flight_meta(flight: Capture) -> None:
+def write_flight_meta(flight: Capture, track: Track) -> None:
+    """Write the flight's .sigmf-meta, with one capture segment for each block."""
     header, tuning = flight.header, flight.header.tuning
-    poses = flight.poses(header.survey.receiver.antenna_offset_m)
+    poses = flight.poses(track, header.survey.receiver.antenna_offset_m)
     segments = []
     for slot in np.flatnonzero(flight.sample_start >= 0):
         elapsed_s = flight.tick[slot] / tuning.sample_rate_hz - header.started_radio_s
@@ -33,18 +34,28 @@ def write_flight_meta(flight: Capture) -> None:
             }
         )
     fields = {
-        **_global("ci16_le", header.survey.waveform),
+        "core:datatype": "ci16_le",
         "core:hw": f"{tuning.model} {tuning.serial}",
         "radiosurvey:gain_db": tuning.gain_db,
     }
-    _write(flight.folder / META, fields, segments)
+    write_meta(flight.folder / META, sampled_measure(header.survey), fields, segments)
 
 
-def save_frame(meta_path: Path, waveform: Waveform, beacon: Beacon) -> None:
-    with atomic_output(meta_path.with_suffix(".sigmf-data")) as scratch:
-        frame(waveform, beacon.peak_amplitude).astype("<c8").tofile(scratch)
-    fields = {**_global("cf32_le", waveform), "core:description": "One frame of the beacon"}
-    _write(meta_path, fields, [{"core:sample_start": 0, "core:frequency": waveform.frequency_hz}])
+def write_meta(
+    path: Path, measure: SampledMeasure, fields: dict[str, Any], segments: list[dict[str, Any]]
+) -> None:
+    """Write a .sigmf-meta file. `fields` adds to what its global object says of the measure."""
+    extension = {"name": "radiosurvey", "version": f"{FORMAT_VERSION}.0.0", "optional": True}
+    about = {
+        "core:sample_rate": measure.band.sample_rate_hz,
+        "core:recorder": f"radiosurvey {__version__}",
+        "core:extensions": [extension],
+        **measure.sigmf_fields(),
+        **fields,
+    }
+    # Adding thousands of segments one by one would take the library seconds.
+    recording = sigmf.SigMFFile({"global": about, "captures": segments, "annotations": []})
+    write_text(path, recording.dumps() + "\n")
 
 
 def _pose_tags(poses: Poses, row: int) -> dict[str, Any]:
@@ -56,22 +67,3 @@ def _pose_tags(poses: Poses, row: int) -> dict[str, Any]:
         tags["core:geolocation"] = {"type": "Point", "coordinates": point}
         tags["radiosurvey:attitude_deg"] = poses.attitude_deg[row].round(2).tolist()
     return tags
-
-
-def _global(datatype: str, waveform: Waveform) -> dict[str, Any]:
-    return {
-        "core:version": "1.2.6",
-        "core:datatype": datatype,
-        "core:sample_rate": waveform.sample_rate_hz,
-        "core:recorder": f"radiosurvey {__version__}",
-        "core:extensions": [
-            {"name": "radiosurvey", "version": f"{FORMAT_VERSION}.0.0", "optional": True}
-        ],
-        "radiosurvey:waveform": waveform.model_dump(),
-    }
-
-
-def _write(path: Path, fields: dict[str, Any], segments: list[dict[str, Any]]) -> None:
-    # sigmf-python takes seconds to add this many segments, so the JSON is built here.
-    document = {"global": fields, "captures": segments, "annotations": []}
-    write_text(path, json.dumps(document, indent=1, allow_nan=False) + "\n")

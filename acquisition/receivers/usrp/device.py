@@ -2,42 +2,43 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
+from radiosurvey.acquisition.receivers.radio.settings import Band
+from radiosurvey.acquisition.receivers.usrp.settings import UsrpOptions, UsrpSettings
+from radiosurvey.acquisition.receivers.usrp.uhd_api import (
+    RxStreamer,
+    StreamArgs,
+    TxStreamer,
+    Uhd,
+    Usrp,
+)
 from radiosurvey.acquisition.receivers.usrp.usb import IMAGES_ADVICE, why_no_radio
-from radiosurvey.acquisition.survey.settings import Beacon, Radio, Receiver, Waveform
 
 _MAX_MASTER_CLOCK_HZ = 56e6
 _USB_FRAMES = 512  # About 210 ms at 5 MS/s. The default, 6.5 ms, is a third of one block.
 
 
-@dataclass(frozen=True)
-class Tuning:
-    """Settings as read back from the radio."""
-
-    sample_rate_hz: float
-    frequency_hz: float
-    gain_db: float
-    model: str
-    serial: str
+Streamer = TypeVar("Streamer")
 
 
 @dataclass(frozen=True)
-class Stream:
+class OpenUsrp(Generic[Streamer]):
     """An open radio with its one streamer."""
 
-    usrp: Any
-    streamer: Any
+    usrp: Usrp
+    streamer: Streamer
     tuning: Tuning
 
 
 @contextmanager
 def uhd_errors(doing: str) -> Iterator[None]:
-    """UHD reports faults as RuntimeError, and a few as LookupError or ValueError."""
+    """Turn the errors that UHD raises into a `RadioError` that says what was being done."""
     try:
         yield
     except (RuntimeError, LookupError, ValueError) as error:
@@ -49,51 +50,55 @@ def uhd_errors(doing: str) -> Iterator[None]:
         raise RadioError(f"The radio failed while {doing}: {cause}") from None
 
 
-def open_receiver(uhd: Any, settings: Receiver, waveform: Waveform) -> Stream:
+def open_receiver(uhd: Uhd, settings: UsrpSettings, band: Band) -> OpenUsrp[RxStreamer]:
+    """Open a USRP, and tune it to receive 16-bit samples at a fixed gain."""
     with uhd_errors("opening"):
-        usrp = _open(uhd, settings, waveform, "num_recv_frames")
-        usrp.set_rx_rate(waveform.sample_rate_hz, 0)
+        usrp = _open(uhd, settings, band, "num_recv_frames")
+        usrp.set_rx_rate(band.sample_rate_hz, 0)
         # A streamer made before the first tune avoids a stale DC calibration.
         streamer = usrp.get_rx_stream(_stream_args(uhd, "sc16"))
         usrp.set_rx_antenna(settings.antenna, 0)
-        usrp.set_rx_freq(uhd.types.TuneRequest(waveform.frequency_hz, settings.lo_offset_hz), 0)
-        usrp.set_rx_bandwidth(waveform.sample_rate_hz + 2 * abs(settings.lo_offset_hz), 0)
+        usrp.set_rx_freq(uhd.types.TuneRequest(band.frequency_hz, settings.lo_offset_hz), 0)
+        usrp.set_rx_bandwidth(band.sample_rate_hz + 2 * abs(settings.lo_offset_hz), 0)
         usrp.set_rx_agc(False, 0)
         usrp.set_rx_gain(settings.gain_db, 0)
         actual = usrp.get_rx_rate(0), usrp.get_rx_freq(0), usrp.get_rx_gain(0)
-        return Stream(usrp, streamer, _verified(waveform, actual, usrp.get_usrp_rx_info(0)))
+        return OpenUsrp(usrp, streamer, _verified(band, actual, usrp.get_usrp_rx_info(0)))
 
 
-def open_transmitter(uhd: Any, settings: Beacon, waveform: Waveform) -> Stream:
+def open_transmitter(
+    uhd: Uhd, settings: UsrpOptions, band: Band, gain_db: float
+) -> OpenUsrp[TxStreamer]:
+    """Open a USRP, and tune it to transmit complex64 samples."""
     with uhd_errors("opening"):
-        usrp = _open(uhd, settings, waveform, "num_send_frames")
-        usrp.set_tx_rate(waveform.sample_rate_hz, 0)
+        usrp = _open(uhd, settings, band, "num_send_frames")
+        usrp.set_tx_rate(band.sample_rate_hz, 0)
         streamer = usrp.get_tx_stream(_stream_args(uhd, "fc32"))
-        usrp.set_tx_freq(uhd.types.TuneRequest(waveform.frequency_hz, settings.lo_offset_hz), 0)
-        usrp.set_tx_gain(settings.gain_db, 0)
+        usrp.set_tx_freq(uhd.types.TuneRequest(band.frequency_hz, settings.lo_offset_hz), 0)
+        usrp.set_tx_gain(gain_db, 0)
         actual = usrp.get_tx_rate(0), usrp.get_tx_freq(0), usrp.get_tx_gain(0)
-        return Stream(usrp, streamer, _verified(waveform, actual, usrp.get_usrp_tx_info(0)))
+        return OpenUsrp(usrp, streamer, _verified(band, actual, usrp.get_usrp_tx_info(0)))
 
 
-def _open(uhd: Any, settings: Radio, waveform: Waveform, frames_key: str) -> Any:
+def _open(uhd: Uhd, settings: UsrpOptions, band: Band, frames_key: str) -> Usrp:
     # A power-of-two decimation uses the half-band filters. An odd one droops by 4.5 dB or more.
-    decimation = 2 ** int(math.log2(_MAX_MASTER_CLOCK_HZ / waveform.sample_rate_hz))
-    ours = {"master_clock_rate": waveform.sample_rate_hz * decimation, frames_key: _USB_FRAMES}
+    decimation = 2 ** int(math.log2(_MAX_MASTER_CLOCK_HZ / band.sample_rate_hz))
+    ours = {"master_clock_rate": band.sample_rate_hz * decimation, frames_key: _USB_FRAMES}
     added = [f"{key}={value:.0f}" for key, value in ours.items() if key not in settings.device_args]
     return uhd.usrp.MultiUSRP(",".join([settings.device_args, *added]))
 
 
-def _stream_args(uhd: Any, cpu_format: str) -> Any:
+def _stream_args(uhd: Uhd, cpu_format: str) -> StreamArgs:
     args = uhd.usrp.StreamArgs(cpu_format, "sc16")
-    args.channels = [0]  # Appending to it is silently lost.
+    args.channels = [0]
     return args
 
 
-def _verified(waveform: Waveform, actual: tuple[float, float, float], info: Any) -> Tuning:
+def _verified(band: Band, actual: tuple[float, float, float], info: Mapping[str, str]) -> Tuning:
     """UHD moves a setting that it cannot reach, without an error."""
     tuning = Tuning(*actual, model=info["mboard_id"], serial=info["mboard_serial"])
     for key, tolerance_hz in (("sample_rate_hz", 0.5), ("frequency_hz", 100.0)):
-        asked, got = getattr(waveform, key), getattr(tuning, key)
+        asked, got = getattr(band, key), getattr(tuning, key)
         if abs(got - asked) > tolerance_hz:
-            raise RadioError(f"The radio turned waveform.{key} = {asked:,.0f} into {got:,.0f}.")
+            raise RadioError(f"The radio turned {key} = {asked:,.0f} into {got:,.0f}.")
     return tuning

@@ -4,7 +4,8 @@ from collections import deque
 from typing import NamedTuple
 
 from radiosurvey.acquisition.core.errors import RadioError
-from radiosurvey.acquisition.receivers.usrp.device import Stream, uhd_errors
+from radiosurvey.acquisition.receivers.usrp.device import OpenUsrp, uhd_errors
+from radiosurvey.acquisition.receivers.usrp.uhd_api import RxStreamer
 
 _STEP_DB, _MIN_STEP_DB = 10.0, 3.0
 _LOWEST_GAIN_DB = 5.0  # The AD9364's lowest settings all give one gain.
@@ -20,7 +21,7 @@ class _Change(NamedTuple):
 class GainSwitch:
     """A gain cannot be ordered for a time. It changes at once, whichever burst is under way."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: OpenUsrp[RxStreamer]) -> None:
         self._stream = stream
         self._changes = deque([_Change(-1, -1, 0.0)], maxlen=16)
 
@@ -39,6 +40,7 @@ class GainSwitch:
             self._lower_by(step_db)
 
     def restore(self) -> None:
+        """Return to the normal gain."""
         if self._changes[-1].step_db and self._lower_by(0.0):
             raise RadioError("The radio did not return to its gain after a linearity test.")
 
@@ -48,7 +50,7 @@ class GainSwitch:
             begun_s = usrp.get_time_now().get_real_secs()
             usrp.set_rx_gain(tuning.gain_db - step_db, 0)
             done_s = usrp.get_time_now().get_real_secs() + _SETTLE_S
-            step_db = round(tuning.gain_db - float(usrp.get_rx_gain(0)), 2)
+            step_db = round(tuning.gain_db - usrp.get_rx_gain(0), 2)
         rate_hz = tuning.sample_rate_hz
         self._changes.append(_Change(begun_s * rate_hz, done_s * rate_hz, step_db))
         return step_db

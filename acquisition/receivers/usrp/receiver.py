@@ -2,26 +2,32 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import RadioError
-from radiosurvey.acquisition.core.hardware import Clock
-from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE, Block, Schedule
-from radiosurvey.acquisition.receivers.usrp.device import Tuning, open_receiver, uhd_errors
+from radiosurvey.acquisition.core.findings import Finding
+from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.receivers.radio.instrument import RadioInstrument
+from radiosurvey.acquisition.receivers.radio.interface import Radio, Tuning
+from radiosurvey.acquisition.receivers.radio.probe import Probe
+from radiosurvey.acquisition.receivers.radio.schedule import AHEAD_S, GAIN_CHANGE, Block, Schedule
+from radiosurvey.acquisition.receivers.radio.settings import sampled_measure
+from radiosurvey.acquisition.receivers.usrp.device import open_receiver, uhd_errors
 from radiosurvey.acquisition.receivers.usrp.gain_switch import GainSwitch
+from radiosurvey.acquisition.receivers.usrp.settings import UsrpSettings
+from radiosurvey.acquisition.receivers.usrp.uhd_api import Code, load_uhd
 from radiosurvey.acquisition.survey.settings import Survey
 
-AHEAD_S = 0.5  # Bursts are ordered this far ahead, which carries a stall of the host.
 _MAX_QUEUED = 16  # The FPGA silently drops commands beyond 32.
 _MAX_TIMEOUTS = 3
 
 
-class BlockReceiver:
+class UsrpReceiver(Radio):
     """Orders timed bursts and gives every slot back in turn, whole or marked as lost.
 
     UHD never says how much was lost, so samples are placed by their time stamps alone. A B200
@@ -29,10 +35,18 @@ class BlockReceiver:
     unbroken run of a burst's length, and it belongs to the slot in which it began.
     """
 
-    def __init__(self, load_uhd: Callable[[], Any], clock: Clock, survey: Survey) -> None:
-        uhd, self._clock, self._settings = load_uhd(), clock, survey.receiver
-        self._types, self._stream = uhd.types, open_receiver(uhd, self._settings, survey.waveform)
-        self._rate_hz, blocks_per_s = self._stream.tuning.sample_rate_hz, survey.slots_per_s
+    def __init__(self, hardware: Hardware, survey: Survey) -> None:
+        uhd, self._clock, self._settings = (
+            load_uhd(hardware),
+            hardware.clock,
+            survey.part(UsrpSettings),
+        )
+        self._types = uhd.types
+        self._stream = open_receiver(uhd, self._settings, sampled_measure(survey).band)
+        self._rate_hz, blocks_per_s = (
+            self._stream.tuning.sample_rate_hz,
+            self._settings.blocks_per_s,
+        )
         self._burst = self._settings.lead_in_samples + self._settings.block_samples
         self._early = (self._rate_hz / blocks_per_s - self._burst) / 2  # Half of the pause.
         self._depth = min(_MAX_QUEUED, math.ceil(AHEAD_S * blocks_per_s) + 1)
@@ -42,13 +56,14 @@ class BlockReceiver:
     def tuning(self) -> Tuning:
         return self._stream.tuning
 
-    def usb_version(self) -> int | None:
+    def findings(self) -> list[Finding]:
         with suppress(RadioError, AttributeError), uhd_errors("naming its link"):
-            return int(self._stream.usrp.get_tree().access_int("/mboards/0/usb_version").get())
-        return None
+            if self._stream.usrp.get_tree().access_int("/mboards/0/usb_version").get() == 2:
+                remedy = "USB 2 cannot power it: use a powered hub, or a USB 3 port and cable."
+                return [Finding("usb", "warn", 2, "the radio is on USB 2", remedy)]
+        return []
 
     def exchange_clocks(self) -> tuple[int, float, int]:
-        """The host's time in ns, the radio's in s, and the host's again."""
         asked_ns = self._clock.monotonic_ns()
         with uhd_errors("telling the time"):
             radio_s = float(self._stream.usrp.get_time_now().get_real_secs())
@@ -60,7 +75,6 @@ class BlockReceiver:
             self._stream.usrp.set_time_now(self._types.TimeSpec(radio_s))
 
     def start(self, schedule: Schedule, slot: int) -> None:
-        """Begin at a slot. Call `finish` before starting again."""
         self._schedule, self._next_slot, self._pending = schedule, slot, deque[int]()
         self._blocks = self._assemble()
 
@@ -109,14 +123,13 @@ class BlockReceiver:
                     yield self._whole(start, buffer)
                     buffer, filled, fault = self._new_buffer(), 0, ""
 
-    def _receive(self, buffer: Array) -> tuple[int, Any, int]:
+    def _receive(self, buffer: Array) -> tuple[int, Code, int]:
         with uhd_errors("receiving"):
             while len(self._pending) < self._depth:
                 self._order(self._next_slot)
                 self._pending.append(self._next_slot)
                 self._next_slot += 1
             count = self._stream.streamer.recv(buffer, self._metadata, self._timeout_s)
-        # time_spec is a live view that the next recv() changes.
         return count, self._metadata.error_code, self._metadata.time_spec.to_ticks(self._rate_hz)
 
     def _order(self, slot: int) -> None:
@@ -144,3 +157,9 @@ class BlockReceiver:
     def _new_buffer(self) -> Array:
         # One element a sample. UHD checks no dtype, and overruns a flat int16 array.
         return np.empty(self._burst, np.uint32)
+
+
+def open_usrp(hardware: Hardware, survey: Survey, probe: Probe | None) -> RadioInstrument:
+    """Open the survey's USRP, in a process of its own."""
+    assert probe
+    return RadioInstrument(hardware, survey, probe, partial(UsrpReceiver, hardware, survey))

@@ -10,18 +10,15 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from radiosurvey.acquisition.beacon.settings import MIN_BLOCK_SYMBOLS, Waveform
 from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
 from radiosurvey.acquisition.receivers.radio.probe import as_complex
 from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE
-from radiosurvey.acquisition.survey.settings import (
-    MAX_BLOCK_SAMPLES,
-    MIN_BLOCK_SYMBOLS,
-    Survey,
-    Waveform,
-)
+from radiosurvey.acquisition.receivers.radio.settings import MAX_BLOCK_SAMPLES
+from radiosurvey.acquisition.survey.settings import Survey
 
 _SAMPLE_BYTES = {"ci16_le": 4, "cf32_le": 8}
 # A USRP clips before its filters, which hide the evidence. OFDM peaks lie 10 dB above the mean.

@@ -4,9 +4,9 @@ import math
 
 from threadpoolctl import ThreadpoolController
 
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.radio.probe import Levels
-from radiosurvey.acquisition.survey.settings import Waveform
 from radiosurvey.processing.measures.beacon.power.block import Reading, read_block
 from radiosurvey.processing.measures.beacon.power.conditioning import condition
 from radiosurvey.processing.measures.beacon.power.reference import power_of, reference_for

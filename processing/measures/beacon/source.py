@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.acquisition.beacon.waveform import pilot_subcarriers
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.platforms.track import Poses
-from radiosurvey.acquisition.routes.clearance import beacon_xyz
-from radiosurvey.acquisition.survey.settings import Survey, Waveform
+from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.beacon.blocks import Source
 from radiosurvey.processing.measures.beacon.power.block import subband_edges
 from radiosurvey.processing.measures.beacon.saturation import screened

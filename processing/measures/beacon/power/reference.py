@@ -5,9 +5,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft
 
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.acquisition.beacon.waveform import frame, pilot_subcarriers, pilots
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.survey.settings import Waveform
 
 MAX_OSCILLATOR_ERROR = 12e-6
 DELAY_MARGIN = 16  # Samples on each side of the prefix, for the skirts of a path at its edge.

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import fft
 
+from radiosurvey.acquisition.beacon.settings import MIN_BLOCK_SYMBOLS, Waveform
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.survey.settings import MIN_BLOCK_SYMBOLS, Waveform
 from radiosurvey.processing.measures.beacon.power.block import Reading, read_block
 from radiosurvey.processing.measures.beacon.power.conditioning import Conditioned, condition
 from radiosurvey.processing.measures.beacon.power.reference import (

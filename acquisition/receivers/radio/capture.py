@@ -1,0 +1,107 @@
+"""A radio's flight folder: its header, and where each block lies."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from radiosurvey.acquisition.capture.folder import (
+    JOURNAL,
+    Header,
+    intact,
+    read_journal,
+    require_slots,
+)
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.clock_fit import fit_clock
+from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.acquisition.platforms.track import Poses, Track
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
+from radiosurvey.acquisition.receivers.radio.settings import radio_settings
+
+DATA = "capture.sigmf-data"
+TESTS = "linearity.ci16"
+META = "capture.sigmf-meta"
+SAMPLE_BYTES = 4
+
+
+class RadioHeader(Header):
+    started_radio_s: float
+    tuning: Tuning
+
+    @property
+    def device(self) -> str:
+        return self.tuning.serial
+
+
+@dataclass(frozen=True)
+class Capture:
+    """A flight folder with one row for every slot of the schedule."""
+
+    folder: Path
+    header: RadioHeader
+    tick: Array  # The radio's time of each block's first sample, in samples.
+    sample_start: Array  # Where it is in the data file; -1 if lost, or a linearity test.
+    test_start: Array  # Where it is in the file of linearity tests, or -1.
+    step_db: Array  # How far the gain was lowered for it.
+    lost_to: list[str]  # Why; empty if not lost.
+    clock_exchanges: Array  # (N, 3): host time asked, radio time, host time answered.
+
+    @property
+    def middle_radio_s(self) -> Array:
+        middle = self.tick + radio_settings(self.header.survey).block_samples / 2
+        return middle / self.header.tuning.sample_rate_hz
+
+    def poses(self, track: Track, antenna_offset_m: tuple[float, float, float]) -> Poses:
+        """The antenna's pose at the middle of each block."""
+        fit, radio_s = fit_clock(self.clock_exchanges), self.middle_radio_s
+        poses = track.poses(fit.to_host_s(radio_s), antenna_offset_m)
+        return replace(poses, clock_error_s=poses.clock_error_s + fit.error_at(radio_s))
+
+
+def read_capture(folder: Path, header: Header) -> Capture:
+    """Read a radio's journal. Blocks that a crash left incomplete count as lost."""
+    assert isinstance(header, RadioHeader)
+    slots, exchanges = _read_slots(folder)
+    require_file(folder / DATA, "the flight's samples")
+    receiver = radio_settings(header.survey)
+    first = slots[min(slots)]
+    period = header.tuning.sample_rate_hz / receiver.blocks_per_s
+    scheduled = first.tick + np.round((np.arange(max(slots) + 1) - min(slots)) * period)
+    rows = [slots.get(n) or _Slot(int(tick), "unrecorded") for n, tick in enumerate(scheduled)]
+    tick, lost_to = np.array([row.tick for row in rows]), [row.lost_to for row in rows]
+    starts = np.array([(row.sample_start, row.test_start) for row in rows]).T
+    for start, path in zip(starts, (folder / DATA, folder / TESTS), strict=True):
+        stored = path.stat().st_size // SAMPLE_BYTES if path.is_file() else 0
+        for slot in np.flatnonzero((start >= 0) & (start + receiver.block_samples > stored)):
+            start[slot], lost_to[slot] = -1, "cut_short"
+    step_db = np.array([row.step_db for row in rows])
+    return Capture(folder, header, tick, starts[0], starts[1], step_db, lost_to, exchanges)
+
+
+class _Slot(NamedTuple):
+    tick: int
+    lost_to: str
+    sample_start: int = -1
+    test_start: int = -1
+    step_db: float = 0.0
+
+
+def _read_slots(folder: Path) -> tuple[dict[int, _Slot], Array]:
+    slots, exchanges = {}, []
+    with intact(folder / JOURNAL):
+        for record in read_journal(folder):
+            if "radio_s" in record:
+                asked_s, answered_s = record["asked_ns"] / 1e9, record["answered_ns"] / 1e9
+                exchanges.append((asked_s, float(record["radio_s"]), answered_s))
+            elif "slot" in record:
+                slots[int(record["slot"])] = _Slot(
+                    int(record["tick"]),
+                    record.get("lost_to", ""),
+                    int(record.get("sample_start", -1)),
+                    int(record.get("test_start", -1)),
+                    float(record.get("step_db", 0)),
+                )
+    require_slots(folder / JOURNAL, slots.keys() if exchanges else ())
+    return slots, np.array(exchanges)

@@ -1,0 +1,40 @@
+"""A USRP's settings."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from radiosurvey.acquisition.receivers.radio.settings import RadioSettings
+from radiosurvey.acquisition.survey.settings import Section
+
+
+class UsrpOptions(Section):
+    """What a transmitting and a receiving USRP share."""
+
+    device_args: str = Field(
+        default="type=b200",
+        pattern=r"\w+\s*=\s*\w+",
+        description="UHD device arguments. Never empty: UHD would search the network.",
+    )
+    lo_offset_hz: float = Field(
+        default=3e6,
+        ge=-8e6,
+        le=8e6,
+        description="Keeps oscillator leakage and IQ images off the pilots.",
+    )
+
+
+class UsrpSettings(UsrpOptions, RadioSettings):
+    """The radio on the vehicle."""
+
+    name, max_gain_db = "usrp", 76.0
+
+    gain_db: float = Field(default=40.0, ge=0, le=76)
+    antenna: Literal["RX2", "TX/RX"] = Field(
+        default="RX2", description='The port: "RX2" or "TX/RX".'
+    )
+
+    @field_validator("antenna", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.upper() if isinstance(value, str) else value

@@ -1,0 +1,162 @@
+"""What every route tells the planner and the processing."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.survey.settings import Area, Survey
+
+MAX_HEIGHT_ERROR_M = 1.0  # A reading farther from its line's height is off the survey.
+
+
+class Line(NamedTuple):
+    """One numbered stretch of a route, along y in the survey's frame, without any overrun."""
+
+    number: int  # From 1, in flight order.
+    x_m: float
+    near_m: float
+    far_m: float
+    height_m: float  # Above the take-off point.
+    descending: bool = False  # Where the order matters: whether it is flown from far to near.
+
+    def grid_points_m(self, spacing_m: float) -> Array:
+        """The y of its grid points, which are multiples of the spacing. There is at least one."""
+        first = math.ceil(self.near_m / spacing_m - 1e-6)
+        last = max(first, math.floor(self.far_m / spacing_m + 1e-6))
+        return np.arange(first, last + 1) * spacing_m
+
+
+class Waypoint(NamedTuple):
+    x_m: float
+    y_m: float
+    height_m: float
+    radius_m: float  # It counts as reached within this distance.
+    hold_s: float = 0.0
+
+
+class Motion(NamedTuple):
+    """Where each of N readings was taken, in the survey's frame. Unknown values are NaN."""
+
+    time_s: Array
+    xyz: Array  # (N, 3): the antenna's x and y, and the vehicle's height.
+    velocity_m_s: Array  # (N, 2)
+    arm_m: float  # From the vehicle's centre to the antenna, horizontally.
+
+
+class Route(BaseModel, ABC):
+    """The lines of a survey, how they are flown, and the rule for when each is done.
+
+    A capture stores its route, so a change to the planner never reinterprets an old flight.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    measures_lag: ClassVar[bool]  # Whether readings are taken on the move.
+
+    kind: str
+    lines: tuple[Line, ...]
+    spacing_m: float
+    yaw_deg: float
+    speed_m_s: float
+    reading_interval_s: float
+    has_check_line: bool
+
+    @property
+    def heights_m(self) -> Array:
+        """The heights flown, lowest first."""
+        return np.unique([line.height_m for line in self.lines])
+
+    @property
+    @abstractmethod
+    def step_m(self) -> float:
+        """The distance flown from one reading to the next."""
+
+    # Planning
+
+    @classmethod
+    @abstractmethod
+    def lay_out(cls, survey: Survey) -> Self:
+        """The route that a survey asks for. Raises ValueError if there is none."""
+
+    @abstractmethod
+    def waypoints(self, line: Line, from_y_m: float) -> list[Waypoint]:
+        """How a vehicle that comes from that y flies a line."""
+
+    @abstractmethod
+    def check_passes(
+        self, line: Line, first: list[Waypoint], last: Waypoint
+    ) -> list[list[Waypoint]]:
+        """How a line that was flown as `first` is flown backwards, after the `last` waypoint."""
+
+    @abstractmethod
+    def delay_s(self, flown: list[Waypoint]) -> float:
+        """What turning or stopping adds to the time of one pass."""
+
+    # Processing
+
+    @abstractmethod
+    def line_numbers(self, motion: Motion) -> Array:
+        """Each reading's line, or 0 for one that is off the survey."""
+
+    @abstractmethod
+    def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
+        """Which readings only repeat others. Those with the line number 0 do not count."""
+
+    @abstractmethod
+    def covered(self, line: Line, y_m: Array) -> Array:
+        """Which of a line's grid points are measured by readings at these y."""
+
+    @abstractmethod
+    def split_passes(self, line: Line, motion: Motion) -> tuple[Array, Array]:
+        """Of the readings on a line: which belong to its check line, and which go one way."""
+
+    def pass_numbers(self, x_m: Array, numbers: Array) -> Array:
+        """Groups of readings, from 1, that cross the area. A map's error is found by hiding some."""
+        return numbers
+
+    def scatter_db(self, xy: Array, value_db: Array) -> float:
+        """The standard deviation of readings repeated at one place, or 0 if none are."""
+        return 0.0
+
+
+def shared_fields(survey: Survey) -> dict[str, Any]:
+    """The fields that every route takes from a survey."""
+    return {
+        "spacing_m": survey.area.line_spacing_m,
+        "yaw_deg": survey.yaw_deg,
+        "speed_m_s": survey.flight.speed_m_s,
+        "reading_interval_s": 1 / survey.receiver.slots_per_s,
+        "has_check_line": survey.flight.check_line,
+    }
+
+
+def parallel_lines(survey: Survey) -> list[Line]:
+    """The area's lines at each height. Each height starts where the one before it ended."""
+    spans = [_span(survey.area, n * survey.area.line_spacing_m) for n in range(survey.area.lines)]
+    lines: list[Line] = []
+    for layer, height_m in enumerate(survey.flight.height_m):
+        for x_m, near_m, far_m in np.round(spans[::-1] if layer % 2 else spans, 9).tolist():
+            lines.append(Line(len(lines) + 1, x_m, near_m, far_m, height_m))
+    return lines
+
+
+def _span(area: Area, x_m: float) -> tuple[float, float, float]:
+    """A line runs from where it first enters the outline to where it last leaves it."""
+    if not area.outline_m:
+        return x_m, 0.0, area.line_length_m
+    start = np.array(area.outline_m)
+    edge = np.roll(start, -1, axis=0) - start
+    slanted = edge[:, 0] != 0
+    share = (x_m - start[slanted, 0]) / edge[slanted, 0]
+    y_m = (start[slanted, 1] + share * edge[slanted, 1])[(share >= 0) & (share <= 1)]
+    return x_m, float(y_m.min()), float(y_m.max())
+
+
+def count_near(points_m: Array, y_m: Array, reach_m: float) -> Array:
+    """For each point, how many of `y_m` lie within reach of it."""
+    y_m = np.sort(y_m)
+    return np.searchsorted(y_m, points_m + reach_m) - np.searchsorted(y_m, points_m - reach_m)
