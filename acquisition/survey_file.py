@@ -56,6 +56,12 @@ def parse_survey(table: dict[str, Any], source: str = "The survey") -> Survey:
     return survey
 
 
+def changed(survey: Survey, **sections: dict[str, Any]) -> Survey:
+    """A survey with some keys replaced, such as `area={"lines": 4}`."""
+    given = {name: part.model_dump(exclude_unset=True) for name, part in survey.sections().items()}
+    return parse_survey({n: given.get(n, {}) | sections.get(n, {}) for n in given | sections})
+
+
 def survey_text(survey: Survey) -> str:
     """The survey as commented TOML. Unset keys appear as commented-out examples."""
     lines = ["# One survey, for every radiosurvey command. Units are in the names."]

@@ -13,8 +13,8 @@ import numpy as np
 from scipy import fft
 
 from benchmarks.usage import measure, radiosurvey
-from radiosurvey.processing.batch.chunks import chunks_of, estimate_chunk
-from radiosurvey.processing.measures.beacon.blocks import open_source
+from radiosurvey.processing.kinds import open_source
+from radiosurvey.processing.measures.beacon.source import estimate_chunk
 from tests.builders import write_sigmf
 from tests.signals import BLOCK, Scene, make_blocks
 

@@ -25,7 +25,7 @@ from radiosurvey.acquisition.receivers.radio.capture import META, read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.acquisition.survey_file import survey_text
-from radiosurvey.processing.sets.measurement_set import load
+from radiosurvey.processing.stored.hdf5 import load
 from radiosurvey.sim.truth import block_truth
 
 TRUE_TRACK, VEHICLE, GROUND = (f"udpin://127.0.0.1:{port}" for port in (19410, 14540, 14550))

@@ -1,8 +1,8 @@
 """Measure radio maps with a drone.
 
     flight = radiosurvey.load("measurements.h5")
-    model = radiosurvey.estimator().fit(flight.xy, flight.value_db)
-    mean_db, std_db = model.predict(points, return_std=True)
+    maps = radiosurvey.make_maps(flight)  # One for each height.
+    level_db, std_db = maps[0].predict(points, return_std=True)
 
 Names are imported on first use, so that the field commands start without the heavy libraries.
 """
@@ -14,41 +14,60 @@ from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
 
 if TYPE_CHECKING:
-    from radiosurvey.api.studies import benchmark
-    from radiosurvey.api.training import train
-    from radiosurvey.estimation.estimators.spectra import estimate_spectra
-    from radiosurvey.estimation.estimators.table import estimator
-    from radiosurvey.estimation.study.monte_carlo import Contender
-    from radiosurvey.processing.sets.flags import Flag
-    from radiosurvey.processing.sets.measurement_set import MeasurementSet, load
-
-__all__ = [
-    "Contender",
-    "Flag",
-    "InputError",
-    "MeasurementSet",
-    "RadioSurveyError",
-    "__version__",
-    "benchmark",
-    "estimate_spectra",
-    "estimator",
-    "load",
-    "train",
-]
+    from radiosurvey.api.demonstration import demo as demo
+    from radiosurvey.api.flights import inspect as inspect
+    from radiosurvey.api.flights import process as process
+    from radiosurvey.api.maps import make_maps as make_maps
+    from radiosurvey.api.maps import spectrum as spectrum
+    from radiosurvey.api.planning import firmware as firmware
+    from radiosurvey.api.planning import init as init
+    from radiosurvey.api.planning import plan as plan
+    from radiosurvey.api.studies import benchmark as benchmark
+    from radiosurvey.api.tables import export as export
+    from radiosurvey.api.tables import import_log as import_log
+    from radiosurvey.api.training import train as train
+    from radiosurvey.estimation.estimators.spectra import estimate_spectra as estimate_spectra
+    from radiosurvey.estimation.estimators.table import estimator as estimator
+    from radiosurvey.estimation.maps.best_server import BestServer as BestServer
+    from radiosurvey.estimation.maps.radio_map import RadioMap as RadioMap
+    from radiosurvey.estimation.study.monte_carlo import Contender as Contender
+    from radiosurvey.processing.quality.verdict import Verdict as Verdict
+    from radiosurvey.processing.sets.flags import Flag as Flag
+    from radiosurvey.processing.sets.measurement_set import MeasurementSet as MeasurementSet
+    from radiosurvey.processing.stored.hdf5 import load as load
 
 _HOMES = {
-    "Contender": "radiosurvey.estimation.study.monte_carlo",
-    "benchmark": "radiosurvey.api.studies",
-    "Flag": "radiosurvey.processing.sets.flags",
-    "MeasurementSet": "radiosurvey.processing.sets.measurement_set",
-    "estimator": "radiosurvey.estimation.estimators.table",
-    "load": "radiosurvey.processing.sets.measurement_set",
-    "estimate_spectra": "radiosurvey.estimation.estimators.spectra",
-    "train": "radiosurvey.api.training",
+    "demo": "api.demonstration",
+    "inspect": "api.flights",
+    "process": "api.flights",
+    "make_maps": "api.maps",
+    "spectrum": "api.maps",
+    "firmware": "api.planning",
+    "init": "api.planning",
+    "plan": "api.planning",
+    "benchmark": "api.studies",
+    "export": "api.tables",
+    "import_log": "api.tables",
+    "train": "api.training",
+    "estimate_spectra": "estimation.estimators.spectra",
+    "estimator": "estimation.estimators.table",
+    "BestServer": "estimation.maps.best_server",
+    "RadioMap": "estimation.maps.radio_map",
+    "Contender": "estimation.study.monte_carlo",
+    "Verdict": "processing.quality.verdict",
+    "Flag": "processing.sets.flags",
+    "MeasurementSet": "processing.sets.measurement_set",
+    "load": "processing.stored.hdf5",
 }
+__all__ = ["InputError", "RadioSurveyError", "__version__"]
+__all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'radiosurvey' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module(f"radiosurvey.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

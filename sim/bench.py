@@ -3,6 +3,8 @@
 All of it is memory-mapped from a folder, so a program joins the simulation by naming that folder.
 """
 
+import fcntl
+import json
 import math
 import time
 from enum import IntEnum, auto
@@ -10,12 +12,13 @@ from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
 from radiosurvey.acquisition.core.files import write_text
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.kinds import build_survey
+from radiosurvey.acquisition.survey.settings import StoredSurvey
 from radiosurvey.sim.faults import Fault
 
 STEP_S = 0.005
@@ -23,7 +26,6 @@ AIR_SAMPLES = 2**23  # The transmitted samples are kept for 1.7 s at 5 MS/s.
 MODEM_PORT = "modem"  # In the folder: a link to the pseudo-terminal.
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
-_DEAD_WALL_S = 10.0
 _HOLD_WALL_S = 2.0
 _HOST_BOOT_S = 4321.0
 
@@ -31,7 +33,7 @@ _HOST_BOOT_S = 4321.0
 class Setup(BaseModel):
     """Fixed for one run of the simulator."""
 
-    survey: Survey
+    survey: StoredSurvey
     seed: int = 0
     speed: float = 1.0
     wind_m_s: float = 2.0
@@ -54,7 +56,7 @@ class Slot(IntEnum):
     """The places in `Bench.state`."""
 
     TIME_S = 0
-    ALIVE_WALL_S = auto()
+    READ_WALL_S = auto()  # All that a real autopilot had sent by then has been read.
     FIRST_ARMED_S = auto()
     RX_HOLD_S = auto()
     RX_HOLD_WALL_S = auto()
@@ -76,6 +78,7 @@ class Bench:
             return np.asarray(np.memmap(folder / name, dtype, "r+", shape=shape))
 
         self.folder, self.setup = folder, setup
+        self._lock: IO[bytes] | None = None
         self.state = shared(_STATE, np.float64, len(Slot))
         self._track = shared(_TRACK, np.float64, _TRACK_STEPS, 4)
         self._air = shared(_AIR, np.complex64, AIR_SAMPLES)
@@ -87,19 +90,20 @@ class Bench:
         except InputError:
             folder.mkdir(parents=True, exist_ok=True)
             bench = cls(folder, setup, create=True)
-            bench.state[Slot.ALIVE_WALL_S] = time.monotonic()
+            bench.keep_alive()
             bench.state[Slot.FIRST_ARMED_S] = math.inf
-            write_text(folder / _SETUP, setup.model_dump_json(indent=2))
+            write_text(folder / _SETUP, json.dumps(setup.model_dump(), indent=2))
             return bench
         raise InputError(f"A simulator is running in {folder} already.")
 
     @classmethod
     def join(cls, folder: Path) -> Self:
         try:
-            bench = cls(folder, Setup.model_validate_json((folder / _SETUP).read_bytes()), False)
+            fields = json.loads((folder / _SETUP).read_bytes())
+            bench = cls(folder, Setup(**fields | {"survey": build_survey(fields["survey"])}), False)
             if bench.alive:
                 return bench
-        except (OSError, ValidationError):
+        except (OSError, ValueError):
             pass
         raise InputError(f"No simulator is running in {folder}; start `radiosurvey sim` first.")
 
@@ -108,15 +112,30 @@ class Bench:
         return Bench.join, (self.folder.resolve(),)
 
     def close(self) -> None:
-        self.state[Slot.ALIVE_WALL_S] = -math.inf
+        self.let_go()
         for name in (_SETUP, _STATE, _TRACK, _AIR, MODEM_PORT):
             (self.folder / name).unlink(missing_ok=True)
 
     # Time
 
+    def keep_alive(self) -> None:
+        """Count as running until this process lets go or dies, however busy the computer is."""
+        self._lock = (self.folder / _STATE).open("rb")
+        fcntl.flock(self._lock, fcntl.LOCK_SH)
+
+    def let_go(self) -> None:
+        if self._lock:
+            self._lock.close()
+
     @property
     def alive(self) -> bool:
-        return bool(abs(time.monotonic() - self.state[Slot.ALIVE_WALL_S]) < _DEAD_WALL_S)
+        """Whether any process keeps it alive."""
+        try:
+            with (self.folder / _STATE).open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     @property
     def time_s(self) -> float:
@@ -138,7 +157,7 @@ class Bench:
     def monotonic_ns(self) -> int:
         if self.setup.autopilot_url:  # Or a message could arrive before it was stamped.
             asked_s = time.monotonic()
-            while self.state[Slot.ALIVE_WALL_S] < asked_s and self.alive:
+            while self.state[Slot.READ_WALL_S] < asked_s and self.alive:
                 time.sleep(0.0005)
         return round((self.time_s + _HOST_BOOT_S) * 1e9)
 

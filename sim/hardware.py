@@ -1,15 +1,43 @@
-"""The companion's disk: the real one, with faults on request."""
+"""The simulator's devices, in the place of the real ones."""
 
 import os
 import random
 import signal
+from pathlib import Path
 from typing import IO
 
-from radiosurvey.acquisition.core.hardware import Disk
-from radiosurvey.sim.bench import Bench
+from radiosurvey.acquisition.core.hardware import Disk, Hardware
+from radiosurvey.sim.bench import MODEM_PORT, Bench
+from radiosurvey.sim.kinds import DRIVERS
+from radiosurvey.sim.vehicles.link import LOOPBACK
+
+
+class SimulatedHardware(Hardware):
+    """The devices of the simulator that runs in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._bench = Bench.join(folder)
+        self.clock, self.disk = self._bench, FaultyDisk(self._bench)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return SimulatedHardware, (self._bench.folder.resolve(),)
+
+    def driver(self, name: str) -> object:
+        return DRIVERS[name](self._bench)
+
+    def vehicle_url(self, wanted: str) -> str:
+        setup = self._bench.setup
+        return (
+            setup.survey.vehicle.url if setup.autopilot_url else f"udpin://{LOOPBACK}:{setup.port}"
+        )
+
+    def serial_port(self, wanted: str) -> str:
+        return str(self._bench.folder / MODEM_PORT)
 
 
 class FaultyDisk(Disk):
+    """The companion's disk: the real one, with faults on request."""
+
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
         self._synced: dict[IO[bytes], int] = {}

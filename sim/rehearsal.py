@@ -6,19 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from radiosurvey.acquisition.beacon.transmitter import transmit
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.flight.sortie import Status, checked, fly
 from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.bench import Setup
+from radiosurvey.sim.kinds import TRANSMITTERS
 from radiosurvey.sim.runner import simulator
 
 
 @contextmanager
 def beacon_on(hardware: Hardware, survey: Survey) -> Iterator[None]:
-    if survey.modem:
+    """Run the survey's own transmitter, if it has one, for the length of a `with` block."""
+    if (transmit := TRANSMITTERS.get(survey.measure.name)) is None:
         yield
         return
     stop = threading.Event()
@@ -35,10 +36,10 @@ def rehearse(
     setup: Setup,
     bench_folder: Path,
     flight_folder: Path,
-    probe: Probe,
+    probe: Probe | None,
     progress: Callable[[Status], None] = lambda _: None,
 ) -> Status:
-    """The disk's speed is not held against it, since simulated time need not be real time."""
+    """Fly a survey's first sortie. The disk's speed is not checked: time need not be real time."""
     plan = make_plans(setup.survey)[0]
     with (
         simulator(bench_folder, setup) as hardware,

@@ -7,30 +7,19 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from functools import partial
 from pathlib import Path
 
 from radiosurvey.acquisition.core.hardware import Hardware
-from radiosurvey.sim.bench import MODEM_PORT, STEP_S, Bench, Setup, Slot
-from radiosurvey.sim.hardware import FaultyDisk
-from radiosurvey.sim.modem.quectel import SimulatedModem
-from radiosurvey.sim.radios.usrp import uhd_module
+from radiosurvey.sim.bench import STEP_S, Bench, Setup, Slot
+from radiosurvey.sim.hardware import SimulatedHardware
+from radiosurvey.sim.kinds import STEPPED, SteppedDevice
 from radiosurvey.sim.truth import TRUTH
 from radiosurvey.sim.vehicles.events import Events
-from radiosurvey.sim.vehicles.link import LOOPBACK, Link, free_port
+from radiosurvey.sim.vehicles.link import Link, free_port
 from radiosurvey.sim.vehicles.px4 import Px4
 from radiosurvey.sim.vehicles.true_track import TrueTrack, loopback_address
 
 VEHICLE_LOG = "vehicle.log"
-
-
-def simulated_hardware(folder: Path) -> Hardware:
-    """The devices of the simulator that runs in `folder`."""
-    bench = Bench.join(folder)
-    setup = bench.setup
-    url = setup.survey.vehicle.url if setup.autopilot_url else f"udpin://{LOOPBACK}:{setup.port}"
-    disk, modem_port = FaultyDisk(bench), str(folder / MODEM_PORT)
-    return Hardware(partial(uhd_module, bench), bench, disk, url, modem_port)
 
 
 @contextmanager
@@ -51,47 +40,51 @@ def run(
     (_follow_autopilot if bench.setup.autopilot_url else _run_px4)(bench, stopped, show)
 
 
+def _stepped_device(bench: Bench, stack: ExitStack) -> SteppedDevice | None:
+    make = STEPPED.get(bench.setup.survey.receiver.name)
+    return stack.enter_context(closing(make(bench))) if make else None
+
+
 def _follow_autopilot(
     bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None]
 ) -> None:
     with ExitStack() as stack:
         track, heard = stack.enter_context(closing(TrueTrack(bench))), False
-        has_modem = bench.setup.survey.modem is not None
-        modem = stack.enter_context(closing(SimulatedModem(bench))) if has_modem else None
+        device = _stepped_device(bench, stack)
         while not stopped():
             began_s = time.monotonic()
             track.follow(0.002)
-            bench.state[Slot.ALIVE_WALL_S] = began_s  # All that was sent by then has been read.
+            bench.state[Slot.READ_WALL_S] = began_s
             if track.heard and not heard:
                 show("Following the autopilot's true track.")
             heard = track.heard
             if track.armed:
                 bench.note_arming()
-            if modem:
-                modem.step()
+            if device:
+                device.step()
 
 
 def _run_px4(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None]) -> None:
     px4, setup = Px4(bench.setup), bench.setup
-    antenna_offset_m = setup.survey.antenna_offset_m
+    antenna_offset_m = setup.survey.receiver.antenna_offset_m
     due_s = time.monotonic()
     events = Events(bench, px4)
     with ExitStack() as stack:
         link = stack.enter_context(closing(Link(bench)))
         log = stack.enter_context((bench.folder / VEHICLE_LOG).open("w", buffering=1))
-        modem = stack.enter_context(closing(SimulatedModem(bench))) if setup.survey.modem else None
+        device = _stepped_device(bench, stack)
         for step in itertools.count():
             bench.advance(step, px4.airframe.point(*antenna_offset_m), px4.navigator.armed)
             link.deliver(step)
-            if modem:
-                modem.step()
+            if device:
+                device.step()
             # Time lost to a busy computer is not made up in a rush.
             due_s = max(due_s + STEP_S / setup.speed, time.monotonic() - 0.002)
             while True:
-                bench.state[Slot.ALIVE_WALL_S] = now_s = time.monotonic()
+                now_s = time.monotonic()
                 if stopped():
                     return
-                if now_s >= due_s and not (bench.is_held() or (modem and modem.holds_time())):
+                if now_s >= due_s and not (bench.is_held() or (device and device.holds_time())):
                     break
                 time.sleep(max(due_s - now_s, 0.0005))
             for request in link.receive(step):
@@ -115,8 +108,11 @@ def simulator(folder: Path, setup: Setup) -> Iterator[Hardware]:
         )
         process.start()
         try:
+            while bench.time_s < STEP_S and process.is_alive():
+                time.sleep(0.01)
+            bench.let_go()  # From here on it is alive for as long as that process.
             bench.wait_until(STEP_S)
-            yield simulated_hardware(folder)
+            yield SimulatedHardware(folder)
         finally:
             process.terminate()
             process.join()
@@ -124,4 +120,6 @@ def simulator(folder: Path, setup: Setup) -> Iterator[Hardware]:
 
 def _child(folder: Path, parent_pid: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the program that is flying.
-    run(Bench.join(folder), lambda: os.getppid() != parent_pid)
+    bench = Bench.join(folder)
+    bench.keep_alive()
+    run(bench, lambda: os.getppid() != parent_pid)

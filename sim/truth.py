@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.beacon.waveform import frame
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.bench import Bench
 from radiosurvey.sim.radios.channel import Burst, link_gain_db
@@ -39,7 +41,7 @@ class TruthLog:
 
     def add(self, tick: int, start_s: float, tuner: Tuner, burst: Burst) -> None:
         """A block is the end of its burst, after the lead-in."""
-        count = min(self._bench.setup.survey.receiver.block_samples, len(burst.samples))
+        count = min(radio_settings(self._bench.setup.survey).block_samples, len(burst.samples))
         lead_in = len(burst.samples) - count
         middle_s = start_s + (lead_in + count / 2) / tuner.rate_hz
         east, north, up = self._bench.track(np.array([middle_s]))[0][0]
@@ -63,8 +65,9 @@ def block_truth(folder: Path, ticks: Array) -> BlockTruth:
 def true_power_dbfs(survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array) -> Array:
     """The beacon's power at points (N,) of the survey's first height, with its fading."""
     positions = _on_survey(survey, latitude_deg, longitude_deg)
-    sent = np.mean(np.abs(frame(survey.waveform, survey.beacon.peak_amplitude)) ** 2)
-    link_db = link_gain_db(survey.beacon.gain_db or 0.0, survey.receiver.gain_db)
+    measure = survey.part(BeaconMeasure)
+    sent = np.mean(np.abs(frame(measure.waveform, measure.beacon.peak_amplitude)) ** 2)
+    link_db = link_gain_db(measure.beacon.gain_db or 0.0, radio_settings(survey).gain_db)
     power_dbfs: Array = 10 * np.log10(sent) + link_db + World(survey, seed).gain_db(positions)
     return power_dbfs
 
@@ -81,5 +84,5 @@ def true_cell_levels(
 def _on_survey(survey: Survey, latitude_deg: Array, longitude_deg: Array) -> Array:
     field = Field(survey.area.latitude_deg, survey.area.longitude_deg)
     east, north = field.east_north(latitude_deg, longitude_deg)
-    height_m = survey.flight.height_m[0] - survey.antenna_offset_m[2]
+    height_m = survey.flight.height_m[0] - survey.receiver.antenna_offset_m[2]
     return np.column_stack([east, north, np.full(len(east), height_m)])

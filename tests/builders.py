@@ -8,7 +8,8 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from radiosurvey.acquisition.platforms.base import Message
 from radiosurvey.acquisition.survey.settings import Survey
-from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
 def survey(**sections):

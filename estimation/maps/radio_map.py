@@ -11,7 +11,6 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_cell
 from radiosurvey.estimation.maps.fitting import HeldOut, MapOptions, fit_set, held_out, predict
-from radiosurvey.processing.quality.anomalies import beacon_lost
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MAX_PIXELS_A_SIDE = 200

@@ -11,7 +11,6 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import Cells, quantize
 from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.gudmundson import Gudmundson
-from radiosurvey.processing.quality.anomalies import beacon_lost
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 # rmse: readings at random. rmse_g: all the readings of some grid points. The last two observe

@@ -9,18 +9,22 @@ from pathlib import Path
 from radiosurvey.acquisition.capture.folder import HEADER
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.kinds import read_header
+from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.settings import Survey
-from radiosurvey.processing.batch.processing import fingerprint_of, measure_one
+from radiosurvey.processing.batch.processing import measure
 from radiosurvey.processing.batch.sorties import difference, join, runs_of_sorties
-from radiosurvey.processing.quality.coverage import complete_lines
-from radiosurvey.processing.sets.measurement_set import MeasurementSet, holds, load
+from radiosurvey.processing.kinds import open_source
+from radiosurvey.processing.measures.base import Request
+from radiosurvey.processing.quality.coverage import complete_lines, lacking_lines, line_coverage
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.hdf5 import holds, load
 
 _log = logging.getLogger(__name__)
 KEPT = ".measured"  # In the folder of flights: their sets, so that each is processed once.
 
 
 def flights_in(parent: Path) -> list[Path]:
-    """In the order flown."""
+    """The flight folders in a folder, in the order flown."""
     folders = (header.parent for header in parent.glob(f"*/{HEADER}"))
     visible = (folder for folder in folders if not folder.name.startswith("."))
     return sorted(visible, key=lambda folder: (len(folder.name), folder.name))
@@ -45,10 +49,7 @@ def measured_so_far(
     flights.reverse()
     runs = [[flights[n] for n in run] for run in runs_of_sorties(flights)] or [flights[-1:]]
     wholes = [join(run) if len(run) > 1 else run[0] for run in runs]
-    assert survey
-    complete = [
-        whole for whole in wholes if len(complete_lines(whole)) == len(survey_lines(survey))
-    ]
+    complete = [w for w in wholes if w.info.route and not lacking_lines(line_coverage(w))]
     if not complete and len(runs) > 1:
         why = difference(wholes[-2], wholes[-1]) or "the latter mostly repeats lines"
         _log.warning("%s does not count with %s: %s.", *(w.info.source for w in wholes[-2:]), why)
@@ -61,15 +62,17 @@ def unfinished_lines(
     """The numbers of the lines that the flights in the folder have not measured."""
     measured = measured_so_far(parent, survey, pool, progress)
     done = complete_lines(measured) if measured else set()
-    return {line.number for line in survey_lines(survey)} - done
+    flown = measured.info.route.lines if measured and measured.info.route else ()
+    # By place, not by number: another release may have laid the lines out differently.
+    places = {line[1:5] for line in flown if line.number in done}
+    return {line.number for line in route_of(survey).lines if line[1:5] not in places}
 
 
 def _measured(folder: Path, pool: Executor, progress: Callable[[int, int], None]) -> MeasurementSet:
-    kept, fingerprint = folder.parent / KEPT / f"{folder.name}.h5", fingerprint_of(folder)
-    if holds(kept, fingerprint):
+    kept, source = folder.parent / KEPT / f"{folder.name}.h5", open_source(folder, Request())
+    if holds(kept, source.fingerprint):
         return load(kept)
-    flight = measure_one(folder, pool, progress)
-    if fingerprint:
-        with suppress(OSError):  # A folder that is full or not ours only costs time.
-            flight.save(kept)
+    flight = measure(source, pool, progress)
+    with suppress(OSError):  # A folder that is full or not ours only costs time.
+        flight.save(kept)
     return flight

@@ -8,12 +8,13 @@ import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import refuse_overwrite
-from radiosurvey.processing.measures.modem.source import with_cells
+from radiosurvey.acquisition.routes.route import MAX_HEIGHT_ERROR_M
+from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.positions.check_line import without_lag
-from radiosurvey.processing.positions.placing import MAX_HEIGHT_ERROR_M, flown_twice
+from radiosurvey.processing.positions.placing import without_repeats
 from radiosurvey.processing.quality.coverage import complete_lines
-from radiosurvey.processing.sets.flags import Flag
-from radiosurvey.processing.sets.measurement_set import MeasurementSet, holds, load
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.hdf5 import holds
 
 
 def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
@@ -39,14 +40,9 @@ def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
         yield run
 
 
-def sortie_groups(paths: Sequence[Path]) -> list[list[Path]]:
-    """The runs of two or more among some sets."""
-    return [[paths[n] for n in run] for run in runs_of_sorties(map(load, paths)) if len(run) > 1]
-
-
-def reasons_not_joined(paths: Sequence[Path]) -> Iterator[str]:
-    """For neighbouring flights over one area that look like sorties but are not alike."""
-    for first, second in pairwise(map(load, paths)):
+def reasons_not_joined(flights: Sequence[MeasurementSet]) -> Iterator[str]:
+    """Explain each pair of successive flights that look like sorties, but are not alike."""
+    for first, second in pairwise(flights):
         one, other = first.info.survey, second.info.survey
         adds_lines = complete_lines(second) - complete_lines(first)
         if not (one and other and one.area == other.area and adds_lines):
@@ -65,12 +61,9 @@ def _scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     one, other = first.info, second.info
     if one.survey is None or other.survey is None or not one.survey.measures_like(other.survey):
         return "they differ in area, heights, yaw, receiver, waveform or gains"
-    if len({s.modem.lte_sinr_scale if s.modem else None for s in (one.survey, other.survey)}) > 1:
-        return "they differ in modem.lte_sinr_scale (--survey gives both the same)"
-    names = "tuning", "modem", "calibration_db", "subband_hz"
-    if any(getattr(one, name) != getattr(other, name) for name in names):
-        return "they differ in radio, modem, calibration or sub-bands"
-    return ""
+    if not (one.route and other.route and one.route.lines == other.route.lines):
+        return "their routes have different lines"
+    return origin_of(first).difference(one, other)
 
 
 def _ground_difference(first: MeasurementSet, second: MeasurementSet) -> str:
@@ -84,36 +77,29 @@ def _ground_difference(first: MeasurementSet, second: MeasurementSet) -> str:
 
 
 def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
-    """One set from flights of one survey, in the order given."""
+    """Make one set from flights of one survey, in the order given."""
     for sortie in sorties:
         if why := _scale_difference(sorties[0], sortie):
             names = f"{sortie.info.source} cannot be joined to {sorties[0].info.source}"
             raise InputError(f"{names}: {why}.")
-    if sorties[0].info.modem:
-        cells = sorted({cell for sortie in sorties for cell in sortie.info.cells or ()})
-        sorties = [with_cells(sortie, cells) for sortie in sorties]
+    sorties = origin_of(sorties[0]).aligned(sorties)
     # A sortie that was cut short has no check line, and the same lag as the others.
     checks = [check for sortie in sorties for check in sortie.info.check_lines or ()]
     sorties = [without_lag(sortie, checks) for sortie in sorties]
-    survey = sorties[0].info.survey
-    assert survey
     rows = {name: np.concatenate([s.rows[name] for s in sorties]) for name in sorties[0].rows}
     rows["sortie"] = np.repeat(np.arange(len(sorties)) + 1, [len(s.kept) for s in sorties])
-    rows["flags"] &= ~np.uint32(Flag.FLOWN_TWICE)
-    rows["flags"][flown_twice(rows, survey)] |= Flag.FLOWN_TWICE.value
-    origin = {
-        "source": " + ".join(sortie.info.source for sortie in sorties),
-        "fingerprint": "+".join(str(sortie.info.fingerprint) for sortie in sorties),
-        "check_lines": tuple(checks) or None,
-    }
-    return MeasurementSet(rows, sorties[0].info.model_copy(update=origin))
+    return without_repeats(MeasurementSet(rows, sorties[0].info)).with_info(
+        source=" + ".join(sortie.info.source for sortie in sorties),
+        fingerprint="+".join(str(sortie.info.fingerprint) for sortie in sorties),
+        check_lines=tuple(checks) or None,
+    )
 
 
-def write_joined(paths: Sequence[Path], force: bool) -> Path:
-    """Join sets into FIRST+LAST.h5 beside them."""
-    joined = join([load(path) for path in paths])
-    output = paths[0].with_name(f"{paths[0].stem}+{paths[-1].stem}.h5")
+def write_joined(sorties: dict[Path, MeasurementSet], force: bool) -> tuple[Path, MeasurementSet]:
+    """Join sets, and write the result as FIRST+LAST.h5 beside their files."""
+    joined, (first, *_, last) = join(list(sorties.values())), sorties
+    output = first.with_name(f"{first.stem}+{last.stem}.h5")
     if force or not holds(output, joined.info.fingerprint):
         refuse_overwrite(output, force=force)
         joined.save(output)
-    return output
+    return output, joined

@@ -14,8 +14,10 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.processing.importers.origins import Published
 from radiosurvey.processing.sets.flags import Flag
-from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 MAX_BYTES = 200_000_000
 _GRID_SPACINGS_M = (1.2, 4.0)  # Of the USRP and the 4G flights.
@@ -64,6 +66,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def import_published(path: Path, unit: str | None = None) -> MeasurementSet:
+    """Read one flight's .pickle file. Without a unit, its folder's name decides."""
     require_file(path, "a published flight (.pickle)", MAX_BYTES)
     try:
         with path.open("rb") as file:
@@ -84,6 +87,7 @@ def import_published(path: Path, unit: str | None = None) -> MeasurementSet:
     flags[~np.isfinite(positions).all(axis=1)] |= Flag.NO_POSE.value
     x_m, y_m, z_m = positions.T
     info = Info(
+        origin="published",
         source=path.name,
         unit=unit or ("dBm" if path.resolve().parent.name.lower() in _DBM_FOLDERS else "dB"),
         height_datum="as published",
@@ -91,7 +95,7 @@ def import_published(path: Path, unit: str | None = None) -> MeasurementSet:
         transmitter_xyz_m=None if transmitter is None else tuple(transmitter),
     )
     rows = {"x_m": x_m, "y_m": y_m, "z_m": z_m, "value_db": values, "flags": flags}
-    return MeasurementSet(rows, info)
+    return Published().mark_beacon_off(MeasurementSet(rows, info))
 
 
 def _array(content: Any, key: str) -> Array:

@@ -7,10 +7,11 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.routes.route import Line
-from radiosurvey.processing.positions.placing import sorted_onto_lines
+from radiosurvey.processing.positions.placing import flown, motion_of, sorted_onto_lines
 from radiosurvey.processing.positions.two_passes import Series, fit_passes
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
-from radiosurvey.processing.sets.measurement_set import CheckLine, MeasurementSet
+from radiosurvey.processing.sets.info import CheckLine
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 SIGNIFICANT = 3.0  # Standard errors.
 _MIN_LAG_LINE_M = 10.0  # A shorter line has too few features to match.
@@ -20,13 +21,13 @@ _POSITIONS = ("x_m", "y_m", "z_m", "height_amsl_m", "height_ellipsoid_m", "vx_m_
 def with_check_line(
     flight: MeasurementSet, levels_db: Array | None = None, delays_s: Array | None = None
 ) -> MeasurementSet:
-    """One sortie with the results of its check line, and without its lag if that is significant.
+    """Add the results of a sortie's check line, and correct its lag if that is significant.
 
     `levels_db` is (rows, transmitters), NaN where one was not heard, and `delays_s` says how long
     after its row's time each was read. By default the set's own values serve.
     """
-    survey, rows = flight.info.survey, flight.rows
-    if survey is None or not survey.flight.check_line:
+    route, rows = flight.info.route, flight.rows
+    if route is None or not route.has_check_line:
         return flight
     levels_db = rows["value_db"][:, None] if levels_db is None else levels_db
     delays_s = np.zeros(levels_db.shape) if delays_s is None else delays_s
@@ -39,7 +40,7 @@ def with_check_line(
             ]
             for level_db, delay_s in zip(levels_db[index].T, delays_s[index].T, strict=True)
         ]
-        find_lag = not line.stops_m and np.ptp(xyz[:, 1]) >= _MIN_LAG_LINE_M
+        find_lag = route.measures_lag and np.ptp(xyz[:, 1]) >= _MIN_LAG_LINE_M
         if fit := fit_passes(series, find_lag):
             result = CheckLine(
                 source=flight.info.source,
@@ -51,8 +52,7 @@ def with_check_line(
                 lag_s=fit.lag_s if find_lag else None,
                 lag_error_s=fit.lag_error_s if find_lag else None,
             )
-            info = flight.info.model_copy(update={"check_lines": (result,)})
-            return without_lag(MeasurementSet(rows, info), [result])
+            return without_lag(flight.with_info(check_lines=(result,)), [result])
     return flight
 
 
@@ -66,7 +66,7 @@ def mean_lag_s(checks: Sequence[CheckLine]) -> tuple[float, float] | None:
 
 
 def without_lag(flight: MeasurementSet, checks: Sequence[CheckLine]) -> MeasurementSet:
-    """One sortie with each reading moved to where the antenna was a lag earlier.
+    """Move each reading of a sortie to where the antenna was a lag earlier.
 
     The lag is that of `checks`, which may be of other sorties. Nothing moves if it is not
     significant, if the sortie has been corrected, or if its own check line speaks against it.
@@ -80,7 +80,7 @@ def without_lag(flight: MeasurementSet, checks: Sequence[CheckLine]) -> Measurem
     ):
         return flight
     rows, info = dict(flight.rows), flight.info
-    assert info.survey and info.frame
+    assert info.frame
     order, then_s = np.argsort(rows["time_s"]), rows["time_s"] - lag_s
     for name in _POSITIONS:
         rows[name] = np.interp(then_s, rows["time_s"][order], rows[name][order], np.nan, np.nan)
@@ -88,27 +88,18 @@ def without_lag(flight: MeasurementSet, checks: Sequence[CheckLine]) -> Measurem
     wgs84 = np.where(np.isfinite(rows["x_m"]), info.frame.to_wgs84(xy), np.nan)
     rows["latitude_deg"], rows["longitude_deg"] = wgs84
     rows["lag_s"] = np.full(len(then_s), lag_s)
-    return MeasurementSet(sorted_onto_lines(rows, info.survey), info)
+    return sorted_onto_lines(MeasurementSet(rows, info))
 
 
 def _candidates(flight: MeasurementSet) -> Iterator[tuple[Line, Array, Array]]:
     """Lines flown both ways, likeliest first, with their rows and which of those are late."""
-    rows, survey = flight.rows, flight.info.survey
-    assert survey
+    rows, route = flight.rows, flown(flight)[1]
     sound = rows["flags"] & (LEFT_OUT & ~Flag.FLOWN_TWICE.value) == 0
-    flown = [
-        (line, np.flatnonzero(sound & (rows["line"] == line.number)))
-        for line in survey_lines(survey)
-    ]
-    flown = [(line, index) for line, index in flown if len(index) > 1]
-    for line, index in sorted(flown, key=lambda pair: -np.ptp(rows["time_s"][pair[1]])):
-        time_s, y_m = rows["time_s"][index], rows["y_m"][index]
-        if line.stops_m:  # The check line begins at the point where the first pass ended.
-            at_end_s = time_s[np.abs(y_m - line.stops_m[-1]) < survey.area.line_spacing_m / 2]
-            is_late = is_back = time_s > (at_end_s[[0, -1]].mean() if len(at_end_s) else np.inf)
-        else:
-            is_late = time_s > time_s[np.diff(time_s).argmax()]
-            is_back = rows["vy_m_s"][index] > 0
+    lines = [(line, np.flatnonzero(sound & (rows["line"] == line.number))) for line in route.lines]
+    lines = [(line, index) for line, index in lines if len(index) > 1]
+    for line, index in sorted(lines, key=lambda pair: -np.ptp(rows["time_s"][pair[1]])):
+        is_late, is_back = route.split_passes(line, motion_of(flight.select(index)))
+        y_m = rows["y_m"][index]
         least_m = (line.far_m - line.near_m) / 2
         if min(_overlap_m(y_m, is_late), _overlap_m(y_m, is_back)) >= least_m:
             yield line, index, is_late

@@ -5,7 +5,6 @@ from scipy.ndimage import median_filter
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.sets.flags import Flag
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 DROPOUT_DB, _DROPOUT_WINDOW = 3.0, 9
 _STEP_DB = 12.0  # No shadow has an edge this sharp between neighbouring readings.
@@ -23,16 +22,6 @@ def dips_and_peaks(value_db: Array) -> tuple[Array, Array]:
 def repeated_positions(xy: Array) -> Array:
     """Readings tagged with exactly the position of the one before."""
     return np.concatenate([np.zeros(min(len(xy), 1), bool), (np.diff(xy, axis=0) == 0).all(axis=1)])
-
-
-def beacon_lost(measurements: MeasurementSet) -> Array:
-    """The rows that say nothing about the field, because the transmitter had stopped."""
-    rows = measurements.rows
-    if "limit_db" in rows:
-        return _sudden_silences(rows["value_db"], rows["limit_db"], rows["flags"])
-    lost = np.zeros(len(measurements.kept), bool)
-    lost[measurements.kept] = dead_stretches(measurements.value_db)
-    return lost
 
 
 def dead_stretches(value_db: Array) -> Array:
@@ -60,8 +49,11 @@ def runs(mask: Array) -> list[list[int]]:
     return spans
 
 
-def _sudden_silences(value_db: Array, limit_db: Array, flags: Array) -> Array:
-    """A shadow is entered and left through weak readings; a stopped beacon is not."""
+def sudden_silences(value_db: Array, limit_db: Array, flags: Array) -> Array:
+    """The rows below the limit because the beacon stopped, and not because of a shadow.
+
+    A shadow is entered and left through weak readings.
+    """
     silent = flags & Flag.BELOW_LIMIT.value != 0
     heard = np.flatnonzero(silent | np.isfinite(value_db))
     lost = np.zeros(len(flags), bool)

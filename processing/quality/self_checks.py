@@ -1,15 +1,15 @@
-"""What the instrument's checks of itself say in the verdict: clocks, check line and linearity."""
+"""What the instrument's checks of itself say in the verdict: its clocks and its check line."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
-from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.routes.route import Route
 from radiosurvey.processing.positions.check_line import SIGNIFICANT, mean_lag_s
-from radiosurvey.processing.sets.flags import Flag
-from radiosurvey.processing.sets.measurement_set import CheckLine, MeasurementSet
+from radiosurvey.processing.positions.placing import flown
+from radiosurvey.processing.sets.info import CheckLine
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _TELLING_M = 0.5  # A lag known less well than this, as a distance flown, is not known.
 
@@ -31,9 +31,10 @@ def of_clocks(measurements: MeasurementSet) -> Iterator[Finding]:
     )
 
 
-def of_check_lines(measurements: MeasurementSet, survey: Survey) -> Iterator[Finding]:
+def of_check_lines(measurements: MeasurementSet) -> Iterator[Finding]:
+    route = flown(measurements)[1]
     if not (checks := measurements.info.check_lines):
-        if survey.flight.check_line:
+        if route.has_check_line:
             detail = "no check line with enough readings, so lag and drift are not known"
             remedy = "Process this flight together with a sortie that ended with one."
             yield Finding("check_line", "warn", None, detail, remedy)
@@ -59,48 +60,20 @@ def of_check_lines(measurements: MeasurementSet, survey: Survey) -> Iterator[Fin
         "The level changed in flight, and is not corrected. Let both radios warm up, and check "
         "the transmitter's battery.",
     )
-    yield _lag(measurements, survey, checks)
-
-
-def of_linearity(measurements: MeasurementSet) -> Iterator[Finding]:
-    rows = measurements.rows
-    if not measurements.flagged(Flag.GAIN_TEST).any():
-        return
-    surveyed = rows["line"] > 0 if "line" in rows else np.ones(len(rows["flags"]), bool)
-    share = float(measurements.flagged(Flag.SATURATED)[surveyed].sum() / max(surveyed.sum(), 1))
-    detail, judged = (
-        f"{share:.1%} of the survey's blocks saturated",
-        np.isfinite(rows["compression_db"]),
-    )
-    step_db = float(np.median(rows["compression_db"][judged])) if judged.any() else 0.0
-    if judged.any():
-        limit_db = np.median(rows["compression_limit_db"][judged])
-        detail += f"; {judged.sum():,} tests read {step_db:+.1f} dB off in the median"
-        detail += f", and one alone would show {limit_db:.1f} dB"
-    status = grade(share, 0, 0.01)
-    if status == "pass":  # It may have been compressed slightly, and all the way.
-        status = grade(step_db, STEP_ERROR_DB / 2, STEP_ERROR_DB)
-    yield finding(
-        "linearity",
-        status,
-        share,
-        detail,
-        "A strong signal outside the band compresses the readings. Lower receiver.gain_db, or fit "
-        "a band-pass filter.",
-    )
+    yield _lag(measurements, route, checks)
 
 
 def _proven_drift_db(check: CheckLine) -> float:
     return abs(check.drift_db) - SIGNIFICANT * check.drift_error_db
 
 
-def _lag(measurements: MeasurementSet, survey: Survey, checks: tuple[CheckLine, ...]) -> Finding:
+def _lag(measurements: MeasurementSet, route: Route, checks: tuple[CheckLine, ...]) -> Finding:
     if (mean := mean_lag_s(checks)) is None:
-        if survey.hold_s:
+        if not route.measures_lag:
             return Finding("lag", "pass", None, "it does not matter when hovering")
         detail = "the check line is too short to tell; nothing is corrected"
         return Finding("lag", "warn", None, detail, "It takes a line of 10 m, and better 40 m.")
-    (lag_s, error_s), speed_m_s = mean, survey.flight.speed_m_s
+    (lag_s, error_s), speed_m_s = mean, route.speed_m_s
     detail = f"{lag_s * 1e3:+,.0f} ± {error_s * 1e3:,.0f} ms, or {lag_s * speed_m_s:+.2f} m"
     if (corrected := measurements.rows["lag_s"] != 0).any():
         extent = "" if corrected.all() else f" in {corrected.mean():.0%} of the rows"

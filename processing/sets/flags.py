@@ -28,9 +28,11 @@ class Flag(IntFlag):
     BLANKED = 1 << 16
     NARROWBAND = 1 << 17
     TIMING_JUMP = 1 << 18
+    # The transmitter had stopped. It comes with BELOW_LIMIT or NO_VALUE.
+    BEACON_OFF = 1 << 19
 
 
-NO_POWER = 0xC0FF
+NO_POWER = 0x8C0FF
 BAD_POSITION = 0x3F00
 LEFT_OUT = NO_POWER | BAD_POSITION
 

@@ -1,169 +1,154 @@
-"""The measurement set, in memory and as HDF5. docs/formats.md documents the file."""
+"""The measurement set. docs/formats.md documents its columns and its file."""
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
-import h5py
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
-from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import atomic_output, require_file
-from radiosurvey.acquisition.core.frame import LocalFrame
-from radiosurvey.acquisition.receivers.modem.port import Identity
-from radiosurvey.acquisition.receivers.modem.replies import METRICS
-from radiosurvey.acquisition.receivers.radio.interface import Tuning
-from radiosurvey.acquisition.survey.settings import StoredSurvey
-from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
+from radiosurvey.acquisition.core.files import atomic_output
+from radiosurvey.processing.sets.flags import BAD_POSITION, LEFT_OUT, Flag
+from radiosurvey.processing.sets.info import Info
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
 
 FORMAT, FORMAT_VERSION = "radiosurvey-measurements", 2
-MAX_ROWS = 20_000_000
-LEVELS = {metric: f"{metric}_db" for metric in METRICS}
-OF_EACH_CELL = ("role", *LEVELS.values())  # In a modem's flight, these are rows x Info.cells.
-_REQUIRED = ("x_m", "y_m", "z_m", "value_db", "flags")
-_JSON_ATTRIBUTES = ("frame", "survey", "tuning", "modem", "cells", "check_lines")
+JSON_ATTRIBUTES = ("frame", "survey", "route", "tuning", "modem", "cells", "check_lines")
 
 
-class CheckLine(BaseModel):
-    """What a sortie's first line shows when it is flown again. Errors are standard errors."""
-
-    model_config = ConfigDict(frozen=True)
-
-    source: str
-    line: int
-    repeatability_db: float  # The scatter of one reading, from the difference of the passes.
-    repeatability_error_db: float
-    drift_db: float  # The level at the sortie's end, less that at its start.
-    drift_error_db: float
-    lag_s: float | None = None  # How much older readings are than their positions. Not in a hover.
-    lag_error_s: float | None = None
-
-
-class Info(BaseModel):
-    """What holds for all rows. Each field is an attribute of the file."""
-
-    model_config = ConfigDict(frozen=True)
-
-    source: str
-    unit: str  # Of value_db and of every other level.
-    height_datum: str  # What z_m is measured from.
-    software_version: str = __version__
-    grid_spacing_m: float | None = None  # Grid points lie at whole multiples of it.
-    frame: LocalFrame | None = None
-    survey: StoredSurvey | None = None
-    tuning: Tuning | None = None
-    modem: Identity | None = None
-    metric: str | None = None  # Of a cellular set: rsrp, rsrq, rssi, sinr, or level for 2G and 3G.
-    cell: str | None = None  # Where all rows are of one.
-    cells: tuple[str, ...] | None = None  # Of a modem's flight: the columns of its levels.
-    calibration_db: float | None = None  # What was added to dBFS to give dBm.
-    transmitter_xyz_m: tuple[float, float, float] | None = None
-    subband_hz: tuple[float, ...] | None = None
-    subband_width_hz: tuple[float, ...] | None = None
-    check_lines: tuple[CheckLine, ...] | None = None  # One for each sortie that flew one.
-    fingerprint: str | None = None  # Of the capture and the options that made the set.
-
-    @property
-    def title(self) -> str:
-        about = f"{self.cell or ''} {(self.metric or '').upper()}".strip()
-        return f"{self.source}: {about}" if about else self.source
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class MeasurementSet:
-    """`rows` keeps every row in flight order. The properties give the usable readings alone."""
+    """Readings with their positions, as `process`, `import_log` and `load` return them.
+
+    `xy`, `xyz` and `value_db` hold the N usable readings. Take-off, turns, faults and stretches
+    without the beacon are left out of them, and stay in `rows` with their flags.
+
+    Attributes
+    ----------
+    rows : dict of str to array
+        Every column, with all R rows in the order measured.
+    info : Info
+        What holds for all rows, such as `origin`, `unit`, `frame` and `height_datum`.
+    """
 
     rows: dict[str, Array]
     info: Info
 
+    def __repr__(self) -> str:
+        counts = f"{self.kept.sum():,} readings in {len(self.kept):,} rows"
+        return f"<MeasurementSet {self.info.title!r}: {counts}, in {self.unit}>"
+
     @cached_property
     def kept(self) -> Array:
+        """Which rows are usable readings: bool, (R,)."""
         kept: Array = self.rows["flags"] & LEFT_OUT == 0
         return kept
 
     @property
     def xy(self) -> Array:
+        """The readings' horizontal positions in the local frame: metres, (N, 2)."""
         return self.all_xy[self.kept]
 
     @property
+    def xyz(self) -> Array:
+        """The readings' positions with their heights, in `info.height_datum`: metres, (N, 3)."""
+        return np.column_stack([self.xy, self.rows["z_m"][self.kept]])
+
+    @property
     def value_db(self) -> Array:
+        """The readings' levels, in `unit`: (N,)."""
         values: Array = self.rows["value_db"][self.kept]
         return values
 
     @property
     def unit(self) -> str:
+        """The unit of the levels: "dBFS", "dBm" or "dB"."""
         return self.info.unit
 
     @cached_property
     def all_xy(self) -> Array:
+        """The horizontal positions of all rows: metres, (R, 2). NaN where unknown."""
         return np.column_stack([self.rows["x_m"], self.rows["y_m"]])
 
     @property
     def below_limit(self) -> Array:
-        """The rows at usable positions where the beacon was too weak to measure."""
+        """Which rows lie on the survey, with a signal too weak to measure: bool, (R,)."""
         below: Array = self.rows["flags"] & LEFT_OUT == Flag.BELOW_LIMIT
         return below
 
     @property
     def no_service(self) -> Array:
-        """The rows at usable positions where the modem had no LTE or NR cell."""
+        """Which rows lie on the survey, with no LTE or NR cell: bool, (R,)."""
         unserved: Array = self.rows["flags"] & LEFT_OUT == Flag.NO_SERVICE
         return unserved
 
+    @property
+    def beacon_off(self) -> Array:
+        """Which rows lie on the survey, taken while the transmitter was off: bool, (R,)."""
+        return self.flagged(Flag.BEACON_OFF) & ~self.flagged(BAD_POSITION)
+
     def flagged(self, flags: int) -> Array:
+        """Return which rows have any of some flags, such as `Flag.CLIPPED`: bool, (R,)."""
         flagged: Array = self.rows["flags"] & int(flags) != 0
         return flagged
 
     def select(self, mask: Array) -> Self:
+        """Return a set of some rows, chosen by a bool array (R,) or by their indices."""
         return type(self)({name: column[mask] for name, column in self.rows.items()}, self.info)
 
-    def save(self, path: Path) -> None:
-        with atomic_output(path) as scratch, h5py.File(scratch, "w") as file:
+    def with_info(self, **changes: Any) -> Self:
+        """Return the same rows, with some fields of `info` changed."""
+        return type(self)(self.rows, self.info.model_copy(update=changes))
+
+    def to_dataframe(self, all: bool = False) -> "pd.DataFrame":
+        """Convert the set to a table, with the columns that `export` writes to CSV.
+
+        Parameters
+        ----------
+        all : bool
+            Include the rows that are left out.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its `attrs` hold each column's unit as `units`, the `height_datum`, and the coordinate
+            system of `x_m` and `y_m` as `crs_wkt` if the set is georeferenced.
+        """
+        from radiosurvey.processing.sets.labelled import dataframe
+
+        return dataframe((self if all else self.select(self.kept)).rows, self.info)
+
+    def to_xarray(self, all: bool = False) -> "xr.Dataset":
+        """Convert the set to labelled arrays, each with its `units`.
+
+        Parameters
+        ----------
+        all : bool
+            Include the rows that are left out.
+
+        Returns
+        -------
+        xarray.Dataset
+            Over the dimension `row`, and `subband_hz` or `cell_name` where the set has them.
+            Positions and times are coordinates. The coordinate system is `spatial_ref`.
+        """
+        from radiosurvey.processing.sets.labelled import dataset
+
+        return dataset((self if all else self.select(self.kept)).rows, self.info)
+
+    def save(self, path: str | Path) -> None:
+        """Write the set as an HDF5 file (.h5), which `load` reads. It replaces a file at `path`."""
+        import h5py
+
+        with atomic_output(Path(path)) as scratch, h5py.File(scratch, "w") as file:
             file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
             for name, value in self.info.model_dump(mode="json", exclude_none=True).items():
-                file.attrs[name] = json.dumps(value) if name in _JSON_ATTRIBUTES else value
+                file.attrs[name] = json.dumps(value) if name in JSON_ATTRIBUTES else value
             for name, column in self.rows.items():
                 file.create_dataset(name, data=column, fletcher32=column.size > 0)
             file["flags"].attrs["bits"] = json.dumps({str(f.name).lower(): f.value for f in Flag})
-
-
-def load(path: str | Path) -> MeasurementSet:
-    """Read a measurement set that `process` or `import` wrote."""
-    path = Path(path)
-    require_file(path, "a measurement set (.h5) from `process` or `import`")
-    if not h5py.is_hdf5(path):
-        raise InputError(f"{path} is not a measurement set; `process` and `import` make one.")
-    try:
-        with h5py.File(path, "r") as file:
-            return _read(file, path)
-    except InputError:
-        raise
-    except (OSError, KeyError, ValueError, TypeError, AttributeError, RuntimeError):
-        raise InputError(f"{path} is cut short or damaged; copy it or make it again.") from None
-
-
-def holds(path: Path, fingerprint: str | None) -> bool:
-    """Whether the file is a set that was made from the same capture, with the same options."""
-    with suppress(InputError):
-        return fingerprint is not None and load(path).info.fingerprint == fingerprint
-    return False
-
-
-def _read(file: h5py.File, path: Path) -> MeasurementSet:
-    attributes = {name: np.asarray(value).tolist() for name, value in file.attrs.items()}
-    if attributes.get("format") != FORMAT:
-        raise InputError(f"{path} is an HDF5 file, but not a radiosurvey measurement set.")
-    if attributes["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} was written by a newer radiosurvey; upgrade to read it.")
-    lengths = {len(file[name]) for name in (*_REQUIRED, *file)}
-    if len(lengths) > 1 or max(lengths) > MAX_ROWS:
-        raise InputError(f"{path}: columns must be of one length, of at most {MAX_ROWS:,} rows.")
-    for name in attributes.keys() & set(_JSON_ATTRIBUTES):
-        attributes[name] = json.loads(attributes[name])
-    return MeasurementSet({name: file[name][()] for name in file}, Info.model_validate(attributes))

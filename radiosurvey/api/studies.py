@@ -13,7 +13,7 @@ from radiosurvey.estimation.study.experiments import STUDIES, default_estimators
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare
 from radiosurvey.estimation.study.patches import METRICS, Source
-from radiosurvey.figures.plots import png
+from radiosurvey.figures.pictures import png
 from radiosurvey.figures.study_plots import study_figure
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.sets.measurement_set import MeasurementSet

@@ -11,10 +11,12 @@ from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes
 from radiosurvey.estimation.estimators.networks import require_torch
 from radiosurvey.estimation.study import catalogue
 from radiosurvey.estimation.study.gudmundson import Gudmundson
-from radiosurvey.figures.plots import png
+from radiosurvey.figures.pictures import png
 from radiosurvey.figures.study_plots import learning_figure
 from radiosurvey.processing.importers.dataset import load_flights
-from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet, load
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.hdf5 import load
 from radiosurvey.sim.world import readings
 
 if TYPE_CHECKING:

@@ -12,11 +12,12 @@ from radiosurvey.cli import (
     maps,
     planning,
     simulation,
-    spectrum,
     study,
     tables,
     training,
 )
+
+_LINUX_ONLY = ("fcntl", "mavsdk", "pty", "termios", "tty")
 
 
 class _InputFailure(click.ClickException):
@@ -30,6 +31,13 @@ class _Group(click.Group):
         except RadioSurveyError as error:
             failure = _InputFailure if isinstance(error, InputError) else click.ClickException
             raise failure(str(error)) from None
+        except ModuleNotFoundError as error:
+            if error.name not in _LINUX_ONLY:
+                raise
+            raise click.ClickException(
+                f"This command needs Linux, for the module {error.name}. Planning, processing and "
+                "maps work here."
+            ) from None
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -59,7 +67,7 @@ for _command in (
     tables.export,
     data.inspect,
     maps.map_,
-    spectrum.spectrum,
+    maps.spectrum,
     study.dataset,
     study.benchmark,
     training.train,

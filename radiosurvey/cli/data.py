@@ -3,11 +3,10 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     PATH,
     Number,
@@ -16,7 +15,7 @@ from radiosurvey.cli.common import (
     output_option,
     scheduler_option,
 )
-from radiosurvey.cli.terminal import print_findings, print_table, progress_bar
+from radiosurvey.cli.terminal import notes_on_terminal, print_findings, print_table, progress_bar
 
 if TYPE_CHECKING:
     from radiosurvey.processing.batch.processing import Result
@@ -35,94 +34,44 @@ if TYPE_CHECKING:
 @jobs_option
 @scheduler_option
 @force_option
-def process(
-    captures: tuple[Path, ...],
-    output: Path,
-    blocks_csv: Path | None,
-    survey: Path | None,
-    subbands: int,
-    block_samples: int | None,
-    reference: Path | None,
-    reference_dbm: float | None,
-    join: bool | None,
-    jobs: int | None,
-    scheduler: str | None,
-    force: bool,
-) -> None:
+def process(**options: Any) -> None:
     """Turn captures into measurement sets.
 
     CAPTURE is a flight folder, a .sigmf-meta file, or a folder of either. After an interrupt, the
     same command resumes. Sorties that complete each other are also joined into one set. A
     modem's survey also gives a folder with one set for each cell and metric.
     """
-    from radiosurvey.acquisition.survey_file import read_survey
-    from radiosurvey.processing.batch import processing as batch
-    from radiosurvey.processing.batch.cell_folder import write_cells
-    from radiosurvey.processing.batch.sorties import reasons_not_joined, sortie_groups, write_joined
-    from radiosurvey.processing.batch.workers import executor
-    from radiosurvey.processing.measures.beacon.calibration import calibrate
-    from radiosurvey.processing.sets.measurement_set import load
+    from radiosurvey.api import flights
 
-    if (reference is None) != (reference_dbm is None):
-        raise InputError("--reference and --reference-dbm are needed together.")
-    settings = read_survey(survey) if survey else None
-    calibration = None
-    if reference and reference_dbm is not None:
-        calibration = calibrate(reference, reference_dbm, settings)
-    options = batch.Options(settings, subbands, block_samples or 0, calibration, blocks_csv, force)
-    with executor(jobs, scheduler) as pool, progress_bar("Blocks") as update:
-        results = batch.process(captures, output, options, pool, update)
-
-    sets = [r.output for r in results if r.output and r.output.suffix == ".h5"]
-    if len(results) > 1 or not results[0].error:
-        _print_summary(results)
-    groups = sortie_groups(sets) if join is None else [sets] if join and len(sets) > 1 else []
-    wholes = list(sets)
-    for group in groups:
-        wholes = [*(path for path in wholes if path not in group), write_joined(group, force)]
-        click.echo(f"Joined {len(group)} sorties into {wholes[-1]}")
-    for path in wholes:
-        if (flight := load(path)).info.modem:
-            folder = path.with_name(f"{path.stem}-cells")
-            count = len(write_cells(flight, folder, force))
-            click.echo(f"{folder}: {count} sets, one for each cell and metric")
-    if join is None:
-        for reason in reasons_not_joined(sets):
-            click.echo(reason)
-    if errors := [r.error for r in results if r.error and not (r.empty and len(results) > 1)]:
-        raise InputError("\nError: ".join(errors))
+    with notes_on_terminal():
+        flights.process(**options, progress=progress_bar, summary=_print_summary)
 
 
 def _print_summary(results: list["Result"]) -> None:
-    from radiosurvey.acquisition.beacon.settings import Waveform
-    from radiosurvey.processing.quality.verdict import judge
-    from radiosurvey.processing.sets.measurement_set import load
+    if len(results) > 1 or not results[0].error:
+        header = "Capture", "Blocks", "Readings", "Below limit", "Lost", "Verdict", "Output"
+        print_table(header, map(_summary_row, results))
+    for result in results:
+        if result.note:
+            click.echo(f"{result.name}: {result.note}")
 
-    rows = []
-    for result in results:
-        counts = [f"{count:,}" for count in result.counts.values()] or [""] * 4
-        is_set = result.output and result.output.suffix == ".h5"
-        verdict = judge(load(result.output)).of_sortie if result.output and is_set else "no poses"
-        outcome = f"{result.output}{' (done before)' * result.reused}"
-        rows.append(
-            [
-                result.name,
-                *counts,
-                *(
-                    ("empty" if result.empty else "fail", "")
-                    if result.error
-                    else (verdict, outcome)
-                ),
-            ]
-        )
-    print_table(["Capture", "Blocks", "Readings", "Below limit", "Lost", "Verdict", "Output"], rows)
-    for result in results:
-        source = result.source
-        if source and result.counts.get("readings") == 0 and source.waveform != Waveform():
-            click.echo(
-                f"{result.name}: no beacon at {source.waveform.sample_rate_hz / 1e6:g} MS/s and "
-                f"{source.waveform.frequency_hz / 1e6:g} MHz. Limits hold for such a beacon only."
-            )
+
+def _summary_row(result: "Result") -> list[str]:
+    import numpy as np
+
+    from radiosurvey.api.flights import inspect
+    from radiosurvey.processing.sets.flags import Flag
+
+    if result.error or (flight := result.measurements) is None:
+        return [result.name, "", "", "", "", "empty" if result.empty else "fail", ""]
+    masks = (
+        np.isfinite(flight.rows["value_db"]),
+        *map(flight.flagged, (Flag.BELOW_LIMIT, Flag.LOST)),
+    )
+    counts = [f"{count:,}" for count in (len(flight.kept), *map(np.count_nonzero, masks))]
+    verdict = inspect(flight).of_sortie if result.has_poses else "no poses"
+    output = f"{result.output} (done before)" if result.reused else f"{result.output}"
+    return [result.name, *counts, verdict, output]
 
 
 @click.command()
@@ -135,18 +84,9 @@ def inspect(path: Path, as_json: bool, jobs: int | None) -> None:
     For a folder of flights, it judges all those of the last survey together, as `fly` does.
     """
     from radiosurvey.acquisition.routes.line_numbers import format_lines
-    from radiosurvey.processing.batch.campaign import measured_so_far
-    from radiosurvey.processing.batch.processing import measure_one
-    from radiosurvey.processing.batch.workers import executor
-    from radiosurvey.processing.quality.verdict import judge
-    from radiosurvey.processing.sets.measurement_set import load
+    from radiosurvey.api import flights
 
-    if path.is_dir() or path.suffix.startswith(".sigmf"):
-        with executor(jobs) as pool, progress_bar("Blocks") as update:
-            campaign = measured_so_far(path, None, pool, update)
-            verdict = judge(campaign or measure_one(path, pool, update))
-    else:
-        verdict = judge(load(path))
+    verdict = flights.inspect(path, jobs=jobs, progress=progress_bar)
     if as_json:
         click.echo(json.dumps({"verdict": verdict.word, **asdict(verdict)}, indent=2))
         return

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.cli.common import (
     PATH,
     force_option,
@@ -20,7 +21,6 @@ from radiosurvey.cli.common import (
 from radiosurvey.cli.terminal import log_to_terminal, print_findings, print_table, progress_bar
 
 if TYPE_CHECKING:
-    from radiosurvey.acquisition.core.hardware import Hardware
     from radiosurvey.acquisition.routes.plan import Plan
     from radiosurvey.acquisition.survey.settings import Survey
 
@@ -39,6 +39,7 @@ _flights_option = output_option("The folder of numbered flights.", default="flig
 @force_option
 def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force: bool) -> None:
     """Transmit the beacon until Ctrl-C."""
+    from radiosurvey.acquisition.beacon.settings import BeaconMeasure
     from radiosurvey.acquisition.beacon.transmitter import require_transmit_order, transmit
     from radiosurvey.acquisition.beacon.waveform import save_frame
     from radiosurvey.acquisition.core.files import refuse_overwrite
@@ -48,13 +49,13 @@ def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force:
     if save:
         meta = save if save.suffix == ".sigmf-meta" else Path(f"{save}.sigmf-meta")
         refuse_overwrite(meta, meta.with_suffix(".sigmf-data"), force=force)
-        save_frame(meta, survey.waveform, survey.beacon)
+        save_frame(meta, survey.part(BeaconMeasure))
         click.echo(f"Wrote {meta}")
         return
     require_transmit_order(survey)
     stop = threading.Event()
     with stop_on_signals(stop), log_to_terminal():
-        transmit(_hardware(survey, sim), survey, stop)
+        transmit(_hardware(sim), survey, stop)
 
 
 @click.command()
@@ -66,11 +67,11 @@ def check(survey_path: Path, output: Path, lines: str | None, sim: Path | None) 
     """Say go or no-go for the next flight. It gives the vehicle no order."""
     from radiosurvey.acquisition.flight.sortie import checked, require_go
     from radiosurvey.acquisition.survey_file import read_survey
-    from radiosurvey.processing.measures.beacon.probe import BeaconProbe
+    from radiosurvey.processing.kinds import probe_for
 
     survey = read_survey(survey_path)
     plan = _next_plan(survey, output, lines)
-    with checked(_hardware(survey, sim), plan, output, BeaconProbe(survey.waveform)) as ready:
+    with checked(_hardware(sim), plan, output, probe_for(survey)) as ready:
         print_findings(ready.findings)
         require_go(ready.findings)
     click.echo("Go.")
@@ -99,14 +100,14 @@ def fly(
     from radiosurvey.acquisition.flight import preflight, sortie
     from radiosurvey.acquisition.flight.numbering import next_folder
     from radiosurvey.acquisition.survey_file import read_survey
-    from radiosurvey.processing.measures.beacon.probe import BeaconProbe
+    from radiosurvey.processing.kinds import probe_for
 
     if unknown := set(ignore) - set(preflight.IGNORABLE):
         raise InputError(f"--ignore takes {', '.join(preflight.IGNORABLE)}; not {unknown.pop()}.")
     survey = read_survey(survey_path)
     plan, folder, abort = _next_plan(survey, output, lines), next_folder(output), threading.Event()
     with log_to_terminal(), ExitStack() as stack:
-        hardware, probe = _hardware(survey, sim), BeaconProbe(survey.waveform)
+        hardware, probe = _hardware(sim), probe_for(survey)
         ready = stack.enter_context(sortie.checked(hardware, plan, output, probe))
         print_findings(ready.findings)
         bars = []
@@ -141,11 +142,11 @@ def record(survey_path: Path, output: Path, sim: Path | None) -> None:
     """Record a capture whenever the vehicle is armed. It never arms or steers."""
     from radiosurvey.acquisition.flight import daemon
     from radiosurvey.acquisition.survey_file import read_survey
-    from radiosurvey.processing.measures.beacon.probe import BeaconProbe
+    from radiosurvey.processing.kinds import probe_for
 
     survey, stop = read_survey(survey_path), threading.Event()
     with stop_on_signals(stop), log_to_terminal():
-        daemon.record(_hardware(survey, sim), survey, output, BeaconProbe(survey.waveform), stop)
+        daemon.record(_hardware(sim), survey, output, probe_for(survey), stop)
 
 
 @click.command()
@@ -155,11 +156,6 @@ def record(survey_path: Path, output: Path, sim: Path | None) -> None:
 @_sim_option
 def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) -> None:
     """Compare PX4's parameters with those that the survey wants."""
-    from radiosurvey.acquisition.platforms.connection import connect
-    from radiosurvey.acquisition.platforms.px4.parameter_link import (
-        read_parameters,
-        write_parameters,
-    )
     from radiosurvey.acquisition.platforms.px4.parameters import (
         differences,
         read_params,
@@ -174,12 +170,14 @@ def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) 
     require_allowed_height(survey)
     with ExitStack() as stack:
         if file:
-            actual = read_params(file)
+            found = differences(wanted_parameters(survey), read_params(file))
         else:
-            hardware = _hardware(survey, sim)
-            vehicle = stack.enter_context(connect(hardware.vehicle_url, hardware.clock))
-            actual = read_parameters(vehicle)
-        found = differences(wanted_parameters(survey), actual)
+            from radiosurvey.acquisition.platforms.connection import connect
+
+            hardware = _hardware(sim)
+            url = hardware.vehicle_url(survey.vehicle.url)
+            vehicle = stack.enter_context(connect(url, hardware.clock))
+            found = vehicle.differences(survey)
         if not found:
             click.echo("All parameters are as the survey wants.")
             return
@@ -188,24 +186,24 @@ def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) 
                 item.name,
                 "absent" if item.actual is None else f"{item.actual:g}",
                 f"{item.wanted:g}",
-                "essential" if item.name in ESSENTIAL else "advised",
+                "essential" if item.essential else "advised",
             )
             for item in found
         ]
         print_table(["Parameter", "Vehicle", "Wanted", "Need"], rows)
         if apply:
-            changes = {item.name: item.wanted for item in found if item.actual is not None}
-            write_parameters(vehicle, changes, actual)
+            changes = [item for item in found if item.actual is not None]
+            vehicle.set_parameters(changes)
             click.echo(f"Set {len(changes)}. Reboot the vehicle, then compare again.")
 
 
-def _hardware(survey: "Survey", sim: Path | None) -> "Hardware":
+def _hardware(sim: Path | None) -> Hardware:
     if sim:
-        from radiosurvey.sim.runner import simulated_hardware
+        from radiosurvey.sim.hardware import SimulatedHardware
 
-        return simulated_hardware(sim)
+        return SimulatedHardware(sim)
 
-    return real_hardware(survey)
+    return Hardware()
 
 
 def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":

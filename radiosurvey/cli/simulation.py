@@ -112,8 +112,10 @@ def sim(
 @force_option
 def demo(output: Path, seed: int, cellular: bool, force: bool) -> None:
     """Plan, fly, record, process and map a small simulated survey."""
-    from radiosurvey.api.demo import run_demo
+    from radiosurvey.api import demonstration
 
-    for name, figure in run_demo(output, seed, cellular, force, progress_bar):
+    for name, figure in demonstration.demo(
+        output, seed=seed, cellular=cellular, force=force, progress=progress_bar
+    ):
         click.echo(f"{name}: {figure}")
     click.echo(f"Open {output / 'report.html'}")

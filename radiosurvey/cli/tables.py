@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import click
 
-from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import PATH, Command, Number, force_option, output_option
+from radiosurvey.cli.terminal import notes_on_terminal
 
 _ROLES = {
     "value": "The reading.",
@@ -61,71 +61,25 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
 )
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Of dates like 01/02/2024.")
 @force_option
-def import_(
-    path: Path,
-    output: Path,
-    sheet: str | None,
-    unit: str | None,
-    technology: str | None,
-    missing: tuple[float, ...],
-    heights: tuple[float, float] | None,
-    track: Path | None,
-    clock_offset: float | None,
-    date_order: Literal["dmy", "mdy"] | None,
-    force: bool,
-    **columns: Any,
-) -> None:
+def import_(path: Path, **options: Any) -> None:
     """Make a measurement set from a log (CSV or .xlsx) or a published flight (.pickle).
 
     The usual column names are recognised, and so are the exports of Nemo, G-NetTrack, Network
     Survey and OpenCellID.
     """
-    from radiosurvey.acquisition.core.files import refuse_overwrite
-    from radiosurvey.processing.batch.cell_folder import write_cells
-    from radiosurvey.processing.importers.logs.importer import Imported, Options, import_log
-    from radiosurvey.processing.importers.logs.places import Named
-    from radiosurvey.processing.importers.published import import_published
+    from radiosurvey.api.tables import import_log
 
-    if clock_offset is not None and track is None:
-        raise InputError("--clock-offset needs a --track.")
-    options = Options(
-        Named(**columns), unit, sheet, technology, missing, heights, track, clock_offset, date_order
-    )
-    if one_file := output.suffix.lower() in (".h5", ".hdf5"):
-        refuse_overwrite(output, force=force)
-    if path.suffix.lower() not in (".pickle", ".pkl"):
-        imported = import_log(path, options)
-    elif options == Options(unit=unit):
-        imported = Imported(import_published(path, unit), {})
-    else:
-        raise InputError(f"{path} is a published flight, for which only --unit can be set.")
-    measurements, where = imported.measurements, f"{output}"
-    if one_file:
-        measurements.save(output)
-    else:
-        paths = write_cells(measurements, output, force)
-        where = f"{paths[0]}" if len(paths) == 1 else f"{output} ({len(paths):,} sets)"
-    for note in imported.notes:
-        click.echo(note)
-    kept = measurements.kept
-    click.echo(f"{where}: {kept.sum():,} readings of {len(kept):,} rows, in {measurements.unit}")
-    for reason, count in imported.left_out.items():
-        click.echo(f"Left out: {count:,} {'row' if count == 1 else 'rows'} {reason}")
-    if len(measurements.xy) and not (measurements.xy != measurements.xy[0]).any():
-        click.echo("All readings lie at a single position, so no map can be made from them.")
+    with notes_on_terminal():
+        import_log(path, **options)
 
 
 @click.command()
 @click.argument("path", metavar="SET", type=PATH)
-@output_option("The CSV file.", metavar="FILE")
-@click.option("--all", "every_row", is_flag=True, help="Include the rows that are left out.")
+@output_option("A .csv, .nc (NetCDF), .mat (MATLAB) or .gpkg (GeoPackage) file.", metavar="FILE")
+@click.option("--all", is_flag=True, help="Include the rows that are left out.")
 @force_option
-def export(path: Path, output: Path, every_row: bool, force: bool) -> None:
-    """Write a measurement set as a table, which `import` reads back."""
-    from radiosurvey.acquisition.core.files import refuse_overwrite
-    from radiosurvey.processing.sets.measurement_set import load
-    from radiosurvey.processing.sets.tables import export_set
+def export(path: Path, output: Path, **options: Any) -> None:
+    """Write a measurement set for another program. `import` reads the CSV table back."""
+    from radiosurvey.api import tables
 
-    measurements = load(path)
-    refuse_overwrite(output, force=force)
-    click.echo(f"{output}: {export_set(output, measurements, every_row):,} rows")
+    click.echo(f"{output}: {tables.export(path, output, **options):,} rows")

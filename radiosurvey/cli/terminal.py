@@ -71,15 +71,21 @@ class _Handler(logging.Handler):
 
 
 @contextmanager
-def log_to_terminal() -> Iterator[None]:
+def _logging_to(show: Callable[[str], None]) -> Iterator[None]:
     logger = logging.getLogger("radiosurvey")
     logger.setLevel(logging.INFO)
-    with _background_printer() as show:
-        logger.addHandler(handler := _Handler(show))
-        try:
-            yield
-        finally:
-            logger.removeHandler(handler)
+    logger.addHandler(handler := _Handler(show))
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def log_to_terminal() -> Iterator[None]:
+    """Print the log of a field command, without ever making it wait."""
+    with _background_printer() as show, _logging_to(show):
+        yield
 
 
 @contextmanager
@@ -103,3 +109,10 @@ def progress_bar(label: str) -> Iterator[Callable[..., None]]:
                 show(text)
 
         yield update
+
+
+@contextmanager
+def notes_on_terminal() -> Iterator[None]:
+    """Print what the public functions log."""
+    with _logging_to(click.echo):
+        yield

@@ -1,49 +1,33 @@
-"""Writes the files of `plan` and `map`."""
+"""Writes the files of `map`."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes, write_text
-from radiosurvey.acquisition.platforms.px4.qgc import plan_text
-from radiosurvey.acquisition.routes.plan import Plan
+from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
+from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
+from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures import plots
-
-if TYPE_CHECKING:
-    from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
-    from radiosurvey.estimation.maps.fitting import MapOptions
-    from radiosurvey.estimation.maps.radio_map import RadioMap
-    from radiosurvey.figures.report import Comparison, Figures
-    from radiosurvey.processing.sets.measurement_set import MeasurementSet
-
-
-def write_plans(plans: Sequence[Plan], folder: Path, force: bool) -> list[Path]:
-    """mission.plan, then mission-2.plan and so on for further sorties, then the preview."""
-    paths = [folder / (f"mission-{n + 1}.plan" if n else "mission.plan") for n in range(len(plans))]
-    stale = {path for path in folder.glob("mission-*.plan") if path.stem[8:].isdigit()} - set(paths)
-    preview = folder / "plan.png"
-    refuse_overwrite(*paths, *stale, preview, force=force)
-    for plan, path in zip(plans, paths, strict=True):
-        write_text(path, plan_text(plan))
-    for path in stale:  # A sortie of an earlier plan must not be flown by mistake.
-        path.unlink()
-    write_bytes(preview, plots.png(plots.plan_figure(plans)))
-    return [*paths, preview]
+from radiosurvey.figures.cell_plots import best_server_figure
+from radiosurvey.figures.pictures import png
+from radiosurvey.figures.report import Comparison, Figures, cells_html, report_html
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.cell_folder import file_stems
 
 
 def write_maps(
-    measurements: "MeasurementSet",
-    maps: Sequence["RadioMap"],
-    options: "MapOptions",
+    measurements: MeasurementSet,
+    maps: Sequence[RadioMap],
+    options: MapOptions,
     folder: Path,
     force: bool,
-    comparison: "Comparison | None" = None,
+    comparison: Comparison | None = None,
 ) -> list[Path]:
-    from radiosurvey.figures.report import report_html
 
     paths = _map_paths(maps, folder)
     refuse_overwrite(*paths, force=force)
-    pictures = [plots.png(plots.map_figure(radio_map)) for radio_map in maps]
+    pictures = [png(plots.map_figure(radio_map)) for radio_map in maps]
     for radio_map, stem, picture in zip(maps, _stems(maps), pictures, strict=True):
         _write_layer(folder, stem, radio_map, picture)
     write_text(paths[-1], report_html(measurements, maps, pictures, options, comparison))
@@ -51,18 +35,15 @@ def write_maps(
 
 
 def write_cell_maps(
-    cells: Sequence["CellMaps"],
-    best: Sequence["BestServer"],
-    options: "MapOptions",
+    cells: Sequence[CellMaps],
+    best: Sequence[BestServer],
+    options: MapOptions,
     folder: Path,
     force: bool,
     progress: Callable[[int, int], None],
-    figures: "Figures | None" = None,
+    figures: Figures | None = None,
 ) -> list[Path]:
     """The best-server map as the main one, and a folder in cells/ for each cell that has a map."""
-    from radiosurvey.figures.cell_plots import best_server_figure
-    from radiosurvey.figures.report import cells_html
-    from radiosurvey.processing.batch.cell_folder import file_stems
 
     levels = [layer.level for layer in best]
     names = [f"cells/{stem}" for stem in file_stems([cell.measurements for cell in cells])]
@@ -73,28 +54,27 @@ def write_cell_maps(
     for done, (cell, own) in enumerate(mapped, start=1):
         write_maps(cell.measurements, cell.maps, options, own, force)
         progress(done, len(mapped))
-    pictures = [plots.png(best_server_figure(layer)) for layer in best]
+    pictures = [png(best_server_figure(layer)) for layer in best]
     for layer, stem, picture in zip(best, _stems(levels), pictures, strict=True):
         _write_layer(folder, stem, layer.level, picture, layer)
     write_text(paths[-1], cells_html(cells, names, best, pictures, figures or []))
     return paths
 
 
-def _stems(maps: Sequence["RadioMap"]) -> list[str]:
+def _stems(maps: Sequence[RadioMap]) -> list[str]:
     """The lowest height is named map; the others also name their height."""
     return ["map", *(f"map-{radio_map.height_m:.0f}m" for radio_map in maps[1:])]
 
 
-def _map_paths(maps: Sequence["RadioMap"], folder: Path) -> list[Path]:
+def _map_paths(maps: Sequence[RadioMap], folder: Path) -> list[Path]:
     suffixes = [".png", ".csv", *((".tif", ".kmz") if maps[0].measurements.info.frame else ())]
     paths = [folder / (stem + suffix) for stem in _stems(maps) for suffix in suffixes]
     return [*paths, folder / "report.html"]
 
 
 def _write_layer(
-    folder: Path, stem: str, radio_map: "RadioMap", picture: bytes, best: "BestServer | None" = None
+    folder: Path, stem: str, radio_map: RadioMap, picture: bytes, best: BestServer | None = None
 ) -> None:
-    from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
 
     write_bytes(folder / f"{stem}.png", picture)
     write_map_csv(folder / f"{stem}.csv", radio_map, best)

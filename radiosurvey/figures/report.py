@@ -18,30 +18,12 @@ from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures import plots
-from radiosurvey.processing.quality.anomalies import beacon_lost
-from radiosurvey.processing.quality.verdict import judge
-from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
-from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
+from radiosurvey.figures.pictures import png
+from radiosurvey.processing.kinds import judge, origin_of
+from radiosurvey.processing.quality.left_out import left_out
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 Figures = list[tuple[str, str]]
-_REASONS = {
-    Flag.NO_POSE: "No position",
-    Flag.OFF_SURVEY: "Take-off, turns, transit and landing",
-    Flag.FLOWN_TWICE: "Flown twice, or more than a point needs",
-    Flag.OFF_YAW: "Wrong heading",
-    Flag.NO_RTK: "No RTK fix",
-    Flag.LOST: "Not recorded",
-    Flag.CORRUPT: "Damaged samples",
-    Flag.CLIPPED: "Clipped",
-    Flag.SATURATED: "Receiver saturated from outside the band",
-    Flag.GAIN_TEST: "Linearity tests",
-    Flag.JAMMED: "Too much interference",
-    Flag.BELOW_LIMIT: "Below the detection limit",
-    Flag.NO_SERVICE: "No cell, or another technology",
-    Flag.NO_VALUE: "No value",
-    Flag.FROZEN: "Repeated by a frozen modem",
-    Flag.SLOW_REPLY: "Reply too slow to place",
-}
 
 
 @dataclass(frozen=True)
@@ -59,11 +41,10 @@ def report_html(
     options: MapOptions,
     comparison: Comparison | None,
 ) -> str:
-    info, verdict, lost = measurements.info, judge(measurements), beacon_lost(measurements)
-    used = measurements.kept & ~lost
+    info, verdict, used = measurements.info, judge(measurements), measurements.kept
     return _render(
         "report.html",
-        info,
+        measurements,
         options=options,
         verdict=verdict,
         refly=format_lines(verdict.lines_to_refly),
@@ -81,9 +62,9 @@ def report_html(
         ],
         used=int(used.sum()),
         left_out=left_out(measurements),
-        readings_picture=plots.png(plots.readings_figure(measurements, used)),
+        readings_picture=png(plots.readings_figure(measurements, used)),
         comparison=comparison,
-        truth_picture=comparison and plots.png(plots.truth_figure(maps[0], comparison.truth_db)),
+        truth_picture=comparison and png(plots.truth_figure(maps[0], comparison.truth_db)),
         settings=info.survey and survey_text(info.survey),
     )
 
@@ -108,7 +89,7 @@ def cells_html(
     ]
     return _render(
         "cells.html",
-        best[0].level.measurements.info,
+        best[0].level.measurements,
         cells=sorted(rows, key=lambda row: (-row["share"], -row["readings"])),
         layers=[
             {"height_m": layer.level.height_m, "picture": picture}
@@ -118,24 +99,19 @@ def cells_html(
     )
 
 
-def left_out(measurements: MeasurementSet) -> dict[str, int]:
-    """How many rows no map uses, each counted under its first reason."""
-    lost = beacon_lost(measurements) & (measurements.kept | measurements.below_limit)
-    counts, remaining = {"No beacon": int(lost.sum())}, measurements.flagged(LEFT_OUT) & ~lost
-    for flag, reason in _REASONS.items():
-        counts[reason] = int((remaining & measurements.flagged(flag)).sum())
-        remaining &= ~measurements.flagged(flag)
-    return {reason: count for reason, count in counts.items() if count}
-
-
-def _render(template: str, info: Info, **values: Any) -> str:
+def _render(template: str, measurements: MeasurementSet, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("radiosurvey.figures"), autoescape=True, undefined=StrictUndefined
     )
     environment.filters["data_url"] = _data_url
-    device = info.tuning.serial if info.tuning else info.modem.revision if info.modem else ""
+    info = measurements.info
+    receiver = origin_of(measurements).receiver(info)
     return environment.get_template(template).render(
-        version=__version__, info=info, simulated=device == "SIMULATED", **values
+        version=__version__,
+        info=info,
+        receiver=receiver,
+        simulated="SIMULATED" in receiver,
+        **values,
     )
 
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from radiosurvey.acquisition.core.files import write_bytes
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures import plots
+from radiosurvey.figures.pictures import png
 from radiosurvey.processing.sets.tables import write_csv
 
 _MAX_PANELS = 12
@@ -32,7 +33,7 @@ def write_spectrum(layers: Sequence[Sequence[RadioMap]], table: Path, picture: P
 
     place = ["x_m", "y_m", "z_m", *(["latitude_deg", "longitude_deg"] if info.frame else [])]
     write_csv(table, [*place, *(f"at_{hz:.0f}_hz" for hz in frequencies_hz), "unit"], rows())
-    write_bytes(picture, plots.png(_figure(layers, frequencies_hz)))
+    write_bytes(picture, png(_figure(layers, frequencies_hz)))
 
 
 def _figure(layers: Sequence[Sequence[RadioMap]], frequencies_hz: Sequence[float]) -> Figure:

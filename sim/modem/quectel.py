@@ -104,7 +104,7 @@ class SimulatedModem:
                 self._last[query] = self._measure(query, measured_s)
             lines = list(self._last[query])
             self._polled_s = begun_s if query == "SERVINGCELL" else self._polled_s
-            pause_s = 0 if query == "SERVINGCELL" else 1 / bench.setup.survey.slots_per_s
+            pause_s = 0 if query == "SERVINGCELL" else 1 / bench.setup.survey.receiver.slots_per_s
             self._expected_s = max(due_s, self._polled_s + pause_s) + 0.04
         elif query == "ATI":
             lines = ["Quectel", "RM510Q-GL", f"Revision: {SERIAL}"]

@@ -17,7 +17,7 @@ SERIAL = "SIMULATED"
 
 def uhd_module(bench: Bench) -> Any:
     usrp = SimpleNamespace(MultiUSRP=partial(MultiUSRP, bench), StreamArgs=StreamArgs)
-    return SimpleNamespace(types=uhd_types, usrp=usrp)
+    return SimpleNamespace(types=uhd_types, usrp=usrp, __version__=SERIAL)
 
 
 class MultiUSRP:

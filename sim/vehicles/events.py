@@ -4,6 +4,7 @@ import math
 
 from pymavlink.dialects.v20 import common as mavlink
 
+from radiosurvey.acquisition.platforms.px4.items import mission_items
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.sim.bench import STEP_S, Bench, Slot
 from radiosurvey.sim.vehicles.mission_store import MISSION, RALLY
@@ -67,7 +68,7 @@ class Events:
         if not px4.told_ready or bench.state[Slot.FIRST_ARMED_S] < math.inf:
             return
         px4.store.items[MISSION] = []
-        for seq, item in enumerate(make_plans(bench.setup.survey)[0].items()):
+        for seq, item in enumerate(mission_items(make_plans(bench.setup.survey)[0])):
             latitude_deg, longitude_deg, height_m = item.position or (0, 0, 0)
             place = round(latitude_deg * 1e7), round(longitude_deg * 1e7), height_m
             px4.store.items[MISSION].append(

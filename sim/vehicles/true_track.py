@@ -113,7 +113,9 @@ class TrueTrack:
         if math.isnan(self._ground_m):
             self._ground_m = state.alt / 1e3
         w, *xyz = state.attitude_quaternion
-        arm = Rotation.from_quat([*xyz, w]).apply(self._bench.setup.survey.antenna_offset_m)
+        arm = Rotation.from_quat([*xyz, w]).apply(
+            self._bench.setup.survey.receiver.antenna_offset_m
+        )
         east, north = self._field.east_north(state.lat / 1e7, state.lon / 1e7)
         up = state.alt / 1e3 - self._ground_m
         now = np.array([self._boot_s - self._zero_s, east + arm[1], north + arm[0], up - arm[2]])

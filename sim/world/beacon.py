@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.constants import speed_of_light
 
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.survey.settings import Survey
 
@@ -44,16 +45,16 @@ class World:
 
     def __init__(self, survey: Survey, seed: int) -> None:
         rng = np.random.default_rng([seed, 1])
-        area = survey.area
+        area, waveform = survey.area, survey.part(BeaconMeasure).waveform
         bearing = np.radians(area.bearing_deg)
         across = np.array([np.cos(bearing), -np.sin(bearing), 0])
         along = np.array([np.sin(bearing), np.cos(bearing), 0])
         centre = area.width_m / 2 * across + area.line_length_m / 2 * along
         outside = rng.uniform(0.2, 0.8) * area.width_m * across - 12 * along
         self.beacon = outside + np.array([0, 0, _BEACON_HEIGHT_M])
-        self._frequency_hz = survey.waveform.frequency_hz
-        half_band_hz = survey.waveform.sample_rate_hz / 2
-        half_band_hz *= survey.waveform.used_subcarriers / survey.waveform.subcarriers
+        self._frequency_hz = waveform.frequency_hz
+        half_band_hz = waveform.sample_rate_hz / 2
+        half_band_hz *= waveform.used_subcarriers / waveform.subcarriers
         self._band_hz = ((np.arange(60) + 0.5) / 30 - 1) * half_band_hz
 
         self._shadowing = Shadowing(rng, _SHADOWING_DISTANCE_M)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.kinds import build_survey
 from radiosurvey.sim.world.beacon import World
 
 LINES, SPACING_M, LENGTH_M, HEIGHT_M = 45, 1.2, 52.8, 7.0
@@ -15,7 +15,7 @@ class QuickFlight:
 
     def __init__(self, seed: int) -> None:
         area = {"latitude_deg": 0, "longitude_deg": 0, "lines": LINES, "line_length_m": LENGTH_M}
-        self._world = World(Survey.model_validate({"area": area}), seed)
+        self._world = World(build_survey({"area": area}), seed)
         rng, lines = np.random.default_rng(seed), []
         for line in range(LINES):
             y_m = np.arange(rng.uniform(0, 0.25), LENGTH_M, _STEP_M)[:: -1 if line % 2 else 1]

@@ -9,7 +9,7 @@ from pyproj import Geod
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import survey_text
-from radiosurvey.figures.plots import plan_figure
+from radiosurvey.figures.plan_outputs import plan_figure
 from tests.builders import survey
 
 

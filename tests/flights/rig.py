@@ -17,10 +17,9 @@ from radiosurvey.acquisition.receivers.radio.capture import read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.processing.batch.campaign import unfinished_lines
-from radiosurvey.processing.batch.processing import measure_one
 from radiosurvey.processing.batch.workers import executor
+from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.measures.beacon.probe import BeaconProbe
-from radiosurvey.processing.quality.verdict import judge
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.faults import parse_fault
 from radiosurvey.sim.rehearsal import beacon_on

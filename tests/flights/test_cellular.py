@@ -12,8 +12,7 @@ import rasterio
 import radiosurvey
 from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.routes.plan import make_plans
-from radiosurvey.processing.measures.modem.source import cell_sets
-from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.sim.truth import TRUTH, true_cell_levels
 from tests.flights.rig import Flown, arguments, bench, fly, orders, rms, started, vehicle_log

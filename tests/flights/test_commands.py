@@ -10,7 +10,7 @@ import pytest
 import radiosurvey
 from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.survey_file import survey_text
-from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.processing.kinds import judge
 from radiosurvey.sim.bench import Slot
 from radiosurvey.sim.truth import TRUTH
 from tests.builders import survey

@@ -11,7 +11,7 @@ from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.batch import chunks
 from radiosurvey.processing.batch import processing as batch
 from radiosurvey.processing.batch.workers import executor
-from radiosurvey.processing.measures.beacon.blocks import open_source
+from radiosurvey.processing.kinds import open_source
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import write_sigmf
 from tests.signals import Scene, make_blocks

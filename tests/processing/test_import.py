@@ -15,8 +15,9 @@ from pyproj import Geod
 import radiosurvey
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.api.tables import import_log
 from radiosurvey.processing.importers.logs import table
-from radiosurvey.processing.importers.logs.importer import Options, import_log
+from radiosurvey.processing.importers.logs.importer import Options
 from radiosurvey.processing.importers.logs.numbers import degrees, numbers
 from radiosurvey.processing.importers.logs.times import read_times
 from radiosurvey.processing.sets.flags import Flag

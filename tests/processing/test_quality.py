@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from radiosurvey.processing.importers.published import import_published
-from radiosurvey.processing.quality.anomalies import beacon_lost, dead_stretches
-from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.processing.kinds import judge
+from radiosurvey.processing.quality.anomalies import dead_stretches
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import lawnmower_xy, make_set
 

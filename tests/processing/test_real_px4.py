@@ -5,7 +5,7 @@ import pytest
 from pyproj import Geod
 
 from radiosurvey.acquisition.platforms.track import Track
-from radiosurvey.processing.measures.beacon.source import located
+from radiosurvey.processing.positions.placing import located
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import as_recorded, real_exchange, survey
 

@@ -5,7 +5,7 @@ import pytest
 
 import radiosurvey
 from radiosurvey.acquisition.survey_file import read_survey
-from radiosurvey.processing.quality.verdict import judge
+from radiosurvey.processing.kinds import judge
 
 READINGS = {"usrp-flight": (51, -60.1454), "modem-flight": (80, -83.7375)}
 

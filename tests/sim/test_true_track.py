@@ -10,7 +10,6 @@ from pyproj import Geod
 
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.sim.bench import Bench, Setup
-from radiosurvey.sim.runner import simulated_hardware
 from radiosurvey.sim.vehicles.link import free_port
 from radiosurvey.sim.vehicles.true_track import TrueTrack
 from tests.builders import survey

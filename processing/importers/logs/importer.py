@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,16 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.processing.importers.logs import levels
-from radiosurvey.processing.importers.logs.exported import read_exported
 from radiosurvey.processing.importers.logs.numbers import numbers
 from radiosurvey.processing.importers.logs.places import Named, Places
-from radiosurvey.processing.importers.logs.table import Table, open_table
+from radiosurvey.processing.importers.logs.table import Table
 from radiosurvey.processing.importers.logs.times import DateOrder
 from radiosurvey.processing.importers.logs.tracks import read_track
-from radiosurvey.processing.measures.modem.source import rounding_columns
-from radiosurvey.processing.sets.flags import LEFT_OUT, Flag, flag_names, flag_value
-from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
+from radiosurvey.processing.importers.origins import CellularLog, Log
+from radiosurvey.processing.sets.columns import rounding_error_db
+from radiosurvey.processing.sets.flags import LEFT_OUT, Flag, flag_value
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _NO_CELL = {"", "-", "--", "n/a", "na", "nan", "null", "none", "#n/a", "-1", "2147483647"}
 _SUMMARY = re.compile(r"\W*(grand |sub)?(total|sum|average|avg|mean|median|min|max)s?\W*", re.I)
@@ -47,12 +48,8 @@ class Imported:
     notes: list[str] = field(default_factory=list)  # Which columns were taken, and the like.
 
 
-def import_log(path: Path, options: Options) -> Imported:
-    table = open_table(path, options.named.names(), options.sheet)
-    plain = replace(options, sheet=None) in (Options(), Options(Named("value_db")))
-    if plain and (own := read_exported(table)):
-        flags = Counter((own.rows["flags"][~own.kept] & LEFT_OUT).tolist())
-        return Imported(own, {f"flagged {flag_names(bits)}": n for bits, n in flags.items()})
+def import_table(table: Table, options: Options) -> Imported:
+    """Make a set from the rows of a log."""
     return _Import(table, options).result()
 
 
@@ -86,12 +83,16 @@ class _Import:
         kept_db, stated = rows["value_db"][is_data & (flags == 0)], set(self._column("unit"))
         unit = levels.unit_of(column, stated, metric, kept_db, str(path))
         if metric:
-            rows |= rounding_columns(np.full(len(flags), 0.1 if (kept_db % 1).any() else 1.0))
+            step_db = 0.1 if (kept_db % 1).any() else 1.0
+            rows["std_error_db"] = np.full(len(flags), rounding_error_db(step_db))
         if self._roles["cell"]:
             rows["cell"] = _cell_names([self._texts[n] for n in self._roles["cell"]])
         about = {"unit": self._options.unit or unit, "height_datum": datum, "metric": metric}
+        about["origin"], origin = ("cellular_log", CellularLog()) if metric else ("log", Log())
         info = Info.model_validate({"source": path.name, "frame": frame, **about})
         measurements = MeasurementSet(rows | {"flags": flags}, info).select(is_data)
+        measurements = origin.mark_beacon_off(measurements)
+        left_out["without the beacon"] = int(measurements.beacon_off.sum())
         return Imported(measurements, dict(+left_out), self._notes(is_data))
 
     def _find_roles(self) -> dict[str, list[int]]:

@@ -4,9 +4,10 @@ import math
 
 from threadpoolctl import ThreadpoolController
 
-from radiosurvey.acquisition.beacon.settings import Waveform
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure, Waveform
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.radio.probe import Levels
+from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.beacon.power.block import Reading, read_block
 from radiosurvey.processing.measures.beacon.power.conditioning import condition
 from radiosurvey.processing.measures.beacon.power.reference import power_of, reference_for
@@ -38,3 +39,8 @@ class BeaconProbe:
             return Levels(math.nan, 10 * math.log10(power_of(block.samples).mean()))
         self._offset_hz, self._misses = outcome.offset_hz, 0
         return Levels(10 * math.log10(outcome.power), 10 * math.log10(outcome.noise))
+
+
+def beacon_probe(survey: Survey) -> BeaconProbe:
+    """The probe for a survey's waveform."""
+    return BeaconProbe(survey.part(BeaconMeasure).waveform)

@@ -7,8 +7,8 @@ from scipy.ndimage import median_filter, percentile_filter
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB, nonlinearity_db
-from radiosurvey.processing.measures.beacon.blocks import Blocks
 from radiosurvey.processing.measures.beacon.power.tracking import empty_table
+from radiosurvey.processing.measures.blocks import Blocks
 from radiosurvey.processing.sets.flags import NO_POWER, Flag
 
 _TOLERANCE_DB = 0.5

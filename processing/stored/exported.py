@@ -7,11 +7,16 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.kinds import with_settings
 from radiosurvey.processing.importers.logs.numbers import numbers
 from radiosurvey.processing.importers.logs.table import Table
+from radiosurvey.processing.sets.columns import column_names
 from radiosurvey.processing.sets.flags import NO_POWER, Flag, flag_value
-from radiosurvey.processing.sets.measurement_set import Info, MeasurementSet
-from radiosurvey.processing.sets.tables import ABOUT, column_names, unescaped
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.tables import unescaped
+from radiosurvey.processing.stored.export import ABOUT
+from radiosurvey.processing.stored.migration import restored
 
 _NEEDED = ("xm", "ym", "zm", "valuedb", "flags")
 
@@ -26,7 +31,7 @@ def read_exported(table: Table) -> MeasurementSet | None:
         return None
     try:
         about = json.loads(text)
-        info, types = Info.model_validate(about["info"]), dict(about["types"])
+        info, types = Info(**with_settings(about["info"])), dict(about["types"])
         names = {name: column_names(name, info) for name in types}
         wanted = [_plain(part) for name in types for part in names[name] or [name]]
         if not places.keys() >= {*wanted, *_NEEDED}:
@@ -38,13 +43,13 @@ def read_exported(table: Table) -> MeasurementSet | None:
             rows[name] = np.column_stack(parts) if names[name] else parts[0]
         unmeasured = np.isnan(rows["value_db"]) & (rows["flags"] & NO_POWER == 0)
         unplaced = np.isnan(rows["x_m"] + rows["y_m"])
+        rows["flags"][unmeasured] |= Flag.NO_VALUE.value
+        rows["flags"][unplaced] |= Flag.NO_POSE.value
+        return restored(rows, about["info"]).select(~(unmeasured & unplaced))
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(
             f"{table.path}: the column {ABOUT!r} is damaged; delete it, and import again."
         ) from None
-    rows["flags"][unmeasured] |= Flag.NO_VALUE.value
-    rows["flags"][unplaced] |= Flag.NO_POSE.value
-    return MeasurementSet(rows, info).select(~(unmeasured & unplaced))
 
 
 def _plain(heading: str) -> str:

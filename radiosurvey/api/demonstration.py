@@ -2,57 +2,84 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
-from radiosurvey.acquisition.beacon.settings import Beacon, Waveform
 from radiosurvey.acquisition.capture.folder import HEADER
 from radiosurvey.acquisition.capture.writer import require_new_folder
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.files import refuse_overwrite, write_text
-from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.capture import read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
-from radiosurvey.acquisition.survey.settings import Survey
-from radiosurvey.acquisition.survey_file import CELLULAR_EXAMPLE, EXAMPLE, read_survey, survey_text
+from radiosurvey.acquisition.survey_file import (
+    CELLULAR_EXAMPLE,
+    EXAMPLE,
+    changed,
+    read_survey,
+    survey_text,
+)
+from radiosurvey.api.common import ProgressBar, no_progress
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap, make_maps
-from radiosurvey.figures.outputs import write_cell_maps, write_maps, write_plans
+from radiosurvey.figures.outputs import write_cell_maps, write_maps
+from radiosurvey.figures.plan_outputs import write_plans
 from radiosurvey.figures.report import Comparison, Figures
-from radiosurvey.processing.batch.cell_folder import write_cells
-from radiosurvey.processing.batch.processing import measure_one
+from radiosurvey.processing.batch.processing import measure, open_one
 from radiosurvey.processing.batch.workers import executor
-from radiosurvey.processing.measures.beacon.probe import BeaconProbe
-from radiosurvey.processing.measures.modem.source import cell_sets
+from radiosurvey.processing.kinds import probe_for
+from radiosurvey.processing.measures.base import Request
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.cell_folder import sets_to_map, write_cells
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.radios.usrp import SERIAL
 from radiosurvey.sim.rehearsal import rehearse
 from radiosurvey.sim.truth import BlockTruth, block_truth, true_cell_levels, true_power_dbfs
 
-SURVEY = Survey(
-    area=EXAMPLE.area.model_copy(update={"bearing_deg": 20.0, "lines": 10, "line_length_m": 15.6}),
-    waveform=Waveform(frequency_hz=918e6),
-    beacon=Beacon(gain_db=68.0),
+SURVEY = changed(
+    EXAMPLE,
+    area={"bearing_deg": 20.0, "lines": 10, "line_length_m": 15.6},
+    waveform={"frequency_hz": 918e6},
+    beacon={"gain_db": 68.0},
 )
-CELLULAR_SURVEY = CELLULAR_EXAMPLE.model_copy(
-    update={"area": CELLULAR_EXAMPLE.area.model_copy(update={"lines": 4, "line_length_m": 12.0})}
-)
+CELLULAR_SURVEY = changed(CELLULAR_EXAMPLE, area={"lines": 4, "line_length_m": 12.0})
 _SPEED, _CELLULAR_SPEED = 10.0, 40.0
 _FILES = ("survey.toml", "mission.plan", "measurements.h5", "map.png", "map.tif", "report.html")
 
-ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
 
-
-def run_demo(
-    folder: Path, seed: int, cellular: bool, force: bool, progress_bar: ProgressBar
+def demo(
+    output: str | Path = "demo",
+    *,
+    seed: int = 0,
+    cellular: bool = False,
+    force: bool = False,
+    progress: ProgressBar = no_progress,
 ) -> Figures:
-    flight = folder / "flight"
+    """Plan, fly, process and map a small simulated survey, as `radiosurvey demo` does.
+
+    It needs Linux, and a script needs `if __name__ == "__main__":`.
+
+    Parameters
+    ----------
+    output : path
+        The folder for all results.
+    seed : int
+        Selects the simulated world.
+    cellular : bool
+        Hover over a grid with a modem, and map its cells.
+    force : bool
+        Overwrite an earlier demo.
+    progress : callable, optional
+        How the command draws its progress bars.
+
+    Returns
+    -------
+    list of (str, str)
+        Each error against the simulator's truth, by name.
+    """
+    folder, flight = Path(output), Path(output, "flight")
     refuse_overwrite(
         *(folder / name for name in (*_FILES, "plan.png", "map.csv", "map.kmz")), force=force
     )
@@ -63,13 +90,15 @@ def run_demo(
     write_text(folder / "survey.toml", survey_text(CELLULAR_SURVEY if cellular else SURVEY))
     survey = read_survey(folder / "survey.toml")
     write_plans(make_plans(survey), folder, force)
-    with tempfile.TemporaryDirectory() as bench, progress_bar("Flying lines") as update:
+    with tempfile.TemporaryDirectory() as bench, progress("Flying lines") as update:
         setup = Setup(survey=survey, seed=seed, speed=_CELLULAR_SPEED if cellular else _SPEED)
-        probe, lines = BeaconProbe(survey.waveform), survey.area.lines
+        probe, lines = probe_for(survey), survey.area.lines
         rehearse(setup, Path(bench), flight, probe, lambda now: update(now.lines_flown, lines))
-        truth = None if cellular else block_truth(Path(bench), read_capture(flight).tick)
-    with executor(None) as pool, progress_bar("Processing blocks") as update:
-        measurements = measure_one(flight, pool, update)
+        truth = None
+        if not cellular:
+            truth = block_truth(Path(bench), read_capture(flight, read_header(flight)).tick)
+    with executor(None) as pool, progress("Processing blocks") as update:
+        measurements = measure(open_one(flight, Request()), pool, update)
     measurements.save(folder / "measurements.h5")
 
     options = MapOptions()
@@ -79,11 +108,11 @@ def run_demo(
         write_maps(measurements, maps, options, folder, force, comparison)
         return comparison.figures
     write_cells(measurements, folder / "measurements-cells", force)
-    sets = [part for part in cell_sets(measurements) if part.info.metric == "rsrp"]
-    with progress_bar("Mapping cells") as update:
+    sets = sets_to_map([measurements], "rsrp", by_cell=True)
+    with progress("Mapping cells") as update:
         cells, best = map_cells(sets, options, update)
     figures = _compare_cells(setup, cells, best[0])
-    with progress_bar("Drawing cells") as update:
+    with progress("Drawing cells") as update:
         write_cell_maps(cells, best, options, folder, force, update, figures)
     return figures
 
@@ -91,7 +120,7 @@ def run_demo(
 def _compare(
     setup: Setup, measurements: MeasurementSet, radio_map: RadioMap, truth: BlockTruth
 ) -> Comparison:
-    frame, kept = LocalFrame.of(setup.survey.area), measurements.kept
+    frame, kept = setup.survey.area.frame, measurements.kept
     truth_db = true_power_dbfs(setup.survey, setup.seed, *frame.to_wgs84(radio_map.points))
     truth_db = truth_db.reshape(radio_map.value_db.shape)
     true_xy = frame.to_xy(truth.latitude_deg[kept], truth.longitude_deg[kept])
@@ -106,7 +135,7 @@ def _compare(
 
 def _compare_cells(setup: Setup, cells: list[CellMaps], best: BestServer) -> Figures:
     def true_rsrp(radio_map: RadioMap) -> dict[str, Array]:
-        places = LocalFrame.of(setup.survey.area).to_wgs84(radio_map.points)
+        places = setup.survey.area.frame.to_wgs84(radio_map.points)
         levels = true_cell_levels(setup.survey, setup.seed, *places)["rsrp"]
         return {name: level.reshape(radio_map.value_db.shape) for name, level in levels.items()}
 

@@ -1,0 +1,69 @@
+"""The origins of imported sets."""
+
+import numpy as np
+
+from radiosurvey.processing.origin import Origin
+from radiosurvey.processing.quality.anomalies import dead_stretches
+from radiosurvey.processing.quality.flight import judge_flight
+from radiosurvey.processing.quality.readings import of_count, of_repeats, of_transmitter
+from radiosurvey.processing.quality.verdict import Verdict
+from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+ROAD_REACH_M = 50.0  # A drive test says little about what lies farther from its road.
+
+
+class Published(Origin):
+    """Levels of one transmitter, from an instrument that stores noise as if it were signal."""
+
+    def judge(self, measurements: MeasurementSet) -> Verdict:
+        findings = [of_count(measurements, False), *of_transmitter(measurements, self.verified)]
+        return judge_flight(measurements, findings)
+
+    def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
+        flags = measurements.rows["flags"].copy()
+        dead = np.flatnonzero(measurements.kept)[dead_stretches(measurements.value_db)]
+        flags[dead] |= (Flag.BEACON_OFF | Flag.NO_VALUE).value
+        return MeasurementSet(measurements.rows | {"flags": flags}, measurements.info)
+
+
+class Log(Published):
+    """A table of levels and positions. It may have a column `cell` that names the transmitter."""
+
+    def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
+        if "cell" not in measurements.rows:
+            return []
+        names, index = np.unique(measurements.rows["cell"], return_inverse=True)
+        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
+        return [
+            measurements.select(group).with_info(cell=name.decode() or "unknown")
+            for name, group in zip(names, groups, strict=True)
+            if measurements.kept[group].any()
+        ]
+
+    def hears_several_cells(self, measurements: MeasurementSet) -> bool:
+        """A log of serving cells does not: it has one at each place, and they seldom change."""
+        if "cell" not in measurements.rows:
+            return False
+        places = np.unique(measurements.xy @ [1, 1j], return_inverse=True)[1]
+        cells = np.unique(measurements.rows["cell"][measurements.kept], return_inverse=True)[1]
+        take_turns = np.count_nonzero(np.diff(cells)) > len(cells) / 3
+        heard = len(np.unique(places + 1j * cells))
+        return bool(take_turns) or heard > 1.8 * len(np.unique(places))
+
+
+class CellularLog(Log):
+    """A log of RSRP or another cellular metric. It has no beacon to lose, and no dropouts."""
+
+    columns, verified = ("std_error_db",), True
+
+    def judge(self, measurements: MeasurementSet) -> Verdict:
+        findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=1)]
+        return judge_flight(measurements, findings)
+
+    def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
+        return measurements
+
+    def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
+        return min(usual_m, max(1.25 * spacing_m, ROAD_REACH_M))

@@ -1,0 +1,74 @@
+"""The tables of measures and origins. A new kind is a new module and one line here."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from radiosurvey.acquisition.capture.folder import HEADER, Header
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.kinds import read_header
+from radiosurvey.acquisition.receivers.radio.probe import Probe
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.processing.importers.origins import CellularLog, Log, Published
+from radiosurvey.processing.measures.base import Request, Source
+from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
+from radiosurvey.processing.measures.beacon.probe import beacon_probe
+from radiosurvey.processing.measures.beacon.source import BeaconSource
+from radiosurvey.processing.measures.modem.origin import ModemCell, ModemFlight
+from radiosurvey.processing.measures.modem.source import ModemSource
+from radiosurvey.processing.origin import Origin
+from radiosurvey.processing.quality.verdict import Verdict
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+
+class Measure(NamedTuple):
+    open: Callable[[Path, Header | None, Request], Source]
+    probe: Callable[[Survey], Probe] | None = None  # For the pre-flight check and the monitor.
+
+
+# By the name of the measure's settings. The first is the default for plain SigMF.
+MEASURES = {
+    "beacon": Measure(BeaconSource, beacon_probe),
+    "modem": Measure(ModemSource),
+}
+ORIGINS: dict[str, Origin] = {
+    "beacon": BeaconOrigin(),
+    "modem": ModemFlight(),
+    "modem_cell": ModemCell(),
+    "log": Log(),
+    "cellular_log": CellularLog(),
+    "published": Published(),
+}
+
+
+def origin_of(measurements: MeasurementSet) -> Origin:
+    """The origin that a set states."""
+    return ORIGINS[measurements.info.origin]
+
+
+def judge(measurements: MeasurementSet) -> Verdict:
+    """Run the quality checks of a set's origin."""
+    return origin_of(measurements).judge(measurements)
+
+
+def probe_for(survey: Survey) -> Probe | None:
+    """What judges single blocks in the field, if the survey's measure works on blocks."""
+    make = MEASURES[survey.measure.name].probe
+    return make(survey) if make else None
+
+
+def open_source(path: Path, request: Request) -> Source:
+    """Open a flight folder or a .sigmf-meta file for the measure of its survey."""
+    if not path.is_dir():
+        name = request.survey.measure.name if request.survey else next(iter(MEASURES))
+        return MEASURES[name].open(path, None, request)
+    if not (path / HEADER).exists():
+        raise InputError(f"{path} holds no {HEADER} and no .sigmf-meta file.")
+    header = read_header(path)
+    survey = request.survey or header.survey
+    if (used := header.survey.receiver).name != survey.receiver.name:
+        raise InputError(
+            f"{path} was recorded with a {used.name}, but the survey is for a "
+            f"{survey.receiver.name}; give the flight's own survey, or none."
+        )
+    return MEASURES[survey.measure.name].open(path, header, request)

@@ -1,0 +1,84 @@
+"""What every measure gives the code that processes captures."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from radiosurvey.acquisition import __version__
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.processing.sets.measurement_set import FORMAT_VERSION, MeasurementSet
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What turns dBFS into dBm. It holds for one radio at one gain, port, frequency and rate."""
+
+    offset_db: float
+    conditions: str
+
+    def offset_for(self, path: Path, conditions: str) -> float:
+        if conditions != self.conditions:
+            raise InputError(
+                f"{path} ({conditions}) was not recorded like the reference ({self.conditions})."
+            )
+        return self.offset_db
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `process` that change a capture's readings."""
+
+    survey: Survey | None = None  # Replaces the capture's own settings.
+    subbands: int = 0
+    block_samples: int = 0
+    calibration: Calibration | None = None
+
+
+class Chunk(NamedTuple):
+    """Slow work on some blocks, which can be sent to another process."""
+
+    blocks: int
+    work: Callable[[], Array]
+
+
+class Source(ABC):
+    """One capture, opened for one measure."""
+
+    has_poses: bool
+    fingerprint: str  # Changes with the capture's files, the software and the request.
+    chunks_key: str  # Changes with whatever the chunks' results depend on.
+
+    def chunks(self) -> list[Chunk]:
+        """The slow part of the work. A measure that is quick has none."""
+        return []
+
+    @abstractmethod
+    def assemble(self, tables: Sequence[Array]) -> MeasurementSet:
+        """Make the set from the chunks' results. Without poses, every row is flagged NO_POSE."""
+
+    def block_table(self, flight: MeasurementSet) -> dict[str, Array]:
+        """The columns of `--blocks-csv`, from the set that `assemble` made."""
+        raise InputError(f"{flight.info.source} has no blocks of samples to list.")
+
+    def calibrate(self, level_dbm: float) -> Calibration:
+        """Take the capture as a recording of a known level at the receiver's port."""
+        raise InputError("The reference must be a radio's recording of the beacon.")
+
+    def note(self, flight: MeasurementSet) -> str:
+        """What the user should know about the result, beside its verdict."""
+        return ""
+
+
+def fingerprint(paths: Iterable[Path], *details: object) -> str:
+    """A digest of the size and age of some files, the software, and any details."""
+    identity = __version__, FORMAT_VERSION, [stamp(path) for path in paths], details
+    return hashlib.sha256(repr(identity).encode()).hexdigest()[:20]
+
+
+def stamp(path: Path) -> str:
+    return f"{path.stat().st_size} {path.stat().st_mtime_ns}" if path.exists() else ""

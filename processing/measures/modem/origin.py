@@ -1,0 +1,139 @@
+"""The columns and quality checks of a modem's flight, and of the set for each of its cells."""
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from radiosurvey.acquisition.core.findings import Finding, finding, grade
+from radiosurvey.acquisition.receivers.modem.replies import METRICS
+from radiosurvey.acquisition.receivers.modem.settings import ModemSettings
+from radiosurvey.processing.origin import Origin
+from radiosurvey.processing.positions.placing import flown
+from radiosurvey.processing.quality.coverage import covered_share, line_coverage
+from radiosurvey.processing.quality.flight import judge_flight
+from radiosurvey.processing.quality.readings import causes, of_count, share_of
+from radiosurvey.processing.quality.verdict import Verdict
+from radiosurvey.processing.sets.columns import LEVELS, OF_EACH_CELL, rounding_error_db
+from radiosurvey.processing.sets.flags import LEFT_OUT, NO_POWER, Flag
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+NEIGHBOUR, SERVING = 1, 2  # In the column `role`; 0 is a cell that was not listed.
+_OF_FLIGHT = ("cell", "neighbour_delay_s", "neighbour_flags", *OF_EACH_CELL)
+
+
+class ModemCell(Origin):
+    """One metric of one cell, in the slots that listed it."""
+
+    columns: ClassVar[tuple[str, ...]] = ("block", "std_error_db", "serving")
+    verified = True
+
+    def judge(self, measurements: MeasurementSet) -> Verdict:
+        share = covered_share(line_coverage(measurements))
+        detail = f"the cell was heard at {share:.1%} of the grid points"
+        return Verdict([of_count(measurements, True), Finding("coverage", "pass", share, detail)])
+
+    def receiver(self, info: Info) -> str:
+        return f"{info.modem.model}, firmware {info.modem.revision}" if info.modem else ""
+
+    def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
+        """Where a cell was not listed it was weak, so a map ends close to its readings."""
+        if (route := info.route) is None:
+            return usual_m
+        return 0.75 * max(spacing_m, route.spacing_m, 1.5 * route.step_m)
+
+
+class ModemFlight(ModemCell):
+    """One row for each slot, with the serving cell's RSRP and a column for every cell."""
+
+    columns = ("block", "std_error_db", *_OF_FLIGHT)
+    writes_cells = True
+
+    def judge(self, measurements: MeasurementSet) -> Verdict:
+        return judge_flight(measurements, [of_count(measurements, True), *_of_modem(measurements)])
+
+    def difference(self, one: Info, other: Info) -> str:
+        scales = {i.survey and i.survey.part(ModemSettings).lte_sinr_scale for i in (one, other)}
+        if len(scales) > 1:
+            return "they differ in modem.lte_sinr_scale (--survey gives both the same)"
+        return "" if one.modem == other.modem else "they differ in modem"
+
+    def aligned(self, sorties: Sequence[MeasurementSet]) -> Sequence[MeasurementSet]:
+        cells = sorted({cell for sortie in sorties for cell in sortie.info.cells or ()})
+        return [_with_cells(sortie, cells) for sortie in sorties]
+
+    def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
+        return [part for part in _of_flight(measurements) if part.kept.any()]
+
+    def hears_several_cells(self, measurements: MeasurementSet) -> bool:
+        return True
+
+
+def _of_modem(measurements: MeasurementSet) -> Iterator[Finding]:
+    rows, on_line = measurements.rows, measurements.rows["line"] > 0
+    spoiled = measurements.flagged(Flag.LOST | Flag.NO_VALUE | Flag.SLOW_REPLY)
+    yield finding(
+        "reply_loss",
+        grade(share_of(spoiled), 0.05, 0.3),
+        share_of(spoiled),
+        f"{spoiled.sum():,} of {len(spoiled):,} readings"
+        + causes(measurements, Flag.NO_VALUE | Flag.SLOW_REPLY),
+        "See the troubleshooting table in the cellular guide.",
+    )
+    frozen = share_of(measurements.flagged(Flag.FROZEN)[on_line])
+    yield finding(
+        "frozen",
+        grade(frozen, 0.02, 0.3),
+        frozen,
+        f"{frozen:.1%} of the survey's replies repeat one from elsewhere",
+        "They are left out. An idle modem measures seldom: keep data flowing, or fly slower.",
+    )
+    unserved, cells = share_of(measurements.flagged(Flag.NO_SERVICE)[on_line]), rows["cell"]
+    changes = np.count_nonzero(cells[cells != b""][1:] != cells[cells != b""][:-1])
+    yield finding(
+        "service",
+        grade(unserved, 0, 1),
+        1 - unserved,
+        f"{1 - unserved:.1%} of the survey's replies had a cell; "
+        f"{rows['role'].shape[1]} cells heard, {changes:,} changes of the serving one",
+        "Maps are blank there. If it is no hole in the network, check the antennas.",
+    )
+
+
+def _with_cells(flight: MeasurementSet, cells: Sequence[str]) -> MeasurementSet:
+    """The same flight with a column for each of `cells`, so that sorties can be joined."""
+    rows, places = dict(flight.rows), [cells.index(name) for name in flight.info.cells or ()]
+    for name in OF_EACH_CELL:
+        blank = 0 if name == "role" else np.nan
+        rows[name] = np.full((len(flight.kept), len(cells)), blank, flight.rows[name].dtype)
+        rows[name][:, places] = flight.rows[name]
+    return MeasurementSet(rows, flight.info.model_copy(update={"cells": tuple(cells)}))
+
+
+def _of_flight(flight: MeasurementSet) -> Iterator[MeasurementSet]:
+    """A cell's rows are the slots that listed it. Neighbours are asked for a moment later."""
+    shared = {name: column for name, column in flight.rows.items() if name not in _OF_FLIGHT}
+    survey, route = flown(flight)
+    for place, cell in enumerate(flight.info.cells or ()):
+        index = np.flatnonzero(flight.rows["role"][:, place])
+        rows = {name: column[index] for name, column in shared.items()}
+        rows["serving"] = serving = flight.rows["role"][index, place] == SERVING
+        delay_s = np.where(serving, 0, flight.rows["neighbour_delay_s"][index])
+        for name, rate in (("x_m", rows["vx_m_s"]), ("y_m", rows["vy_m_s"]), ("time_s", 1)):
+            rows[name] += rate * delay_s
+        xy = np.column_stack([rows["x_m"], rows["y_m"]])
+        rows["latitude_deg"], rows["longitude_deg"] = survey.area.frame.to_wgs84(xy)
+        flags = rows["flags"] & ~np.uint32(NO_POWER & ~Flag.FROZEN.value)
+        flags[~serving] |= flight.rows["neighbour_flags"][index[~serving]]
+        for metric, column in LEVELS.items():
+            value_db = flight.rows[column][index, place].astype(float)
+            step_db = 2.0 if metric == "sinr" and cell.startswith("lte") else 1.0
+            own = {"value_db": value_db, "flags": flags.copy()}
+            own["flags"][np.isnan(value_db)] |= Flag.NO_VALUE.value
+            kept = own["flags"] & LEFT_OUT == 0
+            error_db = max(rounding_error_db(step_db), route.scatter_db(xy[kept], value_db[kept]))
+            own["std_error_db"] = np.full(len(index), error_db)
+            yield MeasurementSet(rows | own, flight.info).with_info(
+                origin="modem_cell", cell=cell, cells=None, metric=metric, unit=METRICS[metric].unit
+            )

@@ -1,0 +1,49 @@
+"""What a set's origin tells the code that judges, joins and maps it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from radiosurvey.processing.quality.verdict import Verdict
+from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+
+class Origin(ABC):
+    """A measure or an import. `kinds.origin_of` gives the one that a set states."""
+
+    columns: ClassVar[tuple[str, ...]] = ()  # What its sets always have, beside the required ones.
+    verified: ClassVar[bool] = False  # Readings have a `std_error_db`, and dips are real fades.
+    writes_cells: ClassVar[bool] = False  # `process` also writes a set for each cell.
+
+    @abstractmethod
+    def judge(self, measurements: MeasurementSet) -> Verdict:
+        """Run its quality checks."""
+
+    def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
+        """Flag the rows of a whole flight that were taken while the transmitter was off."""
+        return measurements
+
+    def receiver(self, info: Info) -> str:
+        """Describe the receiver for a report, if it is known."""
+        return ""
+
+    def difference(self, one: Info, other: Info) -> str:
+        """Say why two flights of one survey have levels on different scales, if they have."""
+        return ""
+
+    def aligned(self, sorties: Sequence[MeasurementSet]) -> Sequence[MeasurementSet]:
+        """Give sorties the same columns, so that they can be joined."""
+        return sorties
+
+    def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
+        """Split a set into one for each cell and metric. One that names no cells gives none."""
+        return []
+
+    def hears_several_cells(self, measurements: MeasurementSet) -> bool:
+        """Whether one map of the set would mix transmitters."""
+        return False
+
+    def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
+        """How far from its readings a map is drawn. `usual_m` follows from their density."""
+        return usual_m

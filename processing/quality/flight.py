@@ -1,0 +1,84 @@
+"""The checks of where a set's readings were taken."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
+from radiosurvey.acquisition.platforms.track import RTK_FIXED
+from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, flown, yaw_error_deg
+from radiosurvey.processing.quality import self_checks
+from radiosurvey.processing.quality.coverage import covered_share, lacking_lines, line_coverage
+from radiosurvey.processing.quality.readings import share_of
+from radiosurvey.processing.quality.verdict import Verdict
+from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+
+def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdict:
+    """Add the checks of coverage, track, clocks and check lines to some findings."""
+    if measurements.info.route is None:
+        return Verdict([*findings, *_of_grid(measurements)])
+    coverage = line_coverage(measurements)
+    refly, share = lacking_lines(coverage), covered_share(coverage)
+    detail = f"{share:.1%} of the grid points; {len(refly)} of {len(coverage)} lines lacking"
+    remedy = "Fly the lacking lines, and process the flights together."
+    findings = [*findings, finding("coverage", required(not refly), share, detail, remedy)]
+    findings += _of_track(measurements)
+    findings += self_checks.of_clocks(measurements)
+    findings += self_checks.of_check_lines(measurements)
+    return Verdict(findings, refly)
+
+
+def _of_grid(measurements: MeasurementSet) -> Iterator[Finding]:
+    if (spacing_m := measurements.info.grid_spacing_m) and measurements.kept.any():
+        cells = np.unique(np.rint(measurements.xy / spacing_m), axis=0)
+        share = float(len(cells) / np.prod(np.ptp(cells, axis=0) + 1))
+        detail = f"{share:.1%} of the grid points in the readings' bounding box"
+        yield finding("coverage", grade(1 - share, 0.2, 1), share, detail, "")
+
+
+def _of_track(measurements: MeasurementSet) -> Iterator[Finding]:
+    rows, (survey, route) = measurements.rows, flown(measurements)
+    # The first and last blocks may lie outside the telemetry.
+    unposed = share_of(measurements.flagged(Flag.NO_POSE)[3:-3])
+    yield finding(
+        "poses",
+        grade(unposed, 0.01, 0.1),
+        1 - unposed,
+        f"{1 - unposed:.1%} of the blocks have one",
+        "The link dropped or the estimator reset. Check the cable and the baud rate.",
+    )
+    on_line = rows["line"] > 0
+    if not on_line.any():
+        return
+    line_x_m = np.array([line.x_m for line in route.lines])
+    offset_m = _p95(rows["x_m"][on_line] - line_x_m[rows["line"][on_line] - 1])
+    yield finding(
+        "line_offset",
+        grade(offset_m, max(route.spacing_m / 2, 0.5), np.inf),
+        offset_m,
+        f"95 % within {offset_m:.2f} m of their line",
+        "Fly in less wind, or with a longer flight.overrun_m.",
+    )
+    yaw_deg = _p95(yaw_error_deg(rows["yaw_deg"][on_line], route))
+    yield finding(
+        "yaw_error",
+        grade(yaw_deg, 5, MAX_YAW_ERROR_DEG),
+        yaw_deg,
+        f"95 % within {yaw_deg:.1f} degrees",
+        "The airframe shadows the antenna differently as it turns. Check the compass.",
+    )
+    fixed = share_of(rows["fix_type"][on_line] == RTK_FIXED)
+    yield finding(
+        "rtk",
+        grade(1 - fixed, 0.01, 0.1 if survey.vehicle.require_rtk else np.inf),
+        fixed,
+        f"{fixed:.1%} of the survey's blocks had an RTK fix",
+        "Check the base station and its link. vehicle.require_rtk decides whether the rest count.",
+    )
+
+
+def _p95(errors: Array) -> float:
+    return float(np.percentile(np.abs(errors), 95))

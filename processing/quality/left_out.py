@@ -1,0 +1,33 @@
+"""Counts the rows that no map uses, by their reasons."""
+
+from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+_REASONS = {
+    Flag.NO_POSE: "No position",
+    Flag.OFF_SURVEY: "Take-off, turns, transit and landing",
+    Flag.FLOWN_TWICE: "Flown twice, or more than a point needs",
+    Flag.OFF_YAW: "Wrong heading",
+    Flag.NO_RTK: "No RTK fix",
+    Flag.LOST: "Not recorded",
+    Flag.CORRUPT: "Damaged samples",
+    Flag.CLIPPED: "Clipped",
+    Flag.SATURATED: "Receiver saturated from outside the band",
+    Flag.GAIN_TEST: "Linearity tests",
+    Flag.JAMMED: "Too much interference",
+    Flag.BELOW_LIMIT: "Below the detection limit",
+    Flag.NO_SERVICE: "No cell, or another technology",
+    Flag.NO_VALUE: "No value",
+    Flag.FROZEN: "Repeated by a frozen modem",
+    Flag.SLOW_REPLY: "Reply too slow to place",
+}
+
+
+def left_out(measurements: MeasurementSet) -> dict[str, int]:
+    """How many rows no map uses, each counted under its first reason."""
+    lost = measurements.beacon_off
+    counts, remaining = {"No beacon": int(lost.sum())}, measurements.flagged(LEFT_OUT) & ~lost
+    for flag, reason in _REASONS.items():
+        counts[reason] = int((remaining & measurements.flagged(flag)).sum())
+        remaining &= ~measurements.flagged(flag)
+    return {reason: count for reason, count in counts.items() if count}

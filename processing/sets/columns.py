@@ -1,0 +1,77 @@
+"""The names, units and meanings of a set's columns."""
+
+import math
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.receivers.modem.replies import METRICS
+from radiosurvey.processing.sets.flags import flag_names
+from radiosurvey.processing.sets.info import Info
+
+REQUIRED = ("x_m", "y_m", "z_m", "value_db", "flags")
+LEVELS = {metric: f"{metric}_db" for metric in METRICS}
+OF_EACH_CELL = ("role", *LEVELS.values())  # These are rows x Info.cells.
+_IN_SETS_UNIT = ("value_db", "noise_db", "limit_db", "subband_db")
+_UNITS = {
+    "latitude_deg": "degrees_north",
+    "longitude_deg": "degrees_east",
+    **{column: METRICS[metric].unit for metric, column in LEVELS.items()},
+}
+_SUFFIXES = {"_m_s": "m/s", "_m": "m", "_s": "s", "_deg": "degree", "_db": "dB", "_hz": "Hz"}
+MEANINGS = {
+    "x_m": "x in the local frame",
+    "y_m": "y in the local frame",
+    "z_m": "height",
+    "value_db": "measured level",
+    "flags": "why a row is left out, or how it was repaired",
+    "time_s": "time from the first row",
+    "latitude_deg": "latitude (WGS84)",
+    "longitude_deg": "longitude (WGS84)",
+    "line": "survey line, or 0 if off the survey",
+    "std_error_db": "standard error of the level",
+    "snr_db": "signal-to-noise ratio",
+    "noise_db": "noise power",
+    "limit_db": "upper limit of a level too weak to measure",
+    "offset_hz": "carrier frequency offset",
+    "subband_db": "level in each sub-band",
+}
+
+
+def unit_of(name: str, info: Info) -> str:
+    """A column's unit. Counts, flags and names have none."""
+    if name in _IN_SETS_UNIT:
+        return info.unit
+    by_suffix = (unit for suffix, unit in _SUFFIXES.items() if name.endswith(suffix))
+    return _UNITS.get(name) or next(by_suffix, "")
+
+
+def column_names(name: str, info: Info) -> list[str]:
+    """The headings of a column that has one entry for each sub-band or cell. Otherwise none."""
+    if name == "subband_db":
+        return [f"subband_{n + 1}_db" for n in range(len(info.subband_hz or ()))]
+    return [f"{cell} {name}" for cell in info.cells or ()] if name in OF_EACH_CELL else []
+
+
+def plain_columns(rows: dict[str, Array]) -> dict[str, Array]:
+    """The columns with the required ones first, and with text decoded."""
+    ordered = {name: rows[name] for name in (*REQUIRED[:-1], *rows)}
+    return {n: np.char.decode(c, "utf-8") if c.dtype.kind == "S" else c for n, c in ordered.items()}
+
+
+def flat_columns(rows: dict[str, Array], info: Info) -> dict[str, Array]:
+    """The columns of a table: one-dimensional, with flags by name, and the unit in each row."""
+    columns = dict[str, Array]()
+    for name, table in plain_columns(rows).items():
+        names = column_names(name, info) if table.ndim > 1 else [name]
+        columns |= dict(zip(names, table.T if table.ndim > 1 else [table], strict=True))
+    columns["flags"] = np.array([flag_names(flags) for flags in rows["flags"].tolist()], object)
+    count = len(rows["flags"])
+    for name, text in (("cell", info.cell), ("metric", info.metric), ("unit", info.unit)):
+        columns |= {name: np.full(count, text, object)} if text and name not in columns else {}
+    return columns
+
+
+def rounding_error_db(step_db: float) -> float:
+    """The `std_error_db` of a level that is rounded to some step."""
+    return step_db / math.sqrt(12)

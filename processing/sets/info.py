@@ -1,0 +1,58 @@
+"""What holds for all rows of a measurement set."""
+
+from pydantic import BaseModel, ConfigDict, InstanceOf, SerializeAsAny
+
+from radiosurvey.acquisition import __version__
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.receivers.modem.port import Identity
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
+from radiosurvey.acquisition.routes.route import Route
+from radiosurvey.acquisition.survey.settings import StoredSurvey
+
+
+class CheckLine(BaseModel):
+    """What a sortie's first line shows when it is flown again. Errors are standard errors."""
+
+    model_config = ConfigDict(frozen=True)
+
+    source: str
+    line: int
+    repeatability_db: float  # The scatter of one reading, from the difference of the passes.
+    repeatability_error_db: float
+    drift_db: float  # The level at the sortie's end, less that at its start.
+    drift_error_db: float
+    lag_s: float | None = None  # How much older readings are than their positions. Not in a hover.
+    lag_error_s: float | None = None
+
+
+class Info(BaseModel):
+    """What holds for all rows. Each field is an attribute of the file."""
+
+    model_config = ConfigDict(frozen=True)
+
+    origin: str = "log"  # Which measure or import made the set: a key of `kinds.ORIGINS`.
+    source: str  # The name of the capture or file.
+    unit: str  # Of value_db and of every other level.
+    height_datum: str  # What z_m is measured from.
+    software_version: str = __version__
+    grid_spacing_m: float | None = None  # Grid points lie at whole multiples of it.
+    frame: LocalFrame | None = None
+    survey: StoredSurvey | None = None
+    route: SerializeAsAny[InstanceOf[Route]] | None = None  # With it, rows have a `line`.
+    tuning: Tuning | None = None
+    modem: Identity | None = None
+    metric: str | None = None  # Of a cellular set: rsrp, rsrq, rssi, sinr, or level for 2G and 3G.
+    cell: str | None = None  # Where all rows are of one.
+    cells: tuple[str, ...] | None = None  # Of a modem's flight: the columns of its levels.
+    calibration_db: float | None = None  # What was added to dBFS to give dBm.
+    transmitter_xyz_m: tuple[float, float, float] | None = None
+    subband_hz: tuple[float, ...] | None = None
+    subband_width_hz: tuple[float, ...] | None = None
+    check_lines: tuple[CheckLine, ...] | None = None  # One for each sortie that flew one.
+    fingerprint: str | None = None  # Of the capture and the options that made the set.
+
+    @property
+    def title(self) -> str:
+        """The source, with the cell and metric if it has them."""
+        about = f"{self.cell or ''} {(self.metric or '').upper()}".strip()
+        return f"{self.source}: {about}" if about else self.source

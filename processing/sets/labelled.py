@@ -1,0 +1,65 @@
+"""Sets as pandas tables and xarray datasets, with names, units and the coordinate system."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.processing.sets.columns import (
+    MEANINGS,
+    column_names,
+    flat_columns,
+    plain_columns,
+    unit_of,
+)
+from radiosurvey.processing.sets.flags import Flag, flag_names
+from radiosurvey.processing.sets.info import Info
+
+_COORDINATES = ("x_m", "y_m", "z_m", "latitude_deg", "longitude_deg", "time_s")
+
+
+def described(info: Info) -> dict[str, str]:
+    """What a reader needs beside the columns. `info` is the whole description, as JSON."""
+    about = info.model_dump(include={"origin", "source", "unit", "height_datum", "metric", "cell"})
+    about["crs_wkt"] = info.frame and info.frame.crs.to_wkt()
+    about["info"] = info.model_dump_json(exclude_none=True, exclude={"route", "fingerprint"})
+    return {name: text for name, text in about.items() if text}
+
+
+def dataframe(rows: dict[str, Array], info: Info) -> pd.DataFrame:
+    table = pd.DataFrame(flat_columns(rows, info))
+    units = {heading: unit_of(n, info) for n in rows for heading in column_names(n, info) or [n]}
+    table.attrs = {**described(info), "units": {n: unit for n, unit in units.items() if unit}}
+    return table
+
+
+def dataset(rows: dict[str, Array], info: Info) -> xr.Dataset:
+    result = xr.Dataset(attrs=described(info))
+    for name, column in plain_columns(rows).items():
+        dimensions = ("row", "subband_hz" if name == "subband_db" else "cell_name")[: column.ndim]
+        about = {"units": unit_of(name, info), "long_name": MEANINGS.get(name)}
+        result[name] = dimensions, column.copy(), {key: text for key, text in about.items() if text}
+    masks: dict[str, Any] = {
+        "flag_masks": np.array([flag.value for flag in Flag], np.uint32),
+        "flag_meanings": " ".join(flag_names(flag.value) for flag in Flag),
+    }
+    result["flags"].attrs.update(masks)
+    result["z_m"].attrs["datum"] = info.height_datum
+    if info.subband_hz:
+        result.coords["subband_hz"] = "subband_hz", list(info.subband_hz), {"units": "Hz"}
+    if info.cells:
+        result.coords["cell_name"] = list(info.cells)
+    return with_crs(result.set_coords([name for name in _COORDINATES if name in rows]), info.frame)
+
+
+def with_crs(data: xr.Dataset, frame: LocalFrame | None) -> xr.Dataset:
+    """Add the frame as the CF grid mapping `spatial_ref`, which GDAL and rioxarray read."""
+    if frame is None:
+        return data
+    data = data.assign_coords(spatial_ref=((), 0, {"crs_wkt": frame.crs.to_wkt()}))
+    for variable in data.data_vars.values():
+        variable.attrs["grid_mapping"] = "spatial_ref"
+    return data

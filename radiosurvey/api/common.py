@@ -1,0 +1,29 @@
+"""What the public functions share."""
+
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager, nullcontext
+
+from radiosurvey.acquisition.core.errors import InputError
+
+# Given a label, it opens a bar and yields update(done, total).
+ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
+
+
+def no_progress(label: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    """Show nothing."""
+    return nullcontext(lambda *_: None)
+
+
+def require_number(name: str, value: float | None, low: float, high: float) -> None:
+    """Refuse a keyword's value that the command's option would refuse."""
+    if value is not None and not low <= value <= high:
+        raise InputError(f"{name} must be between {low:g} and {high:g}, not {value}.")
+
+
+def chosen(name: str, value: str | None, choices: Collection[str]) -> str | None:
+    """One of some words, in any letter case."""
+    if value is None:
+        return None
+    if (word := {choice.lower(): choice for choice in choices}.get(value.lower())) is None:
+        raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")
+    return word

@@ -1,0 +1,173 @@
+"""From captures to measurement sets, and the verdict on either."""
+
+import logging
+import math
+import tempfile
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.survey_file import read_survey
+from radiosurvey.api.common import ProgressBar, no_progress, require_number
+from radiosurvey.processing.batch.campaign import measured_so_far
+from radiosurvey.processing.batch.processing import Result, measure, open_one, process_captures
+from radiosurvey.processing.batch.sorties import reasons_not_joined, runs_of_sorties, write_joined
+from radiosurvey.processing.batch.workers import executor
+from radiosurvey.processing.kinds import judge, origin_of
+from radiosurvey.processing.measures.base import Request
+from radiosurvey.processing.quality.verdict import Verdict
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.cell_folder import write_cells
+from radiosurvey.processing.stored.hdf5 import load
+
+_log = logging.getLogger(__name__)
+
+
+def process(
+    captures: str | Path | Iterable[str | Path],
+    output: str | Path | None = None,
+    *,
+    blocks_csv: str | Path | None = None,
+    survey: str | Path | None = None,
+    subbands: int = 0,
+    block_samples: int | None = None,
+    reference: str | Path | None = None,
+    reference_dbm: float | None = None,
+    join: bool | None = None,
+    jobs: int | None = 1,
+    scheduler: str | None = None,
+    force: bool = False,
+    progress: ProgressBar = no_progress,
+    summary: Callable[[list[Result]], None] = lambda _: None,
+) -> list[MeasurementSet]:
+    """Turn captures into measurement sets, as `radiosurvey process` does.
+
+    Parameters
+    ----------
+    captures : path, or list of paths
+        Flight folders, .sigmf-meta files, or folders of either.
+    output : path, optional
+        A folder for the command's files. With it, an interrupted call resumes.
+    blocks_csv : path, optional
+        Also write a table with one row for each block.
+    survey : path, optional
+        A survey.toml to use instead of each capture's own settings.
+    subbands : int
+        Also keep the level in this many sub-bands.
+    block_samples : int, optional
+        Cut plain SigMF into blocks of this many samples.
+    reference, reference_dbm : path and float, optional
+        A capture of the beacon by cable, and its level in dBm. Levels are then in dBm, not dBFS.
+    join : bool, optional
+        True joins all flights into one set, and False none. By default, sorties that complete
+        each other are joined.
+    jobs : int or None
+        Worker processes; None uses all cores. The numbers do not depend on it. With more than one,
+        a script needs `if __name__ == "__main__":`.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    force : bool
+        Overwrite existing files.
+    progress, summary : callable, optional
+        How the command draws its progress bar and its table of captures.
+
+    Returns
+    -------
+    list of MeasurementSet
+        One for each survey, with its sorties joined. A capture without positions gives a set whose
+        rows are all flagged `NO_POSE`; `to_dataframe(all=True)` shows its levels.
+
+    Raises
+    ------
+    InputError
+        If a capture cannot be processed. The others have been written to `output` by then.
+    """
+    paths = [Path(p) for p in ([captures] if isinstance(captures, str | Path) else captures)]
+    request = _request(survey, subbands, block_samples, reference, reference_dbm)
+    table = Path(blocks_csv) if blocks_csv else None
+    with ExitStack() as stack:
+        folder = Path(
+            stack.enter_context(tempfile.TemporaryDirectory()) if output is None else output
+        )
+        with executor(jobs, scheduler) as pool, progress("Blocks") as update:
+            results = process_captures(paths, folder, request, pool, update, table, force)
+        summary(results)
+        sets = {r.output: r.measurements for r in results if r.output and r.measurements}
+        placed = [r.output for r in results if r.output and r.has_poses]
+        wholes = _joined(sets, placed, join, force)
+        for path, flight in wholes.items():
+            if output is not None and origin_of(flight).writes_cells:
+                cells = path.with_name(f"{path.stem}-cells")
+                count = len(write_cells(flight, cells, force))
+                _log.info("%s: %d sets, one for each cell and metric", cells, count)
+    if errors := [r.error for r in results if r.error and not (r.empty and len(results) > 1)]:
+        raise InputError("\nError: ".join(errors))
+    return list(wholes.values())
+
+
+def inspect(
+    source: MeasurementSet | str | Path,
+    *,
+    jobs: int | None = 1,
+    progress: ProgressBar = no_progress,
+) -> Verdict:
+    """Check whether a flight's readings can be trusted, as `radiosurvey inspect` does.
+
+    Parameters
+    ----------
+    source : MeasurementSet or path
+        A set, its file, a capture, or a folder of flights. Of a folder, the flights of the last
+        survey are judged together.
+    jobs : int or None
+        Worker processes for a capture; None uses all cores.
+    progress : callable, optional
+        How the command draws its progress bar.
+
+    Returns
+    -------
+    Verdict
+        Its `word` is "good", "usable" or "bad".
+    """
+    if isinstance(source, MeasurementSet):
+        return judge(source)
+    if not ((path := Path(source)).is_dir() or path.suffix.startswith(".sigmf")):
+        return judge(load(path))
+    with executor(jobs) as pool, progress("Blocks") as update:
+        campaign = measured_so_far(path, None, pool, update)
+        return judge(campaign or measure(open_one(path, Request()), pool, update))
+
+
+def _request(
+    survey: str | Path | None,
+    subbands: int,
+    block_samples: int | None,
+    reference: str | Path | None,
+    reference_dbm: float | None,
+) -> Request:
+    if (reference is None) != (reference_dbm is None):
+        raise InputError("--reference and --reference-dbm are needed together.")
+    require_number("subbands", subbands, 0, math.inf)
+    require_number("block_samples", block_samples, 1000, math.inf)
+    require_number("reference_dbm", reference_dbm, -200, 30)
+    settings, calibration = read_survey(Path(survey)) if survey else None, None
+    if reference and reference_dbm is not None:
+        calibration = open_one(Path(reference), Request(settings)).calibrate(reference_dbm)
+    return Request(settings, subbands, block_samples or 0, calibration)
+
+
+def _joined(
+    sets: dict[Path, MeasurementSet], placed: list[Path], join: bool | None, force: bool
+) -> dict[Path, MeasurementSet]:
+    """The sets by their files, with each group of sorties replaced by its joined set."""
+    flights, wholes = [sets[path] for path in placed], dict(sets)
+    groups = [placed] if join else []
+    if join is None:
+        groups = [[placed[n] for n in run] for run in runs_of_sorties(flights)]
+    for group in (group for group in groups if len(group) > 1):
+        path, whole = write_joined({path: wholes.pop(path) for path in group}, force)
+        wholes[path] = whole
+        _log.info("Joined %d sorties into %s", len(group), path)
+    for reason in reasons_not_joined(flights) if join is None else ():
+        _log.warning("%s", reason)
+    return wholes

@@ -1,0 +1,165 @@
+"""From measurement sets to maps."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.files import refuse_overwrite
+from radiosurvey.api.common import ProgressBar, chosen, no_progress, require_number
+from radiosurvey.estimation.maps import radio_map
+from radiosurvey.estimation.maps.best_server import BestServer, map_cells
+from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.spectrum import spectrum_maps
+from radiosurvey.figures.outputs import write_cell_maps, write_maps
+from radiosurvey.figures.spectrum_outputs import write_spectrum
+from radiosurvey.processing.quality.left_out import left_out
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.cell_folder import read_cells, sets_to_map
+from radiosurvey.processing.stored.hdf5 import load
+
+_log = logging.getLogger(__name__)
+COMBINATIONS = ("db-mean", "db-median", "linear-mean", "linear-median")
+
+
+def make_maps(
+    source: MeasurementSet | Sequence[MeasurementSet] | str | Path,
+    output: str | Path | None = None,
+    *,
+    estimator: str = "auto",
+    model: str | Path | None = None,
+    combine: str | None = None,
+    spacing: float | None = None,
+    threshold: float | None = None,
+    metric: str | None = None,
+    by_cell: bool = False,
+    force: bool = False,
+    progress: ProgressBar = no_progress,
+) -> list[RadioMap]:
+    """Estimate a map for each height of a set, as `radiosurvey map` does.
+
+    The estimator gets all that it can use: the readings' errors, the limits of those that were too
+    weak, and the transmitter's position.
+
+    Parameters
+    ----------
+    source : MeasurementSet, list of them, or path
+        A set or its file. A list or a folder holds one set for each cell.
+    output : path, optional
+        A folder for the command's files: pictures, tables, GeoTIFF and report.html.
+    estimator : str
+        Its name, as for `radiosurvey.estimator`.
+    model : path, optional
+        A trained network's file, from `train`.
+    combine : {"db-mean", "db-median", "linear-mean", "linear-median"}, optional
+        First combine the readings at each grid point. The default is "db-mean", but estimators
+        that use every reading, such as "auto", combine none.
+    spacing : float, optional
+        The grid's spacing in metres. By default, the set's.
+    threshold : float, optional
+        The level, in the set's unit, whose probability of being exceeded is mapped. By default,
+        the median.
+    metric : {"rsrp", "rsrq", "rssi", "sinr"}, optional
+        Of a cellular survey. By default, RSRP.
+    by_cell : bool
+        Map each cell of a log of serving cells.
+    force : bool
+        Overwrite existing files.
+    progress : callable, optional
+        How the command draws its progress bar.
+
+    Returns
+    -------
+    list of RadioMap
+        Lowest first. Where several cells were heard, each is a `BestServer` map, and its
+        `cell_maps` hold every cell's own.
+    """
+    require_number("spacing", spacing, 0.01, 1e6)
+    require_number("threshold", threshold, -999, 999)
+    combine = chosen("combine", combine, COMBINATIONS)
+    options = MapOptions(estimator.lower(), combine, spacing, threshold, model)
+    sets, folder = _sets(source), None if output is None else Path(output)
+    if folder:
+        refuse_overwrite(folder / "report.html", folder / "map.png", force=force)
+    sets = sets_to_map(sets, metric and metric.lower(), by_cell)
+    if len(sets) > 1:
+        return [*_map_cells(sets, options, folder, force, progress)]
+    _log.info("%s", f"Mapping {sets[0].kept.sum():,} readings with {options.estimator} ...")
+    maps = radio_map.make_maps(sets[0], options)
+    for reason, count in left_out(sets[0]).items():
+        _log.info("%s", f"Left out: {count:,} rows ({reason})")
+    for layer in maps:
+        if held := layer.held_out:
+            clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
+            where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
+            _log.info("Error on hidden lines%s: %.2f dB RMS%s", where, held.rmse_db, clean)
+    for path in write_maps(sets[0], maps, options, folder, force) if folder else ():
+        _log.info("Wrote %s", path)
+    return maps
+
+
+def spectrum(
+    source: MeasurementSet | str | Path,
+    output: str | Path | None = None,
+    *,
+    estimator: str = "auto",
+    model: str | Path | None = None,
+    force: bool = False,
+) -> list[list[RadioMap]]:
+    """Map the level in each sub-band, as `radiosurvey spectrum` does.
+
+    Parameters
+    ----------
+    source : MeasurementSet or path
+        A set that was processed with `subbands`, or its file.
+    output : path, optional
+        A folder for spectrum.csv and spectrum.png.
+    estimator, model : str and path, optional
+        As for `make_maps`.
+    force : bool
+        Overwrite existing files.
+
+    Returns
+    -------
+    list of list of RadioMap
+        For each height, a map for each frequency of the set's `info.subband_hz`.
+    """
+    measurements = source if isinstance(source, MeasurementSet) else load(source)
+    paths = [] if output is None else [Path(output, f"spectrum.{end}") for end in ("csv", "png")]
+    refuse_overwrite(*paths, force=force)
+    _log.info("Mapping each sub-band with %s ...", estimator)
+    layers = spectrum_maps(measurements, MapOptions(estimator.lower(), model=model))
+    if paths:
+        write_spectrum(layers, *paths)
+        _log.info("Wrote %s and %s", *paths)
+    return layers
+
+
+def _sets(source: MeasurementSet | Sequence[MeasurementSet] | str | Path) -> list[MeasurementSet]:
+    if isinstance(source, str | Path):
+        return read_cells(Path(source)) if Path(source).is_dir() else [load(source)]
+    sets = [source] if isinstance(source, MeasurementSet) else list(source)
+    if len(sets) != 1 and not (sets and all(part.info.cell for part in sets)):
+        raise InputError(f"Give one set, or one for each cell; these are {len(sets)} other sets.")
+    return sets
+
+
+def _map_cells(
+    sets: list[MeasurementSet],
+    options: MapOptions,
+    folder: Path | None,
+    force: bool,
+    progress: ProgressBar,
+) -> list[BestServer]:
+    with progress("Mapping cells") as update:
+        cells, best = map_cells(sets, options, update)
+    if folder:
+        with progress("Drawing cells") as update:
+            written = write_cell_maps(cells, best, options, folder, force, update)
+        mapped = sum(bool(cell.maps) for cell in cells)
+        rest = "; the rest were heard in too few places" if mapped < len(cells) else ""
+        _log.info("Drew %d of %d cells into %s%s", mapped, len(cells), folder / "cells", rest)
+        for path in written:
+            _log.info("Wrote %s", path)
+    return best

@@ -1,0 +1,161 @@
+"""Brings other people's data in, and ours out."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.files import refuse_overwrite
+from radiosurvey.api.common import chosen
+from radiosurvey.processing.importers.logs.importer import Options
+from radiosurvey.processing.importers.logs.levels import TECHNOLOGIES
+from radiosurvey.processing.importers.logs.places import Named
+from radiosurvey.processing.importers.logs.times import DateOrder
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.cell_folder import write_cells
+from radiosurvey.processing.stored.export import export_set
+from radiosurvey.processing.stored.hdf5 import load
+from radiosurvey.processing.stored.imports import import_file
+
+_log = logging.getLogger(__name__)
+
+
+def import_log(
+    path: str | Path,
+    output: str | Path | None = None,
+    *,
+    value: str | None = None,
+    latitude: str | None = None,
+    longitude: str | None = None,
+    x: str | None = None,
+    y: str | None = None,
+    height: str | None = None,
+    time: str | None = None,
+    cell: str | Sequence[str] = (),
+    sheet: str | None = None,
+    unit: str | None = None,
+    technology: str | None = None,
+    missing: float | Sequence[float] = (),
+    heights: tuple[float, float] | None = None,
+    track: str | Path | None = None,
+    clock_offset: float | None = None,
+    date_order: str | None = None,
+    force: bool = False,
+) -> MeasurementSet:
+    """Make a measurement set from a log or a published flight, as `radiosurvey import` does.
+
+    Parameters
+    ----------
+    path : path
+        A table (CSV or .xlsx), or a published flight (.pickle).
+    output : path, optional
+        Also write the set: to an .h5 file, or to a folder with one set for each cell.
+    value, latitude, longitude, x, y, height, time : str, optional
+        The headings of those columns, where they are not recognised. Latitude and longitude are in
+        degrees (WGS84); x, y and height in metres.
+    cell : str, or list of str
+        The headings of the columns that together name the transmitter.
+    sheet : str, optional
+        The sheet of a workbook.
+    unit : {"dB", "dBm", "dBFS"}, optional
+        The readings' unit. By default it is taken from their heading.
+    technology : {"lte", "nr", "3g", "2g"}, optional
+        Keep only its rows.
+    missing : float, or list of float
+        Numbers that stand for "no reading".
+    heights : (float, float), optional
+        Keep only the rows between these heights, in metres.
+    track : path, optional
+        Take positions from this .ulg, .tlog or table, by time.
+    clock_offset : float, optional
+        Seconds to add to the log's times to get the track's.
+    date_order : {"dmy", "mdy"}, optional
+        How to read dates such as 01/02/2024.
+    force : bool
+        Overwrite existing files.
+
+    Returns
+    -------
+    MeasurementSet
+        Rows that cannot be used are flagged. The logger "radiosurvey" lists the columns taken
+        and the rows left out, at level INFO.
+    """
+    if clock_offset is not None and track is None:
+        raise InputError("--clock-offset needs a --track.")
+    cells = (cell,) if isinstance(cell, str) else tuple(cell)
+    options = Options(
+        Named(
+            value=value,
+            latitude=latitude,
+            longitude=longitude,
+            x=x,
+            y=y,
+            height=height,
+            time=time,
+            cell=cells,
+        ),
+        chosen("unit", unit, ("dB", "dBm", "dBFS")),
+        sheet,
+        chosen("technology", technology, TECHNOLOGIES),
+        tuple(np.ravel(missing).tolist()),
+        heights,
+        Path(track) if track else None,
+        clock_offset,
+        cast(DateOrder | None, chosen("date_order", date_order, ("dmy", "mdy"))),
+    )
+    target = None if output is None else Path(output)
+    is_file = target is not None and target.suffix.lower() in (".h5", ".hdf5")
+    if target and is_file:
+        refuse_overwrite(target, force=force)
+    imported = import_file(Path(path), options)
+    measurements, where = imported.measurements, f"{target or path}"
+    if target and is_file:
+        measurements.save(target)
+    elif target:
+        paths = write_cells(measurements, target, force)
+        where = f"{paths[0]}" if len(paths) == 1 else f"{target} ({len(paths):,} sets)"
+    for note in imported.notes:
+        _log.info("%s", note)
+    kept, xy = measurements.kept, measurements.xy
+    _log.info("%s", f"{where}: {len(xy):,} readings of {len(kept):,} rows, in {measurements.unit}")
+    for reason, count in imported.left_out.items():
+        _log.info("%s", f"Left out: {count:,} {'row' if count == 1 else 'rows'} {reason}")
+    if len(xy) and not (xy != xy[0]).any():
+        _log.warning("All readings lie at a single position, so no map can be made from them.")
+    return measurements
+
+
+def export(
+    source: MeasurementSet | str | Path,
+    output: str | Path,
+    *,
+    all: bool = False,
+    force: bool = False,
+) -> int:
+    """Write a measurement set for another program, as `radiosurvey export` does.
+
+    Parameters
+    ----------
+    source : MeasurementSet or path
+        The set, or its file.
+    output : path
+        Its suffix chooses the format: .csv, .nc (NetCDF), .mat (MATLAB) or .gpkg (GeoPackage).
+    all : bool
+        Include the rows that are left out.
+    force : bool
+        Overwrite an existing file.
+
+    Returns
+    -------
+    int
+        The number of rows written.
+    """
+    measurements = source if isinstance(source, MeasurementSet) else load(source)
+    refuse_overwrite(Path(output), force=force)
+    if not all:
+        measurements = measurements.select(measurements.kept)
+    export_set(Path(output), measurements)
+    return len(measurements.kept)

@@ -1,0 +1,102 @@
+"""Writes the files of `plan`."""
+
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Polygon
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes, write_text
+from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.platforms.px4.qgc import plan_text
+from radiosurvey.acquisition.routes.plan import Plan
+from radiosurvey.figures.pictures import png
+
+_MAX_LINE_LABELS = 20
+
+
+def write_plans(plans: Sequence[Plan], folder: Path, force: bool) -> list[Path]:
+    """Write mission.plan, mission-2.plan and so on for further sorties, and the preview."""
+    paths = [folder / (f"mission-{n + 1}.plan" if n else "mission.plan") for n in range(len(plans))]
+    stale = {path for path in folder.glob("mission-*.plan") if path.stem[8:].isdigit()} - set(paths)
+    preview = folder / "plan.png"
+    refuse_overwrite(*paths, *stale, preview, force=force)
+    for plan, path in zip(plans, paths, strict=True):
+        write_text(path, plan_text(plan))
+    for path in stale:  # A sortie of an earlier plan must not be flown by mistake.
+        path.unlink()
+    write_bytes(preview, png(plan_figure(plans)))
+    return [*paths, preview]
+
+
+def plan_figure(plans: Sequence[Plan]) -> Figure:
+    """Draw the routes, the geofence and the beacon, with north up."""
+    figure = Figure(figsize=(8, 8), layout="constrained")
+    axes, survey = figure.subplots(), plans[0].survey
+    to_east_north = LocalFrame(0, 0, -survey.area.bearing_deg).rotate
+    width_m, length_m = survey.area.width_m, survey.area.line_length_m
+    outline = survey.area.outline_m or [(0, 0), (0, length_m), (width_m, length_m), (width_m, 0)]
+    axes.add_patch(Polygon(to_east_north(outline), color="#dcedc8", label="Area"))
+    for number, plan in enumerate(plans, start=1):
+        name = "Route" if len(plans) == 1 else f"Sortie {number}" if number <= 8 else None
+        route, marker = to_east_north(plan.path_xy), "." if plan.stops else ""
+        (drawn,) = axes.plot(*route[1:-1].T, linewidth=0.9, marker=marker, markersize=3, label=name)
+        transit = route[[1, 0, -2]].T
+        axes.plot(*transit, color=drawn.get_color(), linewidth=0.9, alpha=1 / len(plans) ** 0.5)
+    left, near = np.min([plan.fence_xy[0] for plan in plans], axis=0)
+    right, far = np.max([plan.fence_xy[2] for plan in plans], axis=0)
+    fence = to_east_north([(left, near), (left, far), (right, far), (right, near)])
+    name = "Geofence" if len(plans) == 1 else "All geofences"
+    axes.add_patch(Polygon(fence, fill=False, color="#c62828", linestyle="--", label=name))
+    stops, lines = sum(plan.stops for plan in plans), sum(len(plan.lines) for plan in plans)
+    takeoff = to_east_north(plans[0].takeoff_xy)
+    axes.plot(*takeoff, "ko", label="Take-off")
+    heading = LocalFrame(0, 0, -survey.yaw_deg).rotate([0, 30])
+    arrow = {"arrowstyle": "<-"}
+    axes.annotate("", tuple(takeoff), tuple(heading), textcoords="offset points", arrowprops=arrow)
+    _number_lines(axes, plans, to_east_north)
+    _mark_beacon(axes, plans[0], to_east_north)
+    heights = ", ".join(f"{height:g}" for height in survey.flight.height_m)
+    points = f"{stops:,} points in " if stops else ""
+    axes.set(
+        aspect="equal",
+        xlabel=f"East of {survey.area.longitude_deg:.6f}° (m)",
+        ylabel=f"North of {survey.area.latitude_deg:.6f}° (m)",
+        title=f"{points}{lines} lines at {heights} m, "
+        f"{survey.flight.speed_m_s:g} m/s, heading {survey.yaw_deg:g}° (arrow)",
+    )
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
+def _number_lines(axes: Axes, plans: Sequence[Plan], turned: Callable[[Any], Array]) -> None:
+    """Each number stands where its line begins. Of many lines, only some are numbered."""
+    starts = [(line, way[0]) for p in plans for line, way in zip(p.lines, p.passes, strict=False)]
+    # Of several heights, the first's are shown: the others' would cover them.
+    starts = [start for start in starts if start[0].height_m == starts[0][0].height_m]
+    step = math.ceil(len(starts) / _MAX_LINE_LABELS) | 1  # Odd, so that the numbers alternate ends.
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "linewidth": 0.4}
+    for line, start in starts[::step]:
+        x_m, y_m = turned(start[:2])
+        axes.text(x_m, y_m, str(line.number), ha="center", va="center", fontsize=7, bbox=box)
+
+
+def _mark_beacon(axes: Axes, plan: Plan, turned: Callable[[Any], Array]) -> None:
+    """One that would shrink the route to a dot is given by an arrow towards it."""
+    top, mast = plan.survey.mast_xyz, plan.survey.measure.mast
+    if top is None or mast is None:
+        return
+    place, middle = turned(top[:2]), turned(plan.fence_xy.mean(axis=0))
+    distance_m, size_m = math.dist(place, middle), math.dist(*plan.fence_xy[::2])
+    if distance_m < 3 * size_m:
+        axes.plot(*place, "r^", label="Beacon, with its clearance")
+        axes.add_patch(Circle(tuple(place), mast.clearance_m, color="r", alpha=0.15))
+    else:
+        towards = (place - middle) / distance_m * size_m
+        axes.arrow(*(middle + 0.5 * towards), *(0.1 * towards), color="r", width=size_m / 200)
+        axes.plot([], [], "r^", label=f"Beacon, {distance_m:,.0f} m away along the arrow")
