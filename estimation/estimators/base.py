@@ -1,8 +1,9 @@
 """What all estimators share: scikit-learn's conventions and the checks on their input."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, Self, overload
+from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,15 +13,59 @@ from threadpoolctl import ThreadpoolController
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.heights import Layer, as_positions
+
+
+@dataclass(frozen=True)
+class Uses:
+    """What an estimator can use besides positions and values, and how it is handed over."""
+
+    every_reading: bool = False  # A map gives it every reading, rather than grid points' means.
+    errors: bool = False  # `fit` takes `std_error_db`.
+    limits: bool = False  # `fit` takes `below`, which marks the values that are upper limits.
+    transmitter: bool = False  # It has the setting `transmitter_xyz_m`.
+    dropouts: bool = False  # It has the settings `dropouts` and `target`, and `dropout_share_`.
+    grid: bool = False  # It works on a grid, and has the setting `spacing_m`.
 
 
 class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
-    """Subclasses see readings with their mean removed, so no result depends on the dB reference."""
+    """The base of all estimators. A subclass declares its traits, and writes `_fit` and `_predict`.
 
-    gives_std = True
+    Those two see positions (N, 2), and readings with their mean removed, so that no result depends
+    on the dB reference.
+
+    Attributes
+    ----------
+    name : str
+        What users call it.
+    uses : Uses
+        What it can use besides positions and values.
+    gives_std : bool
+        Whether `predict` can return a standard deviation.
+    search : dict, list of dict or None
+        The settings that a study tries, as for scikit-learn's `ParameterGrid`.
+    """
+
+    name: ClassVar[str]
+    uses: ClassVar[Uses] = Uses()
+    gives_std: ClassVar[bool] = True
+    search: ClassVar[Any] = None
 
     def fit(self, xy: ArrayLike, value_db: ArrayLike) -> Self:
-        """`xy` is (N, 2) in metres, and `value_db` is (N,)."""
+        """Fit the estimator to readings.
+
+        Parameters
+        ----------
+        xy : array, (N, 2) or (N, 3)
+            Positions in metres. Heights must all be NaN, or form one layer, with the central 95 %
+            within 1.9 m. For several heights, use `radiosurvey.make_maps`.
+        value_db : array, (N,)
+            Levels in dB, of any reference.
+
+        Returns
+        -------
+        self
+        """
         positions, values = as_positions(xy), np.asarray(value_db, float)
         if values.shape != (len(positions),) or not len(values):
             raise InputError(
@@ -29,9 +74,7 @@ class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             )
         if not np.isfinite(values).all():
             raise InputError(f"{np.sum(~np.isfinite(values))} readings are NaN or infinite.")
-        self.mean_db_ = float(values.mean())
-        self._fit(positions, values - self.mean_db_)
-        return self
+        return self._fit_centred(positions, values)
 
     @overload
     def predict(self, xy: ArrayLike, return_std: Literal[False] = False) -> Array: ...
@@ -40,13 +83,33 @@ class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def predict(self, xy: ArrayLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
 
     def predict(self, xy: ArrayLike, return_std: bool = False) -> Any:
-        """The estimate in dB at positions (M, 2), and on request its standard deviation."""
+        """Estimate the level at some positions.
+
+        Parameters
+        ----------
+        xy : array, (M, 2) or (M, 3)
+            Positions in metres. A height must lie within 1 m of the layer that was fitted.
+        return_std : bool
+            Also return the standard deviation. Only estimators with `gives_std` can.
+
+        Returns
+        -------
+        mean_db : array, (M,)
+            In the unit of the readings.
+        std_db : array, (M,)
+            In dB; only with `return_std`.
+        """
         if not hasattr(self, "mean_db_"):
             raise NotFittedError(f"Call fit on this {type(self).__name__} first.")
         if return_std and not self.gives_std:
             raise InputError(f"{type(self).__name__} gives no uncertainty.")
-        mean_db, std_db = self._predict(as_positions(xy), return_std)
+        mean_db, std_db = self._predict(self.layer_.project(xy), return_std)
         return (mean_db + self.mean_db_, std_db) if return_std else mean_db + self.mean_db_
+
+    def _fit_centred(self, positions: Array, value_db: Array) -> Self:
+        self.layer_, self.mean_db_ = Layer.of(positions), float(value_db.mean())
+        self._fit(positions[:, :2], value_db - self.mean_db_)
+        return self
 
     @abstractmethod
     def _fit(self, xy: Array, value_db: Array) -> None: ...
@@ -55,13 +118,10 @@ class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array | None]: ...
 
 
-def as_positions(xy: ArrayLike) -> Array:
-    positions = np.asarray(xy, float)
-    if positions.ndim != 2 or positions.shape[1] != 2:
-        raise InputError(f"Positions must have shape (N, 2); got {positions.shape}.")
-    if not np.isfinite(positions).all():
-        raise InputError("Some positions are NaN or infinite.")
-    return positions
+def on_grid(model: Any, spacing_m: float) -> Any:
+    """Set the grid's spacing if the estimator works on a grid. It may be any regressor."""
+    uses_grid = isinstance(model, MapEstimator) and model.uses.grid
+    return model.set_params(spacing_m=spacing_m) if uses_grid else model
 
 
 def one_thread() -> Any:

@@ -1,10 +1,12 @@
 """Matrix completion by the nuclear norm."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.base import MapEstimator
+from radiosurvey.estimation.estimators.base import MapEstimator, Uses
 from radiosurvey.estimation.estimators.raster import Raster
 
 MAX_SIDE = 300
@@ -17,7 +19,8 @@ class NuclearNorm(MapEstimator):
     It knows nothing of distance, so a row or column without readings gets their mean.
     """
 
-    gives_std = False
+    name, uses, gives_std = "nuclear", Uses(grid=True), False
+    search: ClassVar[Any] = {"weight_db": [0.5, 2, 5, 12, 30]}
 
     def __init__(self, spacing_m: float | None = None, weight_db: float = 1.0) -> None:
         self.spacing_m, self.weight_db = spacing_m, weight_db

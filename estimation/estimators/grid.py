@@ -11,7 +11,7 @@ COMBINERS = ("db-mean", "db-median", "linear-mean", "linear-median")
 
 
 @dataclass(frozen=True)
-class Cells:
+class Quantized:
     """The grid points that have readings. Points lie at whole multiples of the spacing."""
 
     xy: Array  # (M, 2): the grid points
@@ -19,9 +19,10 @@ class Cells:
     value_db: Array  # (M,)
     count: Array  # (M,)
     of_reading: Array  # (N,): each reading's index into the above
+    std_error_db: Array | None = None  # (M,): of value_db, if the readings' errors were given
 
 
-def group_by_cell(xy: Array, spacing_m: float) -> tuple[Array, Array]:
+def group_by_grid_point(xy: Array, spacing_m: float) -> tuple[Array, Array]:
     """The occupied grid points (M, 2), and each position's index into them."""
     steps = np.rint(xy / spacing_m)
     keys, index = np.unique(steps[:, 0] + 1j * steps[:, 1], return_inverse=True)
@@ -36,12 +37,18 @@ def group_means(index: Array, values: Array, groups: int = 0) -> Array:
     return means
 
 
-def quantize(xy: Array, value_db: Array, spacing_m: float, combine: str = "db-mean") -> Cells:
+def quantize(
+    xy: Array,
+    value_db: Array,
+    spacing_m: float,
+    combine: str = "db-mean",
+    std_error_db: Array | None = None,
+) -> Quantized:
     if combine not in COMBINERS:
         raise InputError(
             f"Readings are combined by one of {', '.join(COMBINERS)}, not {combine!r}."
         )
-    points, index = group_by_cell(xy, spacing_m)
+    points, index = group_by_grid_point(xy, spacing_m)
     count, top_db = np.bincount(index), value_db.max()
     linear = combine.startswith("linear")
     values = 10 ** ((value_db - top_db) / 10) if linear else value_db
@@ -52,4 +59,11 @@ def quantize(xy: Array, value_db: Array, spacing_m: float, combine: str = "db-me
         combined = (ordered[first + (count - 1) // 2] + ordered[first + count // 2]) / 2
     centroids = np.column_stack([np.bincount(index, axis) / count for axis in xy.T])
     combined_db = top_db + 10 * np.log10(combined) if linear else combined
-    return Cells(points, centroids, combined_db, count, index)
+    error_db = None
+    if std_error_db is not None:
+        weights = values if combine == "linear-mean" else np.ones(len(values))
+        error_db = np.sqrt(np.bincount(index, (weights * std_error_db) ** 2))
+        error_db /= np.bincount(index, weights)
+        if combine.endswith("median"):  # That of one or two readings is their mean.
+            error_db[count > 2] *= np.sqrt(np.pi / 2)
+    return Quantized(points, centroids, combined_db, count, index, error_db)

@@ -1,6 +1,6 @@
 """Kernel ridge regression, in the form of Shrestha et al. (arXiv 2310.11036, equation 5)."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import linalg
@@ -20,7 +20,15 @@ class KernelRidge(MapEstimator):
     The kernel is exp(-(d / width_m)**2) or exp(-d / width_m). The readings' mean is removed first.
     """
 
-    gives_std = False
+    name, gives_std = "krr", False
+    search: ClassVar[Any] = [
+        {"kernel": ["gaussian"], "width_m": [3, 6, 12, 25], "ridge": [1e-3, 1e-2, 1e-1, 1]},
+        {
+            "kernel": ["laplacian"],
+            "width_m": [3, 10, 30, 100],
+            "ridge": [1e-5, 1e-4, 1e-3, 1e-2, 1e-1],
+        },
+    ]
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """Simple kriging under the correlated shadowing model."""
 
+from typing import Any, ClassVar
+
 import numpy as np
 from scipy import linalg, optimize
 from scipy.spatial import KDTree
@@ -22,6 +24,14 @@ class Kriging(MapEstimator):
     all three are then found with a trailing underscore. Up to 2,500 readings the solution is
     exact; beyond, each point uses its 64 nearest. The uncertainty is the field's, without noise.
     """
+
+    name = "kriging"
+    # Only the ratio of the field's variance to the nugget matters.
+    search: ClassVar[Any] = {
+        "sigma_db": [0.7, 1, 1.4, 2, 3, 4, 6, 10],
+        "half_distance_m": [2, 5, 15, 50, 100, 200],
+        "nugget_db2": [1],
+    }
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
 """Kernel regression that also learns how to mix kernels of many widths."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy import linalg
@@ -20,7 +20,11 @@ class MultiKernel(MapEstimator):
     `width` is in typical distances between readings: the root of the area for each one.
     """
 
-    gives_std = False
+    name, gives_std = "multikernel", False
+    search: ClassVar[Any] = [
+        {"kernel": ["gaussian"], "width": [4, 10, 25], "ridge": [1e-4, 1e-3, 1e-2]},
+        {"kernel": ["laplacian"], "width": [10, 30, 100], "ridge": [1e-5, 1e-4, 1e-3, 1e-2]},
+    ]
 
     def __init__(
         self,

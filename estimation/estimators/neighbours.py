@@ -1,5 +1,7 @@
 """K nearest neighbours."""
 
+from typing import Any, ClassVar
+
 from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
@@ -10,7 +12,8 @@ from radiosurvey.estimation.estimators.base import MapEstimator
 class KNearest(MapEstimator):
     """The mean in dB of the `k` nearest readings, or of all if there are fewer."""
 
-    gives_std = False
+    name, gives_std = "knn", False
+    search: ClassVar[Any] = {"k": list(range(1, 14))}
 
     def __init__(self, k: int = 8) -> None:
         self.k = k

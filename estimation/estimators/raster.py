@@ -9,7 +9,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_means
 
-MAX_CELLS = 4_000_000
+MAX_POINTS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class Raster:
         steps = np.rint(xy / spacing_m).astype(int)
         span = np.ptp(steps, axis=0) + 1
         shape = np.maximum(span, least_side)
-        if shape.prod(dtype=float) > MAX_CELLS:
+        if shape.prod(dtype=float) > MAX_POINTS:
             raise InputError(
                 f"The readings span {span[0]:,} by {span[1]:,} grid points {spacing_m:g} m apart; "
-                f"the limit is {MAX_CELLS:,} points. Map a smaller area, or use auto."
+                f"the limit is {MAX_POINTS:,} points. Map a smaller area, or use auto."
             )
         corner = steps.min(axis=0) - (shape - span) // 2
         index = np.ravel_multi_index(tuple((steps - corner).T), shape)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.base import as_positions
+from radiosurvey.estimation.estimators.heights import as_positions
 
 
 def estimate_spectra(model: Any, xy: ArrayLike, levels_db: ArrayLike, points: ArrayLike) -> Array:

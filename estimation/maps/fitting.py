@@ -8,9 +8,9 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.auto import Auto
+from radiosurvey.estimation.estimators.base import on_grid
 from radiosurvey.estimation.estimators.grid import quantize
-from radiosurvey.estimation.estimators.table import DEFAULT, estimator, on_grid
+from radiosurvey.estimation.estimators.table import DEFAULT, estimator
 from radiosurvey.processing.quality.anomalies import dips_and_peaks
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -21,10 +21,10 @@ _Z_90 = 1.645
 @dataclass(frozen=True)
 class MapOptions:
     estimator: str = DEFAULT
-    combine: str | None = None  # Unset: the dB mean, but auto, hybrid and frade take all.
+    combine: str | None = None  # Unset: the dB mean, unless the estimator uses every reading.
     spacing_m: float | None = None
     threshold_db: float | None = None
-    model: Path | None = None  # Of a network.
+    model: str | Path | None = None  # The file of a trained network.
 
     def build(self, spacing_m: float) -> Any:
         settings = {"model": self.model} if self.model else {}
@@ -38,30 +38,44 @@ class HeldOut:
     count: int
     rmse_db: float  # Against the readings as stored.
     inside_90: float | None  # The share of them within the 90 % interval.
-    clean_rmse_db: (
-        float | None
-    )  # Of the field against the readings that are no dropouts, if any are.
+    clean_rmse_db: float | None  # Of the field, without the dropouts. None if there are few.
 
 
 def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> Any:
     """Every row of the set must be a usable reading or a valid limit."""
     rows, info, model = measurements.rows, measurements.info, options.build(spacing_m)
-    if options.estimator == "frade" and not options.combine:
-        return model.fit(measurements.xy, measurements.value_db)
-    if not isinstance(model, Auto) or options.combine:
-        cells = quantize(
-            measurements.xy, measurements.value_db, spacing_m, options.combine or "db-mean"
-        )
-        return model.fit(cells.centroid_xy, cells.value_db)
-    if info.transmitter_xyz_m and np.isfinite(height_m := np.median(rows["z_m"])):
+    uses, verified = model.uses, "std_error_db" in rows
+    height_m = np.median(rows["z_m"])
+    if uses.transmitter and info.transmitter_xyz_m and np.isfinite(height_m):
         x_m, y_m, z_m = info.transmitter_xyz_m
         model.set_params(transmitter_xyz_m=(x_m, y_m, z_m - height_m))
-    if "std_error_db" not in rows:
-        return model.fit(measurements.xy, measurements.value_db)
-    below = measurements.below_limit
-    model.set_params(dropouts=False)  # Our estimator verified each reading, so dips are fades.
-    value_db = np.where(below, rows["limit_db"], rows["value_db"])
-    return model.fit(measurements.all_xy, value_db, rows["std_error_db"], below)
+    if uses.dropouts and verified:  # Processing has verified each reading, so dips are fades.
+        model.set_params(dropouts=False)
+
+    with_limits = uses.limits and verified
+    data = measurements if with_limits else measurements.select(measurements.kept)
+    xy, value_db, below = data.all_xy, data.rows["value_db"], data.below_limit
+    if with_limits:
+        value_db = np.where(below, rows["limit_db"], value_db)
+    error_db = data.rows["std_error_db"] if verified else np.zeros(len(xy))
+    if options.combine or not uses.every_reading:
+        combine = options.combine or "db-mean"
+        xy, value_db, error_db, below = _combined(xy, value_db, error_db, below, spacing_m, combine)
+    extras = {"std_error_db": error_db} if uses.errors and verified else {}
+    return model.fit(xy, value_db, **extras, **{"below": below} if with_limits else {})
+
+
+def _combined(
+    xy: Array, value_db: Array, error_db: Array, below: Array, spacing_m: float, combine: str
+) -> tuple[Array, ...]:
+    """Combine each grid point's readings, and apart from them its limits, which stay a limit."""
+    parts = []
+    for is_limit in np.unique(below):
+        rows = below == is_limit
+        grid = quantize(xy[rows], value_db[rows], spacing_m, combine, error_db[rows])
+        marks = np.full(len(grid.xy), is_limit)
+        parts.append((grid.centroid_xy, grid.value_db, grid.std_error_db, marks))
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def predict(model: Any, xy: Array) -> tuple[Array, Array | None]:
@@ -96,7 +110,7 @@ def held_out(measurements: MeasurementSet, options: MapOptions, spacing_m: float
     scored = scored[:: len(scored) // _MAX_SCORED + 1]
     xy, value_db = measurements.xy[scored], measurements.value_db[scored]
     clean_rmse_db = None
-    if "target" in model.get_params():
+    if model.uses.dropouts:
         if model.dropout_share_ > 0.02:
             clean = ~dips_and_peaks(measurements.value_db)[0][scored]
             clean_rmse_db = _rms((model.predict(xy) - value_db)[clean])

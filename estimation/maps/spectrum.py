@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.auto import Auto
-from radiosurvey.estimation.estimators.grid import group_by_cell, group_means
+from radiosurvey.estimation.estimators.grid import group_by_grid_point, group_means
 from radiosurvey.estimation.estimators.spectra import estimate_spectra
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import Canvas, RadioMap, usable_layers
@@ -31,7 +30,7 @@ def _layer(layer: MeasurementSet, options: MapOptions) -> list[RadioMap]:
     info, canvas, levels_db = layer.info, Canvas.around(layer, options), layer.rows["subband_db"]
     assert info.subband_hz and info.subband_width_hz
     model = options.build(canvas.spacing_m)
-    if isinstance(model, Auto):
+    if model.uses.dropouts:
         model.set_params(dropouts=False)
     bases = getattr(model, "bases", None)
     if bases and bases.frequencies_hz != info.subband_hz:
@@ -40,9 +39,9 @@ def _layer(layer: MeasurementSet, options: MapOptions) -> list[RadioMap]:
         raise InputError(f"A sub-band of {info.source} is lost in noise; keep fewer --subbands.")
 
     # Grid points' means are quick to map, and say as much at this resolution.
-    index = group_by_cell(layer.all_xy, canvas.spacing_m)[1]
-    cells = group_means(index, layer.all_xy).T, group_means(index, levels_db).T
-    found_db = estimate_spectra(model, *cells, canvas.points[canvas.shown])
+    index = group_by_grid_point(layer.all_xy, canvas.spacing_m)[1]
+    means = group_means(index, layer.all_xy).T, group_means(index, levels_db).T
+    found_db = estimate_spectra(model, *means, canvas.points[canvas.shown])
     found_db -= 10 * np.log10(info.subband_width_hz)
     density, maps = info.model_copy(update={"unit": f"{info.unit}/Hz"}), []
     for band_db, estimate_db in zip(levels_db.T, found_db.T, strict=True):

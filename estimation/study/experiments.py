@@ -70,12 +70,12 @@ def combining(run: Run, data: Path) -> list[Row]:
     for combine in COMBINERS:
         ripples = []
         for flight in (*train, *test):
-            cells = quantize(flight.xy, flight.value_db, 1.2, combine)
-            in_a_row = np.isclose(cells.xy[2:] - cells.xy[:-2], [0, 2.4]).all(axis=1)
-            ripples.append(np.diff(cells.value_db, 2)[in_a_row] / 2)
+            grid = quantize(flight.xy, flight.value_db, 1.2, combine)
+            in_a_row = np.isclose(grid.xy[2:] - grid.xy[:-2], [0, 2.4]).all(axis=1)
+            ripples.append(np.diff(grid.value_db, 2)[in_a_row] / 2)
         ripple_db = round(float(np.sqrt(np.mean(np.concatenate(ripples) ** 2))), 3)
-        cells = quantize(shown.xy, shown.value_db, 1.2, combine)
-        rows += _column(combine, cells.xy, cells.value_db, ripple_db)
+        grid = quantize(shown.xy, shown.value_db, 1.2, combine)
+        rows += _column(combine, grid.xy, grid.value_db, ripple_db)
     return rows + _column("readings", shown.xy, shown.value_db, math.nan)
 
 
@@ -85,13 +85,13 @@ def training_sets(run: Run, data: Path) -> list[Row]:
     Each network starts afresh with the same budget, and the same three flights validate.
     """
     scenario, layout = catalogue.PATCH_STUDIES["usrp-19"]
-    (train, test), teach, rows = _flights(scenario, data), run.teach, []
-    if not teach:
+    (train, test), train_network, rows = _flights(scenario, data), run.train_network, []
+    if not train_network:
         raise InputError("This study trains networks, which needs local workers, not a scheduler.")
     run = replace(
         run,
         metrics=["rmse_g_all"],
-        teach=lambda name, flights, *_: teach(name, flights, layout, train[-3:]),
+        train_network=lambda name, flights, *_: train_network(name, flights, layout, train[-3:]),
     )
     for count in (1, 2, 4, 8, 12):
         found = compare(run, train[:count], test, replace(layout, observations=(30,)))

@@ -13,9 +13,10 @@ from sklearn.model_selection import ParameterGrid
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.base import one_thread
+from radiosurvey.estimation.estimators.base import on_grid, one_thread
+from radiosurvey.estimation.estimators.networks.base import NetworkEstimator
 from radiosurvey.estimation.estimators.spectra import estimate_spectra
-from radiosurvey.estimation.estimators.table import estimator, on_grid
+from radiosurvey.estimation.estimators.table import estimator
 from radiosurvey.estimation.study.catalogue import Layout
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.patches import Patch, Source, SyntheticPatch, Task, draw_patches
@@ -26,29 +27,6 @@ _TASK_PATCHES = 10
 _RESAMPLES = 2000
 Row = dict[str, Any]
 Job = tuple[Any, str, tuple[int, int]]  # An estimator, a metric, and a range of observations.
-
-_SEARCHES: dict[str, Any] = {
-    "knn": {"k": list(range(1, 14))},
-    # Only the ratio of the field's variance to the nugget matters.
-    "kriging": {
-        "sigma_db": [0.7, 1, 1.4, 2, 3, 4, 6, 10],
-        "half_distance_m": [2, 5, 15, 50, 100, 200],
-        "nugget_db2": [1],
-    },
-    "krr": [
-        {"kernel": ["gaussian"], "width_m": [3, 6, 12, 25], "ridge": [1e-3, 1e-2, 1e-1, 1]},
-        {
-            "kernel": ["laplacian"],
-            "width_m": [3, 10, 30, 100],
-            "ridge": [1e-5, 1e-4, 1e-3, 1e-2, 1e-1],
-        },
-    ],
-    "multikernel": [
-        {"kernel": ["gaussian"], "width": [4, 10, 25], "ridge": [1e-4, 1e-3, 1e-2]},
-        {"kernel": ["laplacian"], "width": [10, 30, 100], "ridge": [1e-5, 1e-4, 1e-3, 1e-2]},
-    ],
-    "nuclear": {"weight_db": [0.5, 2, 5, 12, 30]},
-}
 
 
 @dataclass(frozen=True)
@@ -63,9 +41,9 @@ class Contender:
         """One of our names, or NAME=FILE for a trained model."""
         name, _, model = name.partition("=")
         built = estimator(name, **{"model": Path(model).absolute()} if model else {})
-        if "target" in built.get_params():
+        if built.uses.dropouts:
             built.set_params(target="reading")  # That is what the metrics score.
-        return cls(built, _SEARCHES.get(name))
+        return cls(built, built.search)
 
 
 @dataclass(frozen=True)
@@ -80,7 +58,7 @@ class Run:
     seed: int
     progress: Callable[[str, int, int], None] = lambda *_: None
     # Trains a network that has no model: from its name, the data, and any flights to validate on.
-    teach: Callable[[str, Source, Layout, Sequence[MeasurementSet]], Path] | None = None
+    train_network: Callable[[str, Source, Layout, Sequence[MeasurementSet]], Path] | None = None
 
 
 def compare(run: Run, train: Source, test: Source, layout: Layout) -> list[Row]:
@@ -126,8 +104,8 @@ def tune(
     ready = {}
     for name, contender in run.contenders.items():
         ready[name] = built = on_grid(clone(contender.estimator, safe=False), layout.spacing_m)
-        if run.teach and _is_untrained(built):
-            built.set_params(model=run.teach(built.name, train, layout, ()))
+        if run.train_network and isinstance(built, NetworkEstimator) and not built.has_weights:
+            built.set_params(model=run.train_network(built.name, train, layout, ()))
     options: dict[tuple[str, str], list[tuple[Any, dict[str, Any]]]] = {
         (name, metric): [
             (clone(ready[name]).set_params(**settings), settings)
@@ -199,14 +177,10 @@ def _score(
     return errors
 
 
-def _is_untrained(built: Any) -> bool:
-    return hasattr(type(built), "card") and built.model is None and built.name != "hybrid"
-
-
 def _refuse_seen(run: Run, test: Source) -> None:
     for label, contender in run.contenders.items():
         built = contender.estimator
-        if hasattr(type(built), "card") and not _is_untrained(built):
+        if isinstance(built, NetworkEstimator) and built.has_weights:
             card = built.card
             for flight in [] if isinstance(test, Gudmundson) else filter(card.has_seen, test):
                 raise InputError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.grid import Cells, quantize
+from radiosurvey.estimation.estimators.grid import Quantized, quantize
 from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -38,23 +38,21 @@ class Patch:
     seed: int
 
     @cached_property
-    def cells(self) -> Cells:
+    def grid(self) -> Quantized:
         return quantize(self.xy, self.value_db, self.spacing_m)
 
     def task(self, metric: str, observations: int) -> Task:
         """The same for every estimator. More observations include the fewer."""
-        rng, cells = np.random.default_rng(self.seed), self.cells
+        rng, grid = np.random.default_rng(self.seed), self.grid
         if metric == "rmse":
             seen = rng.permutation(len(self.xy)) < observations
         else:
-            seen = rng.permutation(len(cells.xy)) < observations
+            seen = rng.permutation(len(grid.xy)) < observations
         if metric in ("rmse_g_nobs", "rmse_g_all"):
             scored = ~seen | (metric == "rmse_g_all")
-            return Task(
-                cells.xy[seen], cells.value_db[seen], cells.xy[scored], cells.value_db[scored]
-            )
+            return Task(grid.xy[seen], grid.value_db[seen], grid.xy[scored], grid.value_db[scored])
         if metric == "rmse_g":
-            seen = seen[cells.of_reading]
+            seen = seen[grid.of_reading]
         hidden = rng.permutation(np.flatnonzero(~seen))[:_SCORED_READINGS]
         return Task(self.xy[seen], self.value_db[seen], self.xy[hidden], self.value_db[hidden])
 
@@ -99,7 +97,7 @@ class Patches:
             if inside.any():
                 seed = int(rng.integers(2**62))
                 patch = Patch(xy[inside], value_db[inside], self._spacing_m, seed)
-                if len(patch.cells.xy) > self._least:
+                if len(patch.grid.xy) > self._least:
                     return patch
         raise InputError(
             f"The flights hold no patch of {side * self._spacing_m:g} m with readings at over "

@@ -8,6 +8,7 @@ from typing import Any
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes
+from radiosurvey.estimation.estimators.table import network_class
 from radiosurvey.estimation.study.catalogue import Layout
 from radiosurvey.estimation.study.experiments import STUDIES, default_estimators
 from radiosurvey.estimation.study.gudmundson import Gudmundson
@@ -16,11 +17,12 @@ from radiosurvey.estimation.study.patches import METRICS, Source
 from radiosurvey.figures.pictures import png
 from radiosurvey.figures.study_plots import study_figure
 from radiosurvey.processing.batch.workers import executor
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.measurement_set import MeasurementSet, load
 from radiosurvey.processing.sets.tables import write_csv
 
 OWN = "own"
 _MAX_PATCHES = 100_000
+Item = str | Path | MeasurementSet
 
 
 def benchmark(
@@ -33,8 +35,8 @@ def benchmark(
     patches: int = 2000,
     tuning_patches: int = 200,
     seed: int = 0,
-    train: Sequence[MeasurementSet] = (),
-    test: Sequence[MeasurementSet] = (),
+    train: Item | Sequence[Item] = (),
+    test: Item | Sequence[Item] = (),
     side_m: float | None = None,
     observations: Sequence[int] = (),
     minutes: float = 10.0,
@@ -63,17 +65,31 @@ def benchmark(
     chosen = estimators or default_estimators(study)
     labelled = chosen if isinstance(chosen, Mapping) else _labelled(chosen)
     contenders = {label: _contender(item) for label, item in labelled.items()}
+    training_sets, test_sets = _loaded(train), _loaded(test)
     with TemporaryDirectory() as scratch, executor(jobs, scheduler) as pool:
-        teach = None if scheduler else partial(_teach, Path(scratch), minutes, seed, progress)
-        run = Run(pool, contenders, metrics, patches, tuning_patches, seed, progress, teach)
+        trainer = (
+            None if scheduler else partial(_train_network, Path(scratch), minutes, seed, progress)
+        )
+        run = Run(pool, contenders, metrics, patches, tuning_patches, seed, progress, trainer)
         if study == OWN:
-            rows = compare(run, train, test, _own_layout(test, side_m, observations))
+            rows = compare(
+                run, training_sets, test_sets, _own_layout(test_sets, side_m, observations)
+            )
         else:
             rows = STUDIES[study](run, Path(data))
     if paths:
         write_csv(paths[0], list(rows[0]), (row.values() for row in rows))
         write_bytes(paths[1], png(study_figure(study, rows)))
     return rows
+
+
+def listed(items: Item | Sequence[Item]) -> list[Item]:
+    """Return several sets or paths as a list, and a single one as a list of one."""
+    return [items] if isinstance(items, str | Path | MeasurementSet) else list(items)
+
+
+def _loaded(items: Item | Sequence[Item]) -> list[MeasurementSet]:
+    return [item if isinstance(item, MeasurementSet) else load(item) for item in listed(items)]
 
 
 def _labelled(items: Sequence[str]) -> dict[str, str]:
@@ -85,7 +101,7 @@ def _labelled(items: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _teach(
+def _train_network(
     folder: Path,
     minutes: float,
     seed: int,
@@ -95,18 +111,19 @@ def _teach(
     layout: Layout,
     validation: Sequence[MeasurementSet],
 ) -> Path:
-    from radiosurvey.estimation.estimators.networks.course import Course, train
-    from radiosurvey.estimation.estimators.networks.training import Budget
+    from radiosurvey.estimation.training.job import Settings, train
+    from radiosurvey.estimation.training.loop import Budget
 
     side, counts = round(layout.side_m / layout.spacing_m), layout.observations
-    shape = source.shape if isinstance(source, Gudmundson) and name == "autoencoder" else None
-    course = Course(name, side, (min(counts), max(counts)), spectrum=shape, seed=seed)
+    takes_spectrum = "spectrum" in network_class(name).training.options
+    shape = source.shape if isinstance(source, Gudmundson) and takes_spectrum else None
+    settings = Settings(name, side, (min(counts), max(counts)), spectrum=shape, seed=seed)
     path = Path(mkdtemp(dir=folder)) / f"{name}.safetensors"
 
     def report(used: float, _: object) -> None:
         progress(f"Training {name}", round(100 * used), 100)
 
-    train(course, source, validation, path, Budget(minutes), report)
+    train(settings, source, validation, path, Budget(minutes), report)
     return path
 
 

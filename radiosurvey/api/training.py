@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Literal, get_args
 
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes
-from radiosurvey.estimation.estimators.networks import require_torch
+from radiosurvey.api.studies import Item, listed
+from radiosurvey.estimation.estimators.bases import Shape
+from radiosurvey.estimation.estimators.networks.base import require_torch
+from radiosurvey.estimation.estimators.networks.card import Card, Check
 from radiosurvey.estimation.study import catalogue
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.figures.pictures import png
@@ -19,47 +22,74 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.hdf5 import load
 from radiosurvey.sim.world import readings
 
-if TYPE_CHECKING:
-    from radiosurvey.estimation.estimators.networks.card import Card, Check
-
 PUBLISHED = {"usrp": catalogue.SHADOWING, "los": catalogue.LINE_OF_SIGHT, "4g": catalogue.CELLULAR}
 TRAINING_WORLDS = range(100, 108)
-Item = str | Path | MeasurementSet
 
 
 def train(
     name: str,
-    sources: Sequence[Item],
+    sources: Item | Sequence[Item],
     output: str | Path,
     *,
-    validation: Sequence[Item] = (),
+    validation: Item | Sequence[Item] = (),
     data: str | Path = "dataset",
     minutes: float = 30.0,
     steps: int | None = None,
     check_every: int = 200,
+    seed: int = 0,
+    batch: int = 32,
+    rate: float | None = None,
+    side: int | None = None,
+    observations: tuple[int, int] | None = None,
+    start_from: str | Path | None = None,
+    filters: int = 32,
+    buildings: bool = False,
+    spectrum: Literal["shared"] | Shape | None = None,
+    channels: int = 3,
     force: bool = False,
-    progress: Callable[[float, "Check"], None] = lambda *_: None,
-    **options: Any,
-) -> "Card":
+    command: str = "",
+    progress: Callable[[float, Check], None] = lambda *_: None,
+) -> Card:
     """Write the model to `output`, and its learning curves beside it as a PNG.
 
     A source is a measurement set or its file; "usrp", "los" or "4g" for the published training
     flights in `data`; "simulated"; or "gudmundson". `options` are those of the command.
     """
     require_torch("Training")
-    from radiosurvey.estimation.estimators.networks import course, training
+    from radiosurvey.estimation.training import job, loop
 
+    if not (minutes > 0 and min(check_every, batch, channels) >= 1 and 1 <= filters <= 512):
+        raise InputError(
+            "minutes, check_every, batch and channels must be above 0, and filters 1 to 512."
+        )
+    if spectrum not in (None, "shared", *get_args(Shape)):
+        raise InputError(f"spectrum is shared, {' or '.join(get_args(Shape))}, not {spectrum!r}.")
+    sources, validation = listed(sources), listed(validation)
     output, names = Path(output), [item for item in sources if isinstance(item, str)]
     if output.suffix != ".safetensors":
         raise InputError(f"{output} must end in .safetensors.")
     if "gudmundson" in names and len(sources) > 1:
         raise InputError("Train on gudmundson alone, then continue on flights with --start-from.")
     refuse_overwrite(output, output.with_suffix(".png"), force=force)
-    plan = course.Course(name, credit=catalogue.CREDIT * bool(PUBLISHED.keys() & names), **options)
-    maps = Gudmundson("gaussian" if plan.spectrum == "shared" else plan.spectrum)
+    settings = job.Settings(
+        name,
+        side=side,
+        observations=observations,
+        filters=filters,
+        buildings=buildings,
+        spectrum=spectrum,
+        channels=channels,
+        start_from=start_from,
+        seed=seed,
+        batch=batch,
+        rate=rate,
+        command=command,
+        credit=catalogue.CREDIT if PUBLISHED.keys() & names else "",
+    )
+    maps = Gudmundson("gaussian" if spectrum == "shared" else spectrum)
     flights = maps if "gudmundson" in names else _flights(sources, Path(data))
-    budget = training.Budget(minutes, steps, check_every, restart=force)
-    card = course.train(plan, flights, _flights(validation, Path(data)), output, budget, progress)
+    budget = loop.Budget(minutes, steps, check_every, restart=force)
+    card = job.train(settings, flights, _flights(validation, Path(data)), output, budget, progress)
     write_bytes(output.with_suffix(".png"), png(learning_figure(name, card.curve)))
     return card
 

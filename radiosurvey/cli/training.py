@@ -51,7 +51,7 @@ from radiosurvey.cli.terminal import progress_bar
     show_default=True,
     help="Of the autoencoder.",
 )
-@click.option("--buildings", is_flag=True, help="Teach the autoencoder a building mask.")
+@click.option("--buildings", is_flag=True, help="Train the autoencoder with a building mask.")
 @click.option(
     "--spectrum",
     type=click.Choice(["shared", "gaussian", "raised-cosine"], case_sensitive=False),

@@ -12,7 +12,8 @@ from radiosurvey.estimation.estimators.auto import few, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
-from radiosurvey.estimation.estimators.base import MapEstimator, one_thread
+from radiosurvey.estimation.estimators.base import MapEstimator, Uses, one_thread
+from radiosurvey.estimation.estimators.heights import Layer, as_positions
 
 _TOGETHER, _TOGETHER_Z = 0.4, 2.5
 
@@ -24,6 +25,9 @@ class Auto(MapEstimator):
     instrument would store. `transmitter_xyz_m` is the transmitter's x and y and its height
     relative to the readings. `dropouts=False` says that dips are real and belong to the field.
     """
+
+    name = "auto"
+    uses = Uses(every_reading=True, errors=True, limits=True, transmitter=True, dropouts=True)
 
     def __init__(
         self,
@@ -56,6 +60,7 @@ class Auto(MapEstimator):
         if not np.isfinite(self._variance).all() or (self._below.all() and self._below.size):
             raise InputError("Some values must be readings, and each needs a finite std_error_db.")
         self._errors_known = std_error_db is not None
+        self._transmitter = self._relative_transmitter(as_positions(xy))
         return super().fit(xy, value_db)
 
     @property
@@ -108,10 +113,22 @@ class Auto(MapEstimator):
         x_m, y_m = (xy - self._centre).T
         return Places(x_m, y_m, self._free_space_db(xy) - self._level_db)
 
+    def _relative_transmitter(self, positions: Array) -> tuple[float, float, float] | None:
+        """The transmitter's x and y, and its height above the readings."""
+        if self.transmitter_xyz_m is None or positions.shape[1] == 2:
+            return self.transmitter_xyz_m
+        if np.isnan(height_m := Layer.of(positions).height_m):
+            raise InputError(
+                "The readings' heights are NaN, so the transmitter's cannot be used; pass "
+                "positions (N, 2), and its height above the readings."
+            )
+        x_m, y_m, z_m = self.transmitter_xyz_m
+        return x_m, y_m, z_m - height_m
+
     def _free_space_db(self, xy: Array) -> Array:
-        if self.transmitter_xyz_m is None:
+        if self._transmitter is None:
             return np.zeros(len(xy))
-        *position, height_m = self.transmitter_xyz_m
+        *position, height_m = self._transmitter
         level_db: Array = -10 * np.log10(np.square(xy - position).sum(axis=1) + max(height_m**2, 1))
         return level_db
 

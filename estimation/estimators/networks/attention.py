@@ -1,9 +1,10 @@
-"""The network inside `hybrid`: it looks at the readings around a point, and corrects `auto`."""
+"""The network inside `hybrid`: it attends to the readings around a point, and corrects `auto`."""
 
 import torch
 from torch import Tensor, nn
 
 from radiosurvey.estimation.estimators.networks import neighbourhood
+from radiosurvey.estimation.estimators.networks.network import Network
 
 _WIDTH, _HEADS, _BLOCKS = 32, 4, 2
 _MAX_LOG_RATIO = 1.5
@@ -21,14 +22,14 @@ class _Block(nn.Module):
         """Only the first `kept` tokens are carried on."""
         parts = self.query_key_value(tokens).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = parts
-        heard = nn.functional.scaled_dot_product_attention(
+        attended = nn.functional.scaled_dot_product_attention(
             query[:, :, :kept], key, value, present[:, None, None]
         )
-        tokens = tokens[:, :kept] + heard.transpose(1, 2).flatten(2)
+        tokens = tokens[:, :kept] + attended.transpose(1, 2).flatten(2)
         return torch.add(tokens, self.perceptron(tokens))
 
 
-class Corrector(nn.Module):
+class Corrector(Network):
     """Untrained, it changes nothing. Its shifts are bounded by `auto`'s own uncertainty."""
 
     def __init__(self) -> None:

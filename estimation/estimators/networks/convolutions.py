@@ -4,7 +4,6 @@ Outputs are linear and weights start as He advises, in all of them: levels are c
 them are negative, and deep stacks without normalisation learn slowly from a smaller start.
 """
 
-from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
 
@@ -76,15 +75,6 @@ class TwoUNets(nn.Module):
     def forward(self, picture: Tensor) -> Tensor:
         estimate: Tensor = self.second(torch.cat([picture, self.first(picture)], 1))
         return estimate
-
-
-FIXED: dict[str, Callable[[int], nn.Module]] = {
-    "cnn1": cnn1,
-    "cnn2": TwoUNets,
-    "cnn3": UNet,
-    "cnn4": autoencoder,
-    "frade": UNet,
-}
 
 
 def _stack(*channels: int, kernel: int = 3, slope: float = 0.2) -> nn.Module:

@@ -1,46 +1,46 @@
 """A convolutional network as a map estimator: dB in, dB out, whatever the reference and size."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from radiosurvey.estimation.estimators.networks import convolutions
 from radiosurvey.estimation.estimators.networks.card import Design
+from radiosurvey.estimation.estimators.networks.network import Network
 
 _UNIT_DB = 8.0
 _NEPERS_PER_DB = math.log(10) / 10
 _UNCERTAINTY_SHARE = 4  # That branch learns from one example in so many, which saves time.
 
 
-class GridNetwork(nn.Module):
+class GridNetwork(Network):
     """Pictures are (batch, channels, x, y).
 
     `levels` has a channel for each frequency, and is NaN where nothing was observed. `buildings`
-    is 1 inside them. `guesses` holds FRADE's classical maps, and has no channel for the others.
+    is 1 inside them. `helper_maps` holds FRADE's classical maps, and has no channel for the others.
     """
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, layers: Callable[[int], nn.Module], with_std: bool) -> None:
         super().__init__()
         bases = design.bases
         self.bases = bases.matrix() if bases else None
         inputs = (len(bases.frequencies_hz) if bases else 1) + 1 + len(design.helpers)
-        if design.name == "autoencoder":
-            outputs = len(bases.centres_hz) + 1 if bases else 1
-            self.mean = convolutions.autoencoder(inputs, outputs, design.filters)
-        else:
-            self.mean = convolutions.FIXED[design.name](inputs)
-        self.uncertainty = (
-            convolutions.FIXED[design.name](inputs + 1) if design.name in ("cnn1", "cnn3") else None
-        )
+        self.mean = layers(inputs)
+        self.uncertainty = layers(inputs + 1) if with_std else None
 
     def forward(
-        self, levels: Tensor, buildings: Tensor, guesses: Tensor, std_count: int = 0
+        self, levels: Tensor, buildings: Tensor, helper_maps: Tensor, std_count: int = 0
     ) -> tuple[Tensor, Tensor]:
         """The maps, and the standard deviations of the first `std_count` of them."""
         centre = levels.nanmean(dim=(1, 2, 3), keepdim=True)
         mask = levels[:, :1].isfinite().float() - buildings
-        parts = [((levels - centre) / _UNIT_DB).nan_to_num(), mask, (guesses - centre) / _UNIT_DB]
+        parts = [
+            ((levels - centre) / _UNIT_DB).nan_to_num(),
+            mask,
+            (helper_maps - centre) / _UNIT_DB,
+        ]
         width, depth = levels.shape[2:]
         padding = (0, -depth % convolutions.REDUCTION, 0, -width % convolutions.REDUCTION)
         picture = nn.functional.pad(torch.cat(parts, 1), padding)
@@ -57,7 +57,7 @@ class GridNetwork(nn.Module):
     def assess(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """The loss, and the mean squared error in dB². A NaN in the target is not scored."""
         count = -(-len(batch["target"]) // _UNCERTAINTY_SHARE)
-        mean_db, std_db = self(batch["levels"], batch["buildings"], batch["guesses"], count)
+        mean_db, std_db = self(batch["levels"], batch["buildings"], batch["helper_maps"], count)
         scored = batch["target"].isfinite()
         weights = scored / scored.sum(dim=(1, 2, 3), keepdim=True).clamp(min=1)
         error_db = mean_db - batch["target"].nan_to_num()

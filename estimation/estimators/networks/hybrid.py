@@ -1,28 +1,30 @@
 """`auto`, with a small network that has learned what it misses."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.auto import Auto
 from radiosurvey.estimation.estimators.networks import neighbourhood
-from radiosurvey.estimation.estimators.networks.card import Card
+from radiosurvey.estimation.estimators.networks.base import NetworkEstimator, Training
+from radiosurvey.estimation.estimators.networks.card import Design
 from radiosurvey.estimation.estimators.networks.neighbourhood import Belief
-from radiosurvey.estimation.estimators.networks.storage import load_model, predicting
 
-SHIPPED = Path(__file__).with_name("hybrid.safetensors")
+if TYPE_CHECKING:
+    from radiosurvey.estimation.estimators.networks.network import Network
+
 TARGETS = ("field", "reading")
 _BATCH, _NETWORK_BATCH = 40_000, 500
 
 
-class Hybrid(Auto):
+class Hybrid(Auto, NetworkEstimator):
     """Takes all that `Auto` takes. `model` is a file of your own, instead of the shipped one."""
 
-    name = "hybrid"
+    name, training = "hybrid", Training(rate=3e-3)
+    shipped = Path(__file__).with_name("hybrid.safetensors")
 
     def __init__(
         self,
@@ -34,9 +36,12 @@ class Hybrid(Auto):
         super().__init__(target, transmitter_xyz_m, dropouts)
         self.model = model
 
-    @property
-    def card(self) -> Card:
-        return load_model(self.model or SHIPPED, self.name)[0]
+    @classmethod
+    def build(cls, design: Design) -> "Network":
+        """Make the correcting network, which has one size."""
+        from radiosurvey.estimation.estimators.networks.attention import Corrector
+
+        return Corrector()
 
     def belief(self, xy: Array) -> Belief:
         """That of `auto` alone, less the mean of the readings."""
@@ -59,10 +64,7 @@ class Hybrid(Auto):
         self._tree, self._value_db = KDTree(xy), value_db
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
-        network, column = (
-            load_model(self.model or SHIPPED, self.name)[1],
-            TARGETS.index(self.target),
-        )
+        network, column = self.load(self.model)[1], TARGETS.index(self.target)
         mean_db, std_db = np.zeros(len(xy)), np.zeros(len(xy))
         for first in range(0, len(xy), _BATCH):
             points = self.belief(xy[first : first + _BATCH])
@@ -74,10 +76,7 @@ class Hybrid(Auto):
                 part = slice(first + start, first + start + len(point))
                 share = neighbourhood.trust(point) / 2
                 for view in (readings, neighbourhood.mirrored(readings)):
-                    with predicting():
-                        shift, spread = network(
-                            *(torch.tensor(a).float() for a in (point, view, std))
-                        )
-                    mean_db[part] += share * shift[:, column].numpy()
-                    std_db[part] += share * (spread[:, column].numpy() - std[:, column])
+                    shift, spread = network.evaluate(point, view, std)
+                    mean_db[part] += share * shift[:, column]
+                    std_db[part] += share * (spread[:, column] - std[:, column])
         return mean_db, std_db

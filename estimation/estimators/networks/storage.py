@@ -1,6 +1,6 @@
 """Models and checkpoints as safetensors files, which hold no code."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -13,19 +13,13 @@ from torch import Tensor
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file, write_bytes
-from radiosurvey.estimation.estimators.networks import NETWORKS
-from radiosurvey.estimation.estimators.networks.attention import Corrector
 from radiosurvey.estimation.estimators.networks.card import Card, Design
-from radiosurvey.estimation.estimators.networks.grid_network import GridNetwork
+from radiosurvey.estimation.estimators.networks.network import Network
 
-Network = GridNetwork | Corrector
+Builder = Callable[[Design], Network]
 FORMAT, FORMAT_VERSION = "radiosurvey-model", 1
 _MAX_BYTES = 4_000_000_000
 _WHAT = "a model (.safetensors) from `radiosurvey train`"
-
-
-def build(design: Design) -> Network:
-    return Corrector() if design.name == "hybrid" else GridNetwork(design)
 
 
 def write(path: Path, card: Card, tensors: dict[str, Tensor]) -> None:
@@ -50,36 +44,17 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         return load_file(path)
 
 
-def load_model(path: str | Path | None, name: str) -> tuple[Card, Network]:
-    """Ready to predict, and shared between callers."""
-    if path is None:
-        raise InputError(
-            f"{name} needs a trained model. Make one with `radiosurvey train {name}`, and pass it "
-            "as --model FILE, or model= in Python."
-        )
-    path = Path(path)
+def load_model(path: Path, name: str, build: Builder) -> tuple[Card, Network]:
+    """Read a model of the network `name`, ready to predict. Callers share one cached copy."""
     require_file(path, _WHAT, _MAX_BYTES)
-    card, network = _load(path.resolve(), path.stat().st_mtime_ns)
+    return _load(path.resolve(), path.stat().st_mtime_ns, name, build)
+
+
+@lru_cache(10)
+def _load(path: Path, modified_ns: int, name: str, build: Builder) -> tuple[Card, Network]:
+    card = read_card(path)
     if card.recipe.design.name != name:
         raise InputError(f"{path} holds a model of {card.recipe.design.name}, not of {name}.")
-    return card, network
-
-
-@contextmanager
-def predicting() -> Iterator[None]:
-    """On one thread, since pictures are small and a study keeps every core busy already."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.inference_mode():
-            yield
-    finally:
-        torch.set_num_threads(threads)
-
-
-@lru_cache(len(NETWORKS) + 3)
-def _load(path: Path, modified_ns: int) -> tuple[Card, Network]:
-    card = read_card(path)
     with _reading(path):
         with torch.device("meta"):
             network = build(card.recipe.design)

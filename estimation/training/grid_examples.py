@@ -8,25 +8,14 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.networks.card import Design
-from radiosurvey.estimation.estimators.raster import Raster, grid_points
-from radiosurvey.estimation.estimators.table import estimator
+from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstimator
+from radiosurvey.estimation.estimators.raster import Raster
 from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.patches import live_readings
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 Example = dict[str, Array]
 _MIN_FILLED, _MAX_REDRAWS = 0.5, 500
-
-
-def guesses(design: Design, xy: Array, value_db: Array, corner: Array) -> Array:
-    """FRADE's classical maps of a patch, (helpers, side, side), from the readings as they are."""
-    assert design.spacing_m
-    points = grid_points(corner, design.side, design.spacing_m)
-    maps = [
-        estimator(name, **settings).fit(xy, value_db).predict(points)
-        for name, settings in design.helpers.items()
-    ]
-    return np.reshape(maps, (-1, design.side, design.side))
 
 
 @dataclass(frozen=True)
@@ -43,9 +32,15 @@ class FlightExamples:
     The autoencoder's target is instead a random half of them, drawn apart from its input.
     """
 
-    def __init__(self, design: Design, flights: Sequence[MeasurementSet], subbands: bool) -> None:
+    def __init__(
+        self,
+        kind: type[GridEstimator],
+        design: Design,
+        flights: Sequence[MeasurementSet],
+        subbands: bool,
+    ) -> None:
         assert design.spacing_m
-        self._design, self._flights = design, []
+        self._kind, self._design, self._flights = kind, design, []
         for live in map(live_readings, flights):
             levels = live.rows["subband_db"] if subbands else live.value_db
             raster = Raster.of(live.xy, levels, design.spacing_m, design.side)
@@ -59,7 +54,7 @@ class FlightExamples:
         if not design.bases:
             target = target[rng.integers(len(target))][None]
         example = _example(np.where(seen, target, np.nan), target, np.zeros_like(seen))
-        if design.name == "autoencoder":
+        if self._kind.training.half_target:
             example["target"] = np.where(rng.random(seen.shape) < 0.5, target, np.nan)
         if design.helpers:
             observed = np.zeros(flight.raster.shape, bool)
@@ -69,7 +64,7 @@ class FlightExamples:
             if rng.random() < 0.5:  # A user may have nothing but the grid's means.
                 xy = (np.argwhere(seen) + corner) * flight.raster.spacing_m
                 value_db = target[0, seen]
-            example["guesses"] = guesses(design, xy, value_db, corner)
+            example["helper_maps"] = self._kind.helper_maps(design, xy, value_db, corner)
         return example
 
     def _patch(self, rng: np.random.Generator) -> tuple[_Flight, Array, Array]:
@@ -91,6 +86,7 @@ class FlightExamples:
 class SyntheticExamples:
     """Noisy readings of a Gudmundson map, with the whole true map as the target."""
 
+    kind: type[GridEstimator]
     design: Design
     maps: gudmundson.Gudmundson
 
@@ -107,7 +103,7 @@ class SyntheticExamples:
         example = _example(levels, np.where(inside, np.nan, truth), inside)
         if design.helpers:
             xy = (np.argwhere(seen) + corner) * gudmundson.SPACING_M
-            example["guesses"] = guesses(design, xy, levels[0, seen], corner)
+            example["helper_maps"] = self.kind.helper_maps(design, xy, levels[0, seen], corner)
         return example
 
 
@@ -118,4 +114,9 @@ def _observed(possible: Array, design: Design, rng: np.random.Generator) -> Arra
 
 
 def _example(levels: Array, target: Array, inside: Array) -> Example:
-    return {"levels": levels, "target": target, "buildings": inside[None], "guesses": levels[:0]}
+    return {
+        "levels": levels,
+        "target": target,
+        "buildings": inside[None],
+        "helper_maps": levels[:0],
+    }

@@ -12,10 +12,10 @@ from scipy.spatial import KDTree
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.auto import Auto
 from radiosurvey.estimation.estimators.networks import neighbourhood
-from radiosurvey.estimation.estimators.networks.grid_examples import Example
 from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
 from radiosurvey.estimation.maps.fitting import every_third_line
 from radiosurvey.estimation.study.patches import Patches, Task, live_readings
+from radiosurvey.estimation.training.grid_examples import Example
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _POOL = 6000  # Fitting `auto` costs far more than a step of training, so tasks are used again.
@@ -57,7 +57,7 @@ class _Flight:
         if sampling == "lines":
             return _sample(self._hidden_lines, _KEPT_POINTS, rng)
         patch = self._patches[int(rng.random() < 0.2)].draw(rng)
-        most = min(_OBSERVATIONS[1], len(patch.cells.xy) // 2) // (2 if sampling == "rmse_g" else 1)
+        most = min(_OBSERVATIONS[1], len(patch.grid.xy) // 2) // (2 if sampling == "rmse_g" else 1)
         count = round(rng.uniform(*np.sqrt(sorted([_OBSERVATIONS[0], most]))) ** 2)
         return self._example(patch.task(sampling, count), _KEPT_POINTS, sampling, rng)
 
@@ -70,7 +70,7 @@ class _Flight:
         return self._example(task, _DENSE_POINTS, "lines", rng)
 
     @cached_property
-    def _teacher(self) -> tuple[Array, Array]:
+    def _reference(self) -> tuple[Array, Array]:
         """At each reading, the field and the expected reading, and the field's deviation."""
         flight = self._flight
         model = Auto().fit(flight.xy, flight.value_db)
@@ -83,10 +83,10 @@ class _Flight:
         model = Hybrid().fit(task.xy, task.value_db)
         points = model.belief(task.hidden_xy[chosen])
         nearest = self._tree.query(points.xy)[1]
-        taught_db, std_db = (column[nearest] for column in self._teacher)
+        reference_db, std_db = (column[nearest] for column in self._reference)
         # A grid point's mean hides its dropouts, so its field is the expected reading.
         kind = int(sampling == "rmse_g_nobs")
-        truth_db = np.column_stack([taught_db[:, kind], task.hidden_db[chosen]]) - model.mean_db_
+        truth_db = np.column_stack([reference_db[:, kind], task.hidden_db[chosen]]) - model.mean_db_
         example = model.features(points) | {
             "miss_db": truth_db - points.mean_db[:, [kind, 1]],
             "doubt_db": np.outer(rng.normal(0, std_db), [1, 0]),

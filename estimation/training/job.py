@@ -8,30 +8,31 @@ from typing import Any, Literal
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.bases import Bases, Shape
-from radiosurvey.estimation.estimators.networks import NETWORKS, storage
+from radiosurvey.estimation.estimators.networks.base import NetworkEstimator
 from radiosurvey.estimation.estimators.networks.card import Card, Check, Data, Design, Recipe
-from radiosurvey.estimation.estimators.networks.grid_examples import (
-    FlightExamples,
-    SyntheticExamples,
-)
-from radiosurvey.estimation.estimators.networks.hybrid_examples import HybridExamples
-from radiosurvey.estimation.estimators.networks.training import Budget, Examples, Trainer
+from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstimator
+from radiosurvey.estimation.estimators.table import network_class
 from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.catalogue import Layout
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Run, tune
 from radiosurvey.estimation.study.patches import Source
+from radiosurvey.estimation.training.grid_examples import (
+    FlightExamples,
+    SyntheticExamples,
+)
+from radiosurvey.estimation.training.hybrid_examples import HybridExamples
+from radiosurvey.estimation.training.loop import Budget, Examples, Trainer
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 Flights = Sequence[MeasurementSet]
-_RATES = {"cnn1": 1e-4, "cnn2": 5e-4, "cnn3": 5e-4, "frade": 5e-4, "hybrid": 3e-3}
 _VALIDATING = 5  # One flight in so many.
 _TUNING_PATCHES = 40
 
 
 @dataclass(frozen=True)
-class Course:
+class Settings:
     name: str
     side: int | None = None
     observations: tuple[int, int] | None = None
@@ -39,7 +40,7 @@ class Course:
     buildings: bool = False
     spectrum: Literal["shared"] | Shape | None = None
     channels: int = 3
-    start_from: Path | None = None
+    start_from: str | Path | None = None
     seed: int = 0
     batch: int = 32
     rate: float | None = None
@@ -48,7 +49,7 @@ class Course:
 
 
 def train(
-    course: Course,
+    settings: Settings,
     data: Source,
     validation: Flights,
     output: Path,
@@ -56,7 +57,8 @@ def train(
     progress: Callable[[float, Check], None],
 ) -> Card:
     """Without `validation` flights, every fifth of `data` is kept from training for that."""
-    _check_options(course, isinstance(data, Gudmundson))
+    kind = network_class(settings.name)
+    _check_options(kind, settings, isinstance(data, Gudmundson))
     if not isinstance(data, Gudmundson) and not validation:
         data, validation = split(data)
     named: tuple[Data, ...]
@@ -70,28 +72,30 @@ def train(
     ]:
         raise InputError(f"{both[0]} is given twice; it cannot both train and validate.")
 
-    design, start = _design(course, data, validation), None
+    design, start = _design(kind, settings, data, validation), None
     earlier: tuple[Data, ...] = ()
-    if course.start_from:
-        card, network = storage.load_model(course.start_from, course.name)
+    if settings.start_from:
+        card, network = kind.load(settings.start_from)
         start, before = network.state_dict(), card.recipe
         earlier = (*before.pretrained_on, *before.trained_on, *before.validated_on)
         if (before.design.filters, before.design.bases) != (design.filters, design.bases):
-            raise InputError(f"{course.start_from} has other --filters or another --spectrum.")
+            raise InputError(f"{settings.start_from} has other --filters or another --spectrum.")
     recipe = Recipe(
         design=design,
         trained_on=named,
         validated_on=held_out,
         pretrained_on=earlier,
-        seed=course.seed,
-        batch=course.batch,
-        rate=course.rate or _RATES.get(course.name, 1e-3),
+        seed=settings.seed,
+        batch=settings.batch,
+        rate=settings.rate or kind.training.rate,
     )
     trainer = Trainer(
-        Card(recipe=recipe, command=course.command, credit=course.credit), output, budget, start
+        Card(recipe=recipe, command=settings.command, credit=settings.credit), output, budget, start
     )
-    examples = _examples(course, design, data, 8), _examples(course, design, validation or data, 32)
-    return trainer.run(*examples, progress)
+    examples = _examples(kind, settings, design, data, 8)
+    return trainer.run(
+        examples, _examples(kind, settings, design, validation or data, 32), progress
+    )
 
 
 def split(flights: Flights) -> tuple[Flights, Flights]:
@@ -99,44 +103,43 @@ def split(flights: Flights) -> tuple[Flights, Flights]:
     if len(flights) < 2:
         raise InputError("Training needs at least two flights, since one is kept for validation.")
     validating = range(min(_VALIDATING // 2, len(flights) - 1), len(flights), _VALIDATING)
-    return [f for n, f in enumerate(flights) if n not in validating], [
-        flights[n] for n in validating
-    ]
+    training = [flight for n, flight in enumerate(flights) if n not in validating]
+    return training, [flights[n] for n in validating]
 
 
-def _check_options(course: Course, synthetic: bool) -> None:
-    if course.name not in NETWORKS:
-        raise InputError(f"There is no network {course.name!r}; choose from {', '.join(NETWORKS)}.")
-    if course.name != "autoencoder" and (
-        course.spectrum or course.buildings or course.filters != 32
-    ):
-        raise InputError("Only the autoencoder takes --spectrum, --buildings and --filters.")
-    if course.name == "hybrid" and (synthetic or course.side or course.observations):
-        raise InputError("hybrid learns from flights, and takes no --side or --observations.")
-    if course.buildings and not synthetic:
+def _check_options(kind: type[NetworkEstimator], settings: Settings, synthetic: bool) -> None:
+    for option in ("spectrum", "buildings", "filters"):
+        given = getattr(settings, option) != getattr(Settings, option)
+        if given and option not in kind.training.options:
+            raise InputError(f"{kind.name} takes no --{option}.")
+    if not kind.uses.grid and (synthetic or settings.side or settings.observations):
+        raise InputError(f"{kind.name} learns from flights, and takes no --side or --observations.")
+    if settings.buildings and not synthetic:
         raise InputError("Flights say nothing of buildings; --buildings goes with gudmundson.")
 
 
-def _design(course: Course, data: Source, validation: Flights) -> Design:
+def _design(
+    kind: type[NetworkEstimator], settings: Settings, data: Source, validation: Flights
+) -> Design:
     flights = [*([] if isinstance(data, Gudmundson) else data), *validation]
-    spacings_m = [gudmundson.SPACING_M] * isinstance(data, Gudmundson)
+    spacings_m = [gudmundson.SPACING_M] if isinstance(data, Gudmundson) else []
     for info in (flight.info for flight in flights):
         if not info.grid_spacing_m:
             raise InputError(f"{info.source} was not flown on a grid, so it gives no patches.")
-        if course.spectrum and not info.subband_hz:
+        if settings.spectrum and not info.subband_hz:
             raise InputError(f"{info.source} has no sub-bands; `process --subbands N` keeps them.")
         spacings_m.append(info.grid_spacing_m)
-    if course.name == "hybrid":
-        return Design(name=course.name)
+    if not kind.uses.grid:
+        return Design(name=settings.name)
     if not math.isclose(min(spacings_m), max(spacings_m), rel_tol=0.01):
         raise InputError(
-            f"{course.name} learns one grid spacing, and the data has {min(spacings_m):g} m and "
+            f"{settings.name} learns one grid spacing, and the data has {min(spacings_m):g} m and "
             f"{max(spacings_m):g} m. Train on one, then continue on the other with --start-from."
         )
     synthetic = isinstance(data, Gudmundson)
-    side = course.side or (gudmundson.SIDE if synthetic else 16)
+    side = settings.side or (gudmundson.SIDE if synthetic else 16)
     shares = (0.05, 0.2) if synthetic else (10 / 256, 100 / 256)
-    least, most = course.observations or [max(1, round(share * side**2)) for share in shares]
+    least, most = settings.observations or [max(1, round(share * side**2)) for share in shares]
     if not (1 <= least <= most < side**2 and 4 <= side <= (gudmundson.SIDE if synthetic else 256)):
         raise InputError(
             f"A patch has 4 to 256 grid points a side ({gudmundson.SIDE} for gudmundson), and "
@@ -144,38 +147,44 @@ def _design(course: Course, data: Source, validation: Flights) -> Design:
         )
     layout = Layout(side * spacings_m[0], spacings_m[0], (least, most))
     return Design(
-        name=course.name,
+        name=settings.name,
         spacing_m=spacings_m[0],
         side=side,
         observations=(least, most),
-        filters=course.filters,
-        buildings=course.buildings,
-        bases=_bases(course, data, flights),
-        helpers=_tuned_helpers(data, layout, course.seed) if course.name == "frade" else {},
+        filters=settings.filters,
+        buildings=settings.buildings,
+        bases=_bases(settings, data, flights),
+        helpers=_tuned_helpers(kind, data, layout, settings.seed),
     )
 
 
-def _bases(course: Course, data: Source, flights: Flights) -> Bases | None:
-    if course.spectrum is None or course.spectrum == "shared":
+def _bases(settings: Settings, data: Source, flights: Flights) -> Bases | None:
+    if settings.spectrum is None or settings.spectrum == "shared":
         return None
     if isinstance(data, Gudmundson):
         return data.bases
     frequencies_hz = {flight.info.subband_hz or () for flight in flights}
-    if len(frequencies_hz) > 1 or len(min(frequencies_hz)) <= course.channels:
+    if len(frequencies_hz) > 1 or len(min(frequencies_hz)) <= settings.channels:
         raise InputError("The sets need the same sub-bands, and more of them than --channels.")
-    return Bases.spanning(course.spectrum, frequencies_hz.pop(), course.channels)
+    return Bases.spanning(settings.spectrum, frequencies_hz.pop(), settings.channels)
 
 
-def _tuned_helpers(data: Source, layout: Layout, seed: int) -> dict[str, dict[str, Any]]:
-    contenders = {name: Contender.named(name) for name in ("knn", "kriging", "krr")}
+def _tuned_helpers(
+    kind: type[NetworkEstimator], data: Source, layout: Layout, seed: int
+) -> dict[str, dict[str, Any]]:
+    contenders = {helper.name: Contender.named(helper.name) for helper in kind.training.helpers}
     with executor(1) as pool:
         run = Run(pool, contenders, ["rmse_g"], 0, _TUNING_PATCHES, seed)
-        return {name: settings for (name, _), (_, settings) in tune(run, data, layout).items()}
+        return {name: best for (name, _), (_, best) in tune(run, data, layout).items()}
 
 
-def _examples(course: Course, design: Design, data: Source, points: int) -> Examples:
+def _examples(
+    kind: type[NetworkEstimator], settings: Settings, design: Design, data: Source, points: int
+) -> Examples:
+    """A network on a grid learns from patches. One without learns to correct `auto` at points."""
+    if not issubclass(kind, GridEstimator):
+        assert not isinstance(data, Gudmundson)
+        return HybridExamples(data, settings.seed, points)
     if isinstance(data, Gudmundson):
-        return SyntheticExamples(design, data)
-    if course.name == "hybrid":
-        return HybridExamples(data, course.seed, points)
-    return FlightExamples(design, data, bool(course.spectrum))
+        return SyntheticExamples(kind, design, data)
+    return FlightExamples(kind, design, data, bool(settings.spectrum))

@@ -1,4 +1,4 @@
-"""The training loop. Its course depends on the recipe alone, so an interrupt changes nothing."""
+"""The training loop. Its steps depend on the recipe alone, so an interrupt changes nothing."""
 
 import copy
 import math
@@ -15,7 +15,8 @@ from torch import Tensor
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.networks import storage
 from radiosurvey.estimation.estimators.networks.card import Card, Check, Recipe
-from radiosurvey.estimation.estimators.networks.grid_examples import Example
+from radiosurvey.estimation.estimators.table import network_class
+from radiosurvey.estimation.training.grid_examples import Example
 
 Examples = Callable[[np.random.Generator], Example]
 _VALIDATION_BATCHES, _WARM_UP_STEPS = 16, 30
@@ -48,7 +49,7 @@ class Trainer:
         self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(card.recipe.seed)
-            network = storage.build(card.recipe.design)
+            network = network_class(card.recipe.design.name).build(card.recipe.design)
         if start:
             network.load_state_dict(start)
         self._network = network.to(self._device)
@@ -84,7 +85,7 @@ class Trainer:
                 errors.append(self._step(examples, step))
 
     def _step(self, examples: Examples, step: int) -> float:
-        halvings = sum(count and count % _STALLS_TO_HALVE == 0 for count in self._stalls())
+        halvings = sum(count % _STALLS_TO_HALVE == 0 for count in self._stalls() if count)
         rate = self._recipe.rate * min(1, step / _WARM_UP_STEPS) / 2**halvings
         self._adam.param_groups[0]["lr"] = rate
         batch = self._batch(examples, np.random.default_rng([self._recipe.seed, step]))

@@ -1,0 +1,66 @@
+"""The completion autoencoder of Teganya and Romero (arXiv 2005.05964)."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.bases import Bases
+from radiosurvey.estimation.estimators.networks.base import Training
+from radiosurvey.estimation.estimators.networks.card import Design
+from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstimator
+
+if TYPE_CHECKING:
+    from torch import nn
+
+
+class Autoencoder(GridEstimator):
+    """`buildings_xy` lists grid points inside buildings. The estimate there is NaN."""
+
+    name = "autoencoder"
+    training = Training(options=("spectrum", "buildings", "filters"), half_target=True)
+
+    def __init__(
+        self,
+        model: str | Path | None = None,
+        spacing_m: float | None = None,
+        buildings_xy: ArrayLike | None = None,
+    ) -> None:
+        super().__init__(model, spacing_m)
+        self.buildings_xy = buildings_xy
+
+    @staticmethod
+    def layers(inputs: int, design: Design) -> "nn.Module":
+        """Make the layers: one output, or with bases one for each and one for the noise floor."""
+        from radiosurvey.estimation.estimators.networks.convolutions import autoencoder
+
+        outputs = len(design.bases.centres_hz) + 1 if design.bases else 1
+        return autoencoder(inputs, outputs, design.filters)
+
+    @property
+    def bases(self) -> Bases | None:
+        return self.card.recipe.design.bases
+
+    def fit_spectra(self, xy: Array, levels_db: Array) -> Self:
+        """For a model with bases. `predict` then gives a column for each frequency."""
+        if not len(xy):
+            raise InputError("No position has a reading at every frequency.")
+        return self._fit_centred(xy, levels_db)
+
+    def _fit(self, xy: Array, value_db: Array) -> None:
+        super()._fit(xy, value_db)
+        self._maps[:, self._buildings()] = np.nan
+
+    def _buildings(self) -> Array:
+        inside, raster = super()._buildings(), self._raster
+        if self.buildings_xy is not None:
+            if not self.card.recipe.design.buildings:
+                raise InputError(f"{self.model} has seen no buildings; train it with --buildings.")
+            steps = np.rint(self.layer_.project(self.buildings_xy) / raster.spacing_m)
+            steps -= raster.corner
+            within = ((steps >= 0) & (steps < raster.shape)).all(axis=1)
+            inside[tuple(steps[within].astype(int).T)] = True
+        return inside

@@ -1,0 +1,1 @@
+"""Trains the networks. Every module in here may import PyTorch."""
