@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -18,6 +19,9 @@ from radiosurvey.estimation.maps.radio_map import (
 )
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 _SHARED = ("x_m", "y_m", "z_m", "value_db", "flags", "line")
 
 
@@ -27,17 +31,46 @@ class CellMaps:
     maps: list[RadioMap]  # One for each height; none if it was heard in too few places.
 
 
-@dataclass(frozen=True)
-class BestServer:
-    level: RadioMap  # The strongest cell's estimate at each pixel.
-    cells: list[str]  # Those that are the strongest somewhere, by falling area.
-    server: Array  # A raster of indices into `cells`; NaN where blank.
-    margin_db: Array  # Over the second strongest; NaN where there is none.
+@dataclass(frozen=True, kw_only=True)
+class BestServer(RadioMap):
+    """A map of the strongest cell's level, which also says which cell that is.
+
+    Attributes
+    ----------
+    cells : list of str
+        The names of the cells that are the strongest somewhere, by falling area.
+    server : array, (len(y_m), len(x_m))
+        The strongest cell at each pixel, as an index into `cells`. NaN where blank.
+    margin_db : array, (len(y_m), len(x_m))
+        Its lead over the second strongest. NaN where there is none.
+    cell_maps : list of CellMaps
+        Every cell's own readings and maps, at all heights.
+    """
+
+    cells: list[str]
+    server: Array
+    margin_db: Array
+    cell_maps: list[CellMaps]
 
     def share(self, cell: str | None) -> float:
         """Of the mapped area."""
         served = self.server[np.isfinite(self.server)]
         return float(np.mean(served == self.cells.index(cell))) if cell in self.cells else 0.0
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Convert the map as `RadioMap.to_xarray` does, with `server`, `cell` and `margin_db`."""
+        about = {"units": "1", "long_name": "rank of the strongest cell by area served, from 0"}
+        dataset = super().to_xarray()
+        return dataset.assign(
+            server=dataset["margin_db"].copy(data=self.server.copy()).assign_attrs(about)
+        )
+
+    def _rasters(self) -> dict[str, tuple[Array | None, str, str]]:
+        names = np.array([*self.cells, ""])[np.nan_to_num(self.server, nan=-1).astype(int)]
+        return super()._rasters() | {
+            "margin_db": (self.margin_db, "dB", "margin over the second strongest cell"),
+            "cell": (names, "1", "name of the strongest cell"),
+        }
 
 
 def map_cells(
@@ -60,7 +93,9 @@ def map_cells(
         except TooFewPlacesError:
             cells.append(CellMaps(part, []))
     best = [
-        _best_server(layer, canvas, [cells[n] for n in rivals], options)
+        _best_server(
+            _Strongest(layer, canvas.spacing_m, [cells[n] for n in rivals]), canvas, cells, options
+        )
         for layer, canvas in zip(layers, canvases, strict=True)
     ]
     progress(len(sets), len(sets))
@@ -93,40 +128,64 @@ def _together(sets: Sequence[MeasurementSet]) -> MeasurementSet:
     return MeasurementSet(rows, sets[0].info.model_copy(update=about))
 
 
+@dataclass(frozen=True)
+class _Strongest:
+    """Estimates the strongest cell's level, from the maps of the cells that compete."""
+
+    layer: MeasurementSet
+    spacing_m: float
+    rivals: list[CellMaps]
+
+    def predict(self, points: Array, return_std: bool = False) -> Array | tuple[Array, Array]:
+        best_db, _, std_db, _ = self.compete(points)
+        return (best_db, std_db) if return_std else best_db
+
+    def compete(self, points: Array) -> tuple[Array, Array, Array, Array]:
+        """The best and second best level, the best's deviation, and its index into `rivals`.
+
+        A cell competes only where it was heard about as near as any other. Elsewhere its estimate
+        would carry on at the level at which it was last reported.
+        """
+        layer, rivals = self.layer, self.rivals
+        reach_m = KDTree(layer.xy).query(points)[0] + 0.75 * self.spacing_m
+        best_db, second_db, std_db, server = np.full((4, len(points)), -np.inf)
+        low_m, high_m = np.min(layer.rows["z_m"]), np.max(layer.rows["z_m"])
+        for number in np.unique(layer.rows["rival"]):
+            heard = layer.rows["rival"] == number
+            distance_m, nearest = KDTree(layer.xy[heard]).query(points)
+            here = np.flatnonzero(distance_m <= reach_m)
+            maps = [
+                m for m in rivals[number].maps if not (m.height_m < low_m or m.height_m > high_m)
+            ]
+            # Beyond its own map, or without one, the nearest reading speaks for the cell.
+            level_db, spread_db = layer.value_db[heard][nearest[here]], np.full(len(here), np.nan)
+            if (
+                maps
+                and (inside := np.isfinite(maps[0].sample(maps[0].value_db, points[here]))).any()
+            ):
+                level_db[inside], own_db = predict(maps[0].model, points[here[inside]])
+                spread_db[inside] = np.nan if own_db is None else own_db
+            wins = level_db > best_db[here]
+            second_db[here] = np.maximum(second_db[here], np.minimum(level_db, best_db[here]))
+            best_db[here[wins]], server[here[wins]] = level_db[wins], number
+            std_db[here[wins]] = spread_db[wins]
+        return best_db, second_db, std_db, server
+
+
 def _best_server(
-    layer: MeasurementSet, canvas: Canvas, rivals: list[CellMaps], options: MapOptions
+    model: _Strongest, canvas: Canvas, cells: list[CellMaps], options: MapOptions
 ) -> BestServer:
-    """A cell competes only where it was heard about as near as any other.
-
-    Elsewhere its estimate would carry on at the level at which it was last reported.
-    """
-    points = canvas.points[canvas.near]
-    reach_m = KDTree(layer.xy).query(points)[0] + 0.75 * canvas.spacing_m
-    best_db, second_db, std_db, server = np.full((4, len(points)), -np.inf)
-    low_m, high_m = np.min(layer.rows["z_m"]), np.max(layer.rows["z_m"])
-    for number in np.unique(layer.rows["rival"]):
-        heard = layer.rows["rival"] == number
-        distance_m, nearest = KDTree(layer.xy[heard]).query(points)
-        here = np.flatnonzero(distance_m <= reach_m)
-        maps = [m for m in rivals[number].maps if not (m.height_m < low_m or m.height_m > high_m)]
-        # Beyond its own map, or without one, the nearest reading speaks for the cell.
-        level_db, spread_db = layer.value_db[heard][nearest[here]], np.full(len(here), np.nan)
-        if maps and (inside := np.isfinite(maps[0].sample(maps[0].value_db, points[here]))).any():
-            level_db[inside], own_db = predict(maps[0].model, points[here[inside]])
-            spread_db[inside] = np.nan if own_db is None else own_db
-        wins = level_db > best_db[here]
-        second_db[here] = np.maximum(second_db[here], np.minimum(level_db, best_db[here]))
-        best_db[here[wins]], server[here[wins]] = level_db[wins], number
-        std_db[here[wins]] = spread_db[wins]
-
+    canvas = replace(canvas, shown=canvas.near)
+    best_db, second_db, std_db, server = model.compete(canvas.points[canvas.shown])
     numbers, index, areas = np.unique(server, return_inverse=True, return_counts=True)
     order = np.argsort(-areas, kind="stable")
-    canvas = replace(canvas, shown=canvas.near)
+    level = canvas.radio_map(
+        model.layer, best_db, std_db if np.isfinite(std_db).any() else None, options
+    )
     return BestServer(
-        level=canvas.radio_map(
-            layer, best_db, std_db if np.isfinite(std_db).any() else None, options
-        ),
-        cells=[str(rivals[int(n)].measurements.info.cell) for n in numbers[order]],
+        **vars(level) | {"model": model},
+        cells=[str(model.rivals[int(n)].measurements.info.cell) for n in numbers[order]],
         server=canvas.raster(np.argsort(order)[index]),
         margin_db=canvas.raster(np.where(np.isfinite(second_db), best_db - second_db, np.nan)),
+        cell_maps=cells,
     )

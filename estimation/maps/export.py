@@ -35,9 +35,7 @@ _KML = """<?xml version="1.0" encoding="UTF-8"?>
 """
 
 
-def write_geotiff(
-    path: Path, radio_map: RadioMap, frame: LocalFrame, best: BestServer | None = None
-) -> None:
+def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
     """North-up in the UTM zone. Band 1 is the value, and band 2 its standard deviation, if any.
 
     A best-server map adds its margin and the cell's number, which the band's tags name.
@@ -55,7 +53,7 @@ def write_geotiff(
         ("value", info.unit): radio_map.value_db,
         ("standard deviation", "dB"): radio_map.std_db,
     }
-    if best:
+    if best := radio_map if isinstance(radio_map, BestServer) else None:
         rasters |= {("margin", "dB"): best.margin_db, ("cell", ""): best.server + 1}
     bands = {key: radio_map.sample(r, xy) for key, r in rasters.items() if r is not None}
     profile = {
@@ -113,25 +111,15 @@ def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
         archive.writestr("map.png", picture.getvalue())
 
 
-def write_map_csv(path: Path, radio_map: RadioMap, best: BestServer | None = None) -> None:
-    """One row for each pixel that is not blank."""
-    shown, info = np.isfinite(radio_map.value_db), radio_map.measurements.info
-    xy = radio_map.points[shown.ravel()]
-    columns = {"x_m": xy[:, 0], "y_m": xy[:, 1], "z_m": np.full(len(xy), radio_map.height_m)}
-    rasters = {
-        "value_db": radio_map.value_db,
-        "std_db": radio_map.std_db,
-        f"probability_above_{radio_map.threshold_db:g}": radio_map.exceedance,
-        "margin_db": best.margin_db if best else None,
+def write_map_csv(path: Path, radio_map: RadioMap) -> None:
+    """Write a row for each pixel that is not blank: the columns of `to_dataframe`, rounded."""
+    columns = {
+        name: column.round(8 if name.endswith("_deg") else 3)
+        if column.dtype.kind == "f"
+        else column
+        for name, column in radio_map.columns().items()
     }
-    columns |= {name: raster[shown] for name, raster in rasters.items() if raster is not None}
-    columns = {name: column.round(3) for name, column in columns.items()}
-    if info.frame:
-        columns["latitude_deg"], columns["longitude_deg"] = np.round(info.frame.to_wgs84(xy), 8)
-    if best:
-        columns["cell"] = np.array(best.cells)[best.server[shown].astype(int)]
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    write_csv(path, [*columns, "unit"], ([*row, info.unit] for row in rows))
+    write_csv(path, list(columns), zip(*(c.tolist() for c in columns.values()), strict=True))
 
 
 def _corners(radio_map: RadioMap, frame: LocalFrame) -> tuple[Array, Array]:

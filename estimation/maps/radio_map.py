@@ -1,17 +1,24 @@
 """Turns a measurement set into maps: one for each height, blank where the data says nothing."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from scipy.special import ndtr
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.grid import group_by_cell
+from radiosurvey.estimation.estimators.grid import group_by_grid_point
+from radiosurvey.estimation.estimators.heights import Layer
 from radiosurvey.estimation.maps.fitting import HeldOut, MapOptions, fit_set, held_out, predict
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+    from matplotlib.axes import Axes
 
 _MAX_PIXELS_A_SIDE = 200
 _REACH = 2.5  # In distances between neighbouring grid points that have data.
@@ -69,6 +76,142 @@ class RadioMap:
         values: Array = np.pad(raster, 1, constant_values=np.nan)[row, column]
         return values
 
+    @overload
+    def predict(self, points: ArrayLike, return_std: Literal[False] = False) -> Array: ...
+
+    @overload
+    def predict(self, points: ArrayLike, return_std: Literal[True]) -> tuple[Array, Array]: ...
+
+    def predict(self, points: ArrayLike, return_std: bool = False) -> Any:
+        """Estimate the level at any points, with the estimator that made the map.
+
+        Parameters
+        ----------
+        points : array, (M, 2) or (M, 3)
+            Positions in metres, in the set's frame. A height must be the map's own, to about 1 m.
+        return_std : bool
+            Also return the standard deviation. Only a map that has `std_db` can.
+
+        Returns
+        -------
+        mean_db : array, (M,)
+            In the set's unit. NaN where the map is blank, and outside it.
+        std_db : array, (M,)
+            In dB; only with `return_std`.
+        """
+        if self.model is None:
+            raise InputError("This map keeps no estimator; `sample` reads its pixels.")
+        if return_std and self.std_db is None:
+            raise InputError("This map's estimator gives no uncertainty; auto and kriging do.")
+        layer = Layer.around(self.measurements.rows["z_m"])
+        if not layer.is_thin:
+            layer = Layer(self.height_m, self.height_m, self.height_m)
+        xy = layer.project(points)
+        shown = np.isfinite(self.sample(self.value_db, xy))
+        found_db = np.full((2, len(xy)), np.nan)
+        if shown.any():
+            found_db[:, shown] = self.model.predict(xy[shown], return_std=return_std)
+        return (found_db[0], found_db[1]) if return_std else found_db[0]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the estimate, with labelled axes and a colour bar.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, in a new pyplot figure.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+        """
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.subplots(layout="constrained")[1]
+        info = self.measurements.info
+        image = ax.imshow(self.value_db, origin="lower", extent=self.extent_m)
+        ax.figure.colorbar(
+            image, ax=ax, label=f"{(info.metric or '').upper() or 'Level'} ({info.unit})"
+        )
+        height = f", at {self.height_m:.1f} m" if np.isfinite(self.height_m) else ""
+        ax.set_title(info.title + height, parse_math=False, wrap=True)
+        ax.set(xlabel="x (m)", ylabel="y (m)")
+        return ax
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Convert the map to a table, with a row for each pixel that is not blank.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The columns of map.csv, unrounded: `x_m`, `y_m`, `z_m`, `value_db` and `unit`; `std_db`
+            and `probability_above_THRESHOLD` if the estimator gives an uncertainty; `latitude_deg`
+            and `longitude_deg` if georeferenced; `margin_db` and `cell` for a best-server map.
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def to_xarray(self) -> "xr.Dataset":
+        """Convert the map to labelled rasters, each with its `units` and `long_name`.
+
+        Returns
+        -------
+        xarray.Dataset
+            Over the dimensions `y` and `x`, in metres: `value_db`; `std_db` and `probability` if
+            the estimator gives an uncertainty; `margin_db`, `server` and `cell` for a best-server
+            map. The height is the coordinate `z`. A georeferenced map also has `latitude` and
+            `longitude` at each pixel, and its coordinate system as `spatial_ref`.
+        """
+        import xarray as xr
+
+        from radiosurvey.processing.sets.labelled import with_crs
+
+        info, dims = self.measurements.info, ("y", "x")
+        coords: dict[str, Any] = {
+            "x": ("x", self.x_m, {"units": "m", "long_name": "x in the local frame"}),
+            "y": ("y", self.y_m, {"units": "m", "long_name": "y in the local frame"}),
+            "z": (
+                (),
+                self.height_m,
+                {"units": "m", "long_name": "height", "datum": info.height_datum},
+            ),
+        }
+        if info.frame:
+            north, east = info.frame.to_wgs84(self.points.reshape(*self.value_db.shape, 2))
+            coords["latitude"] = dims, north, {"units": "degrees_north", "long_name": "latitude"}
+            coords["longitude"] = dims, east, {"units": "degrees_east", "long_name": "longitude"}
+        variables = {
+            name: (dims, raster.copy(), {"units": units, "long_name": long_name})
+            for name, (raster, units, long_name) in self._rasters().items()
+            if raster is not None
+        }
+        return with_crs(xr.Dataset(variables, coords, {"source": info.title}), info.frame)
+
+    def columns(self) -> dict[str, Array]:
+        """Return the columns of `to_dataframe` as plain arrays."""
+        shown, info = np.isfinite(self.value_db), self.measurements.info
+        xy = self.points[shown.ravel()]
+        columns = {"x_m": xy[:, 0], "y_m": xy[:, 1], "z_m": np.full(len(xy), self.height_m)}
+        rasters = {name: r[shown] for name, (r, *_) in self._rasters().items() if r is not None}
+        renamed = {"probability": f"probability_above_{self.threshold_db:g}"}
+        texts = {name: column for name, column in rasters.items() if column.dtype.kind == "U"}
+        columns |= {renamed.get(name, name): rasters[name] for name in rasters if name not in texts}
+        if info.frame:
+            columns["latitude_deg"], columns["longitude_deg"] = info.frame.to_wgs84(xy)
+        return columns | texts | {"unit": np.full(len(xy), info.unit)}
+
+    def _rasters(self) -> dict[str, tuple[Array | None, str, str]]:
+        """Each raster of the tables, with its unit and its description."""
+        unit = self.measurements.unit
+        above = f"probability of a level above {self.threshold_db:g} {unit}"
+        return {
+            "value_db": (self.value_db, unit, "estimated level"),
+            "std_db": (self.std_db, "dB", "standard deviation of the estimate"),
+            "probability": (self.exceedance, "1", above),
+        }
+
 
 @dataclass(frozen=True)
 class Canvas:
@@ -84,14 +227,14 @@ class Canvas:
     def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
         xy, info = measurements.xy, measurements.info
         spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
-        if (occupied := len(group_by_cell(xy, spacing_m)[0])) < 3:
+        if (occupied := len(group_by_grid_point(xy, spacing_m)[0])) < 3:
             where = f"only {occupied} grid point(s) {spacing_m:g} m apart"
             raise TooFewPlacesError(
                 f"The {len(xy):,} readings of {info.source} lie at "
                 f"{where if np.ptp(xy, axis=0).any() else 'a single position'}; "
                 "a map needs at least 3."
             )
-        visited, index = group_by_cell(measurements.all_xy, spacing_m)
+        visited, index = group_by_grid_point(measurements.all_xy, spacing_m)
         low, high = visited.min(axis=0) - spacing_m / 2, visited.max(axis=0) + spacing_m / 2
         pixel_m = max(spacing_m / 3, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
         x_m, y_m = (

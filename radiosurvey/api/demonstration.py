@@ -146,7 +146,7 @@ def _compare_cells(setup: Setup, cells: list[CellMaps], best: BestServer) -> Fig
         figures.append(
             (f"Map error of {name}", f"{_rms(radio_map.value_db - truth_db):.2f} dB RMS")
         )
-    rivals = {n: level for n, level in true_rsrp(best.level).items() if n.startswith("lte")}
+    rivals = {n: level for n, level in true_rsrp(best).items() if n.startswith("lte")}
     shown = np.isfinite(best.server)
     truly = np.array(list(rivals))[np.argmax(list(rivals.values()), axis=0)[shown]]
     right = np.mean(np.array(best.cells)[best.server[shown].astype(int)] == truly)

@@ -15,7 +15,7 @@ _OTHERS = (0.7, 0.7, 0.7, 1.0)
 
 
 def best_server_figure(best: BestServer) -> Figure:
-    level, info = best.level, best.level.measurements.info
+    level, info = best, best.measurements.info
     has_margin = bool(np.isfinite(best.margin_db).any())
     figure, (left, middle, *right) = panels(level, 2 + has_margin)
     left.imshow(

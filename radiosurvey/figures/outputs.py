@@ -45,18 +45,17 @@ def write_cell_maps(
 ) -> list[Path]:
     """The best-server map as the main one, and a folder in cells/ for each cell that has a map."""
 
-    levels = [layer.level for layer in best]
     names = [f"cells/{stem}" for stem in file_stems([cell.measurements for cell in cells])]
     mapped = [(cell, folder / name) for cell, name in zip(cells, names, strict=True) if cell.maps]
-    paths = _map_paths(levels, folder)
+    paths = _map_paths(best, folder)
     of_cells = (path for cell, own in mapped for path in _map_paths(cell.maps, own))
     refuse_overwrite(*paths, *of_cells, force=force)
     for done, (cell, own) in enumerate(mapped, start=1):
         write_maps(cell.measurements, cell.maps, options, own, force)
         progress(done, len(mapped))
-    pictures = [png(best_server_figure(layer)) for layer in best]
-    for layer, stem, picture in zip(best, _stems(levels), pictures, strict=True):
-        _write_layer(folder, stem, layer.level, picture, layer)
+    pictures = [plots.png(best_server_figure(layer)) for layer in best]
+    for layer, stem, picture in zip(best, _stems(best), pictures, strict=True):
+        _write_layer(folder, stem, layer, picture)
     write_text(paths[-1], cells_html(cells, names, best, pictures, figures or []))
     return paths
 
@@ -72,12 +71,11 @@ def _map_paths(maps: Sequence[RadioMap], folder: Path) -> list[Path]:
     return [*paths, folder / "report.html"]
 
 
-def _write_layer(
-    folder: Path, stem: str, radio_map: RadioMap, picture: bytes, best: BestServer | None = None
-) -> None:
+def _write_layer(folder: Path, stem: str, radio_map: "RadioMap", picture: bytes) -> None:
+    from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
 
     write_bytes(folder / f"{stem}.png", picture)
-    write_map_csv(folder / f"{stem}.csv", radio_map, best)
+    write_map_csv(folder / f"{stem}.csv", radio_map)
     if frame := radio_map.measurements.info.frame:
         write_kmz(folder / f"{stem}.kmz", radio_map, frame)
-        write_geotiff(folder / f"{stem}.tif", radio_map, frame, best)
+        write_geotiff(folder / f"{stem}.tif", radio_map, frame)

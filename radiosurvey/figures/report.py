@@ -89,10 +89,10 @@ def cells_html(
     ]
     return _render(
         "cells.html",
-        best[0].level.measurements,
+        best[0].measurements.info,
         cells=sorted(rows, key=lambda row: (-row["share"], -row["readings"])),
         layers=[
-            {"height_m": layer.level.height_m, "picture": picture}
+            {"height_m": layer.height_m, "picture": picture}
             for layer, picture in zip(best, pictures, strict=True)
         ],
         figures=figures,
