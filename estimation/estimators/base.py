@@ -125,7 +125,10 @@ def on_grid(model: Any, spacing_m: float) -> Any:
 
 
 def one_thread() -> Any:
-    """A context for work on many small matrices, which more threads only slow down."""
+    """Return a context that limits linear algebra to one thread.
+
+    Work on many small matrices is only slowed down by more.
+    """
     # Freeing a large array makes glibc keep, rather than map anew, the ones that follow.
     np.empty(30_000_000, np.uint8)
     return _thread_pools().limit(limits=1)

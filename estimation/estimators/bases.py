@@ -23,6 +23,7 @@ class Bases(BaseModel):
 
     @classmethod
     def spanning(cls, shape: Shape, frequencies_hz: tuple[float, ...], count: int) -> Self:
+        """Make `count` channels of equal width, side by side across the frequencies."""
         edges_hz = np.linspace(min(frequencies_hz), max(frequencies_hz), count + 1)
         return cls(
             shape=shape,
@@ -32,7 +33,10 @@ class Bases(BaseModel):
         )
 
     def matrix(self) -> Array:
-        """(channels + 1, frequencies), in natural units. Each row sums to one."""
+        """Return each basis at each frequency, (channels + 1, frequencies) in linear units.
+
+        Each row sums to one.
+        """
         offset = np.abs(np.subtract.outer(self.centres_hz, self.frequencies_hz)) / self.bandwidth_hz
         if self.shape == "gaussian":
             shapes = np.exp(-2 * offset**2)

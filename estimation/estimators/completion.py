@@ -14,9 +14,17 @@ _ROUNDS, _COOLING = 120, 0.85
 
 
 class NuclearNorm(MapEstimator):
-    """The grid that minimises half its squared error plus `weight_db` times its nuclear norm.
+    """Completes the grid of readings as a matrix of low rank.
 
-    It knows nothing of distance, so a row or column without readings gets their mean.
+    It minimises half the squared error plus `weight_db` times the nuclear norm. It knows nothing of
+    distance, so a row or column without readings gets their mean.
+
+    Parameters
+    ----------
+    spacing_m : float
+        The grid's spacing. It must be set before `fit`.
+    weight_db : float
+        The weight of the nuclear norm. More gives a lower rank.
     """
 
     name, uses, gives_std = "nuclear", Uses(grid=True), False

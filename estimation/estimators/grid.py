@@ -23,14 +23,17 @@ class Quantized:
 
 
 def group_by_grid_point(xy: Array, spacing_m: float) -> tuple[Array, Array]:
-    """The occupied grid points (M, 2), and each position's index into them."""
+    """Return the grid points (M, 2) nearest to positions (N, 2), and each position's index."""
     steps = np.rint(xy / spacing_m)
     keys, index = np.unique(steps[:, 0] + 1j * steps[:, 1], return_inverse=True)
     return np.column_stack([keys.real, keys.imag]) * spacing_m, index
 
 
 def group_means(index: Array, values: Array, groups: int = 0) -> Array:
-    """(columns, groups) from `values` (N, columns), skipping NaN. An empty group's mean is NaN."""
+    """Average `values` (N, columns) over the groups in `index` (N,), giving (columns, groups).
+
+    NaN is skipped, and an empty group's mean is NaN.
+    """
     sums = np.array([np.bincount(index, np.nan_to_num(c), groups) for c in values.T])
     counts = np.array([np.bincount(index, np.isfinite(c), groups) for c in values.T])
     means: Array = sums / np.where(counts, counts, np.nan)
@@ -44,6 +47,11 @@ def quantize(
     combine: str = "db-mean",
     std_error_db: Array | None = None,
 ) -> Quantized:
+    """Combine the readings nearest to each grid point, by one of `COMBINERS`.
+
+    `xy` is (N, 2) in metres, and `value_db` and `std_error_db` are (N,). The errors are taken to be
+    independent and small, and a median's is that of many Gaussian readings.
+    """
     if combine not in COMBINERS:
         raise InputError(
             f"Readings are combined by one of {', '.join(COMBINERS)}, not {combine!r}."

@@ -15,9 +15,18 @@ _BATCH = 1000
 
 
 class KernelRidge(MapEstimator):
-    """Minimises the mean squared error plus `ridge` times the sum of the squared coefficients.
+    """Kernel ridge regression, for at most 5,000 readings.
 
-    The kernel is exp(-(d / width_m)**2) or exp(-d / width_m). The readings' mean is removed first.
+    It minimises the mean squared error plus `ridge` times the sum of the squared coefficients.
+
+    Parameters
+    ----------
+    kernel : "gaussian" or "laplacian"
+        exp(-(d / width)**2) or exp(-d / width), at a distance d.
+    width_m : float
+        The kernel's width.
+    ridge : float
+        The weight of the penalty. More gives a smoother map.
     """
 
     name, gives_std = "krr", False

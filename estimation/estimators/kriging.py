@@ -18,11 +18,21 @@ _FIT_BLOCKS, _FIT_BLOCK_READINGS = 6, 200
 
 
 class Kriging(MapEstimator):
-    """Covariance `sigma_db**2 * 2**(-d / half_distance_m)`, plus noise of variance `nugget_db2`.
+    """Simple kriging with the covariance `sigma_db**2 * 2**(-d / half_distance_m)`.
 
-    The mean is that of the readings. A setting left as None is fitted by maximum likelihood, and
-    all three are then found with a trailing underscore. Up to 2,500 readings the solution is
-    exact; beyond, each point uses its 64 nearest. The uncertainty is the field's, without noise.
+    The mean is that of the readings. Up to 2,500 readings the solution is exact; beyond, each point
+    uses its 64 nearest. The uncertainty is the field's, without noise. A setting left as None is
+    fitted by maximum likelihood. After `fit`, the values in use are attributes with a trailing
+    underscore.
+
+    Parameters
+    ----------
+    sigma_db : float, optional
+        The standard deviation of the field.
+    half_distance_m : float, optional
+        The distance at which the correlation falls to one half.
+    nugget_db2 : float, optional
+        The variance of the readings' noise, in dB².
     """
 
     name = "kriging"

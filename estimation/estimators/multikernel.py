@@ -15,9 +15,17 @@ _KERNELS, _ROUNDS, _BATCH = 20, 8, 1000
 
 
 class MultiKernel(MapEstimator):
-    """Twenty kernels, from a tenth of `width` up to it, mixed by a group lasso.
+    """Kernel regression with twenty widths, mixed by a group lasso; for at most 2,500 readings.
 
-    `width` is in typical distances between readings: the root of the area for each one.
+    Parameters
+    ----------
+    kernel : "gaussian" or "laplacian"
+        exp(-(d / width)**2) or exp(-d / width), at a distance d.
+    width : float
+        That of the widest kernel; the narrowest has a tenth of it. The unit is the typical
+        distance between readings: the square root of the area for each one.
+    ridge : float
+        The weight of the penalty. More gives a smoother map.
     """
 
     name, gives_std = "multikernel", False

@@ -10,7 +10,13 @@ from radiosurvey.estimation.estimators.base import MapEstimator
 
 
 class KNearest(MapEstimator):
-    """The mean in dB of the `k` nearest readings, or of all if there are fewer."""
+    """Estimates a level as the mean in dB of the nearest readings.
+
+    Parameters
+    ----------
+    k : int
+        How many readings to average. If there are fewer, it takes all.
+    """
 
     name, gives_std = "knn", False
     search: ClassVar[Any] = {"k": list(range(1, 14))}

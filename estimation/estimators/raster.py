@@ -14,13 +14,18 @@ MAX_POINTS = 4_000_000
 
 @dataclass(frozen=True)
 class Raster:
+    """The mean reading at each point of a rectangular part of the grid."""
+
     corner: Array  # The first grid point, in steps along x and y.
     spacing_m: float
     value_db: Array  # (channels, along x, along y): the dB mean, or NaN without readings.
 
     @classmethod
     def of(cls, xy: Array, value_db: Array, spacing_m: float, least_side: int = 1) -> Self:
-        """`value_db` is (N,) or (N, channels). A small raster is widened around its readings."""
+        """Average readings at positions (N, 2) onto the grid. `value_db` is (N,) or (N, channels).
+
+        The raster is widened around them to at least `least_side` grid points a side.
+        """
         steps = np.rint(xy / spacing_m).astype(int)
         span = np.ptp(steps, axis=0) + 1
         shape = np.maximum(span, least_side)
@@ -36,19 +41,24 @@ class Raster:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of grid points along x and along y."""
         return tuple(self.value_db.shape[1:])
 
     @property
     def measured(self) -> Array:
+        """A mask of the grid points that have a reading in every channel."""
         return np.asarray(np.isfinite(self.value_db).all(axis=0))
 
     def index(self, xy: Array) -> tuple[Array, Array]:
-        """Of the nearest grid point within the raster."""
+        """Return the x and y indices of the raster's points nearest to positions (M, 2)."""
         steps = (np.rint(xy / self.spacing_m) - self.corner).clip(0, np.array(self.shape) - 1)
         return steps[:, 0].astype(int), steps[:, 1].astype(int)
 
 
 def grid_points(corner: Array, side: int, spacing_m: float) -> Array:
-    """(side * side, 2), in the order of a flattened raster."""
+    """List a square of grid points, (side * side, 2) in metres, in a flattened raster's order.
+
+    `corner` is the first, in steps along x and y.
+    """
     points: Array = (np.indices((side, side)).reshape(2, -1).T + corner) * spacing_m
     return points

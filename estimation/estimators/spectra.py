@@ -12,10 +12,26 @@ from radiosurvey.estimation.estimators.heights import as_positions
 
 
 def estimate_spectra(model: Any, xy: ArrayLike, levels_db: ArrayLike, points: ArrayLike) -> Array:
-    """From levels (N, frequencies), NaN where unknown, to levels (len(points), frequencies).
+    """Estimate the level at several frequencies, at some points.
 
     An autoencoder with a basis-expansion layer maps all frequencies at once. Any other estimator
     maps each on its own, so a network's weights are shared between them.
+
+    Parameters
+    ----------
+    model : estimator
+        From `radiosurvey.estimator`, or any scikit-learn regressor. It is copied, not changed.
+    xy : array, (N, 2) or (N, 3)
+        The readings' positions in metres, as for the estimator's `fit`.
+    levels_db : array, (N, frequencies)
+        The readings in dB; NaN where unknown.
+    points : array, (M, 2) or (M, 3)
+        Where to estimate.
+
+    Returns
+    -------
+    array, (M, frequencies)
+        In the unit of `levels_db`.
     """
     xy, levels_db = as_positions(xy), np.asarray(levels_db, float)
     if levels_db.ndim != 2 or len(levels_db) != len(xy):

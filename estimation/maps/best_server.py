@@ -27,6 +27,8 @@ _SHARED = ("x_m", "y_m", "z_m", "value_db", "flags", "line")
 
 @dataclass(frozen=True)
 class CellMaps:
+    """One cell's readings, and the maps made from them."""
+
     measurements: MeasurementSet
     maps: list[RadioMap]  # One for each height; none if it was heard in too few places.
 
@@ -53,7 +55,7 @@ class BestServer(RadioMap):
     cell_maps: list[CellMaps]
 
     def share(self, cell: str | None) -> float:
-        """Of the mapped area."""
+        """Return the share of the mapped area, from 0 to 1, where this cell is the strongest."""
         served = self.server[np.isfinite(self.server)]
         return float(np.mean(served == self.cells.index(cell))) if cell in self.cells else 0.0
 
@@ -78,7 +80,11 @@ def map_cells(
     options: MapOptions,
     progress: Callable[[int, int], None] = lambda *_: None,
 ) -> tuple[list[CellMaps], list[BestServer]]:
-    """Each cell's maps, and a best-server map for each height. The sets are of one metric."""
+    """Map each cell, and make a best-server map for each height.
+
+    `sets` holds one set for each cell, all of one metric. `progress` gets the number of cells done,
+    and their total.
+    """
     sets = _in_one_frame(sets)
     # An NR cell's levels are of another signal, and in EN-DC it serves only beside an LTE cell.
     has_lte = any(str(part.info.cell).startswith("lte-") for part in sets)

@@ -36,9 +36,10 @@ _KML = """<?xml version="1.0" encoding="UTF-8"?>
 
 
 def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
-    """North-up in the UTM zone. Band 1 is the value, and band 2 its standard deviation, if any.
+    """Write the map as a GeoTIFF, north-up in its UTM zone.
 
-    A best-server map adds its margin and the cell's number, which the band's tags name.
+    Band 1 is the value, and band 2 its standard deviation, if any. A best-server map adds its
+    margin and the cell's number, which the band's tags name.
     """
     zone = int((frame.longitude_deg + 180) // 6) % 60 + 1
     crs = f"EPSG:{(32600 if frame.latitude_deg >= 0 else 32700) + zone}"
@@ -80,7 +81,7 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
 
 
 def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
-    """A picture draped on the ground, for Google Earth."""
+    """Write the map as a picture draped on the ground, for Google Earth."""
     latitude_deg, longitude_deg = _corners(radio_map, frame)
     longitude_deg = np.unwrap(longitude_deg, period=360)  # The map may straddle 180 degrees.
     north, south, east, west = (

@@ -20,6 +20,8 @@ _Z_90 = 1.645
 
 @dataclass(frozen=True)
 class MapOptions:
+    """How a map is made: the options of the `map` command."""
+
     estimator: str = DEFAULT
     combine: str | None = None  # Unset: the dB mean, unless the estimator uses every reading.
     spacing_m: float | None = None
@@ -27,6 +29,7 @@ class MapOptions:
     model: str | Path | None = None  # The file of a trained network.
 
     def build(self, spacing_m: float) -> Any:
+        """Make the chosen estimator, unfitted, for a grid of this spacing."""
         settings = {"model": self.model} if self.model else {}
         return on_grid(estimator(self.estimator, **settings), spacing_m)
 
@@ -42,7 +45,10 @@ class HeldOut:
 
 
 def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> Any:
-    """Every row of the set must be a usable reading or a valid limit."""
+    """Fit the chosen estimator to a set, giving it all that it declares it can use.
+
+    Every row must be a usable reading or a valid limit. The rows count as one height.
+    """
     rows, info, model = measurements.rows, measurements.info, options.build(spacing_m)
     uses, verified = model.uses, "std_error_db" in rows
     height_m = np.median(rows["z_m"])
@@ -79,7 +85,7 @@ def _combined(
 
 
 def predict(model: Any, xy: Array) -> tuple[Array, Array | None]:
-    """With the standard deviation, if the estimator gives one."""
+    """Return the estimate in dB at positions (M, 2), and its standard deviation or None."""
     if model.gives_std:
         mean_db, std_db = model.predict(xy, return_std=True)
         return mean_db, std_db
@@ -87,7 +93,10 @@ def predict(model: Any, xy: Array) -> tuple[Array, Array | None]:
 
 
 def every_third_line(measurements: MeasurementSet, spacing_m: float) -> Array:
-    """A mask over the rows. Without line numbers, lines are strips along the way mostly flown."""
+    """Return a mask of the rows on every third line.
+
+    Without line numbers, lines are strips `spacing_m` wide along the direction mostly flown.
+    """
     if "line" in measurements.rows:
         index = measurements.rows["line"] - 1
     else:
@@ -98,7 +107,10 @@ def every_third_line(measurements: MeasurementSet, spacing_m: float) -> Array:
 
 
 def held_out(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> HeldOut | None:
-    """Random readings would not do: their neighbours on the line give them away."""
+    """Measure the error on every third line, fitting the rest. None if there are too few.
+
+    Hiding random readings would not do: their neighbours on the line give them away.
+    """
     hidden, kept = every_third_line(measurements, spacing_m), measurements.kept
     if (hidden & kept).sum() < _MIN_HIDDEN or (~hidden & kept).sum() < _MIN_SEEN:
         return None

@@ -32,23 +32,47 @@ class TooFewPlacesError(InputError):
 
 @dataclass(frozen=True)
 class RadioMap:
-    """Rasters are (len(y_m), len(x_m)), in the set's frame, and NaN where blank."""
+    """The estimated level over an area, at one height.
 
-    measurements: MeasurementSet  # The rows at this height, without those where the beacon was off.
+    Rasters are (len(y_m), len(x_m)), in the set's frame, and NaN where the map is blank.
+
+    Attributes
+    ----------
+    measurements : MeasurementSet
+        The rows at this height, without those where the beacon was off.
+    height_m, spacing_m : float
+        The median height of those rows, and the spacing of the grid.
+    x_m, y_m : array
+        The pixels' centres.
+    value_db : raster
+        The estimate, in the set's unit.
+    std_db : raster or None
+        Its standard deviation in dB, if the estimator gives one.
+    too_weak : raster of bool
+        Where the map is blank because the beacon was below the detection limit.
+    threshold_db : float
+        The level that `exceedance` refers to.
+    held_out : HeldOut or None
+        The error on lines hidden from the estimator. None if there are too few lines.
+    model : estimator
+        The fitted estimator.
+    """
+
+    measurements: MeasurementSet
     height_m: float
     spacing_m: float
-    x_m: Array  # Pixel centres
+    x_m: Array
     y_m: Array
     value_db: Array
     std_db: Array | None
-    too_weak: Array  # bool: blank because the beacon was below the detection limit there
+    too_weak: Array
     threshold_db: float
-    held_out: HeldOut | None = None  # None if there are too few lines.
-    model: Any = None  # The fitted estimator
+    held_out: HeldOut | None = None
+    model: Any = None
 
     @property
     def exceedance(self) -> Array | None:
-        """The probability that the field is above the threshold."""
+        """A raster of the probability that the field is above `threshold_db`, or None."""
         if self.std_db is None:
             return None
         chance: Array = ndtr((self.value_db - self.threshold_db) / np.maximum(self.std_db, 1e-9))
@@ -56,21 +80,36 @@ class RadioMap:
 
     @property
     def pixel_m(self) -> float:
+        """The side of a pixel."""
         return float(self.x_m[1] - self.x_m[0])
 
     @property
     def points(self) -> Array:
+        """The pixels' centres, (pixels, 2) in metres, in the order of a flattened raster."""
         return _points(self.x_m, self.y_m)
 
     @property
     def extent_m(self) -> tuple[float, float, float, float]:
-        """Left, right, near and far edges."""
+        """The map's edges: least and greatest x, then least and greatest y."""
         half_m = self.pixel_m / 2
         x_m, y_m = self.x_m, self.y_m
         return x_m[0] - half_m, x_m[-1] + half_m, y_m[0] - half_m, y_m[-1] + half_m
 
     def sample(self, raster: Array, xy: Array) -> Array:
-        """The pixels under positions (..., 2); NaN outside the map."""
+        """Read a raster's pixels at some positions, without estimating anew.
+
+        Parameters
+        ----------
+        raster : array, (len(y_m), len(x_m))
+            Such as `value_db` or `std_db`.
+        xy : array, (..., 2)
+            Positions in metres.
+
+        Returns
+        -------
+        array, (...)
+            NaN outside the map.
+        """
         steps = np.rint((xy - [self.x_m[0], self.y_m[0]]) / self.pixel_m).astype(int)
         column, row = np.moveaxis(steps.clip(-1, [len(self.x_m), len(self.y_m)]) + 1, -1, 0)
         values: Array = np.pad(raster, 1, constant_values=np.nan)[row, column]
@@ -225,6 +264,7 @@ class Canvas:
 
     @classmethod
     def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
+        """Lay pixels over a set's rows, and mark those near enough to be estimated."""
         xy, info = measurements.xy, measurements.info
         spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
         if (occupied := len(group_by_grid_point(xy, spacing_m)[0])) < 3:
@@ -256,10 +296,11 @@ class Canvas:
 
     @property
     def points(self) -> Array:
+        """The pixels' centres, (pixels, 2) in metres, row by row."""
         return _points(self.x_m, self.y_m)
 
     def raster(self, values: Array) -> Array:
-        """From values at the pixels that are shown."""
+        """Spread one value for each shown pixel into a raster, with NaN elsewhere."""
         full = np.full(len(self.shown), np.nan)
         full[self.shown] = values
         return full.reshape(len(self.y_m), len(self.x_m))
@@ -267,6 +308,7 @@ class Canvas:
     def radio_map(
         self, layer: MeasurementSet, value_db: Array, std_db: Array | None, options: MapOptions
     ) -> RadioMap:
+        """Make the map of a layer, from the estimates at the shown pixels."""
         threshold_db = options.threshold_db
         return RadioMap(
             measurements=layer,
@@ -282,7 +324,7 @@ class Canvas:
 
 
 def usable_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
-    """The readings and limits that a map may rest on, by height, lowest first."""
+    """Split the readings and limits that a map may rest on by height, lowest first."""
     usable = (measurements.kept | measurements.below_limit) & ~beacon_lost(measurements)
     if not (usable & measurements.kept).any():
         raise InputError(
@@ -292,7 +334,10 @@ def usable_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
 
 
 def make_maps(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
-    """One map for each height, lowest first. A height with too few places has none."""
+    """Make a map for each height of a set, lowest first.
+
+    A height with readings at too few places gets none.
+    """
     maps, refusals = [], []
     for layer in usable_layers(measurements):
         try:

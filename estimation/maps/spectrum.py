@@ -16,7 +16,10 @@ MAX_BANDS = 64
 
 
 def spectrum_maps(measurements: MeasurementSet, options: MapOptions) -> list[list[RadioMap]]:
-    """For each height, a map of each sub-band. One is blank where it was mostly lost in noise."""
+    """Map each sub-band's power spectral density, giving a list of maps for each height.
+
+    A sub-band is blank where it was mostly lost in noise.
+    """
     info = measurements.info
     if not info.subband_hz or len(info.subband_hz) > MAX_BANDS:
         raise InputError(

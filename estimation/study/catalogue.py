@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Scenario:
+    """A kind of published flight, and the numbers of those that train and that test."""
+
     name: str
     kind: str  # The folder in the data set.
     train: tuple[int, ...]
@@ -28,6 +30,8 @@ CREDIT = (
 
 @dataclass(frozen=True)
 class Layout:
+    """A study's patches: their side, their grid, and the counts of observations to try."""
+
     side_m: float
     spacing_m: float
     observations: tuple[int, ...]

@@ -23,6 +23,7 @@ _COLUMN = 40  # The paper's 41st.
 
 
 def patch_study(name: str, run: Run, data: Path) -> list[Row]:
+    """Compare the estimators in one of `catalogue.PATCH_STUDIES`, on the flights in `data`."""
     scenario, layout = catalogue.PATCH_STUDIES[name]
     return compare(run, *_flights(scenario, data), layout)
 
@@ -100,7 +101,10 @@ def training_sets(run: Run, data: Path) -> list[Row]:
 
 
 def synthetic(maps: Gudmundson, run: Run, data: Path) -> list[Row]:
-    """The autoencoder paper's comparisons. The error is from the true map, at every grid point."""
+    """Compare the estimators on synthetic maps, as the autoencoder paper does.
+
+    The error is from the true map, at every grid point.
+    """
     spacing_m = gudmundson.SPACING_M
     layout = Layout(gudmundson.SIDE * spacing_m, spacing_m, gudmundson.OBSERVATIONS)
     if maps.shape:  # Each map is 32 maps' work.
@@ -122,7 +126,7 @@ STUDIES: dict[str, Callable[[Run, Path], list[Row]]] = {
 
 
 def default_estimators(study: str) -> tuple[str, ...]:
-    """Those that the paper used, short of the networks that a study can do without."""
+    """Name the estimators that the paper used in a study, without networks where possible."""
     if study == "training-sets":
         return ("kriging", "cnn4")
     if study == "gudmundson":

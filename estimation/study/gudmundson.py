@@ -21,12 +21,16 @@ _SHADOWING_DB2, _CORRELATION_AT_1_M = 10.0, 0.95
 
 @dataclass(frozen=True)
 class Gudmundson:
-    """Power maps, or with a `shape` power spectral densities over three channels and noise."""
+    """A generator of synthetic maps.
+
+    They are of power, or with a `shape` of power spectral density over three channels and noise.
+    """
 
     shape: Shape | None = None
 
     @property
     def bases(self) -> Bases | None:
+        """The channels' spectral shapes, or None for power maps."""
         return self.shape and Bases(
             shape=self.shape,
             frequencies_hz=tuple(np.linspace(1406e6, 1444e6, 32)),
@@ -35,7 +39,7 @@ class Gudmundson:
         )
 
     def draw(self, rng: np.random.Generator) -> Array:
-        """The true map in dBm, (frequencies, SIDE, SIDE)."""
+        """Draw a true map in dBm, (frequencies, SIDE, SIDE)."""
         distance_m = cdist(rng.uniform(0, POINTS.max(), (_SOURCES, 2)), POINTS)
         gain_db = _GAIN_AT_1_M_DB - 10 * _EXPONENT * np.log10(distance_m + SPACING_M)
         gain = 10 ** ((gain_db + shadowing_db(rng, _SOURCES)) / 10)
@@ -50,13 +54,13 @@ class Gudmundson:
 
 
 def shadowing_db(rng: np.random.Generator, count: int) -> Array:
-    """(count, len(POINTS))."""
+    """Draw `count` fields of correlated shadowing, (count, len(POINTS)) in dB."""
     fields: Array = rng.standard_normal((count, len(POINTS)), np.float32) @ _shadowing_factor()
     return fields
 
 
 def random_buildings(rng: np.random.Generator) -> Array:
-    """A mask (SIDE, SIDE) of up to four blocks, inside which nothing is measured or scored."""
+    """Draw a mask (SIDE, SIDE) of up to four buildings, where nothing is measured or scored."""
     inside = np.zeros((SIDE, SIDE), bool)
     for _ in range(rng.integers(5)):
         (x, y), (width, depth) = rng.integers(SIDE - 2, size=2), rng.integers(2, 9, size=2)

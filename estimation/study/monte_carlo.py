@@ -31,14 +31,23 @@ Job = tuple[Any, str, tuple[int, int]]  # An estimator, a metric, and a range of
 
 @dataclass(frozen=True)
 class Contender:
-    """A scikit-learn regressor, and the settings to search, as for `ParameterGrid`."""
+    """An estimator to compare in `benchmark`, with the settings to tune it over.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Any scikit-learn regressor from positions (N, 2) in metres to levels in dB.
+    search : dict or list of dict, optional
+        The values to try for each setting, as for scikit-learn's `ParameterGrid`. Without it,
+        the estimator is used as it is.
+    """
 
     estimator: Any
     search: Any = None
 
     @classmethod
     def named(cls, name: str) -> "Contender":
-        """One of our names, or NAME=FILE for a trained model."""
+        """Make the contender of one of our estimators, from "NAME" or "NETWORK=FILE"."""
         name, _, model = name.partition("=")
         built = estimator(name, **{"model": Path(model).absolute()} if model else {})
         if built.uses.dropouts:
@@ -62,10 +71,11 @@ class Run:
 
 
 def compare(run: Run, train: Source, test: Source, layout: Layout) -> list[Row]:
-    """A row for each estimator, metric and count of observations, and for the mean over counts.
+    """Tune the estimators on patches of `train`, and score them on the same patches of `test`.
 
-    Intervals hold 95 % of bootstrap resamples of the patches. Differences are paired, and are from
-    kriging if it takes part, or else from the first estimator.
+    It returns a row for each estimator, metric and count of observations, and for the mean over
+    counts. Intervals hold 95 % of bootstrap resamples of the patches. Differences are paired, and
+    are from kriging if it takes part, or else from the first estimator.
     """
     _refuse_seen(run, test)
     tuned = tune(run, train, layout)
@@ -100,7 +110,10 @@ def compare(run: Run, train: Source, test: Source, layout: Layout) -> list[Row]:
 def tune(
     run: Run, train: Source, layout: Layout
 ) -> dict[tuple[str, str], tuple[Any, dict[str, Any]]]:
-    """For each estimator and metric, the estimator at its best settings, and those settings."""
+    """Search each estimator's settings on patches of `train`, after training any new network.
+
+    For each (label, metric), it returns the estimator at its best settings, and those settings.
+    """
     ready = {}
     for name, contender in run.contenders.items():
         ready[name] = built = on_grid(clone(contender.estimator, safe=False), layout.spacing_m)
@@ -128,7 +141,10 @@ def tune(
 
 
 def squared_errors(patches: Sequence[Patch | SyntheticPatch], jobs: Sequence[Job]) -> Array:
-    """(patches, jobs): each patch's mean squared error. This runs on the workers."""
+    """Compute each job's mean squared error on each patch, (patches, jobs) in dB².
+
+    This runs on the workers.
+    """
     errors = np.empty((len(patches), len(jobs)))
     own = {id(built): clone(built, safe=False) for built, _, _ in jobs}  # Threads may share jobs.
     with one_thread():

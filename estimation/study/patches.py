@@ -24,6 +24,8 @@ Source = Sequence[MeasurementSet] | Gudmundson
 
 @dataclass(frozen=True)
 class Task:
+    """The readings that an estimator is given, and the hidden ones that it is scored on."""
+
     xy: Array
     value_db: Array
     hidden_xy: Array
@@ -32,6 +34,8 @@ class Task:
 
 @dataclass(frozen=True)
 class Patch:
+    """The readings in a square part of a flight, and the seed that picks those observed."""
+
     xy: Array
     value_db: Array
     spacing_m: float
@@ -39,10 +43,15 @@ class Patch:
 
     @cached_property
     def grid(self) -> Quantized:
+        """The dB mean of the readings at each grid point."""
         return quantize(self.xy, self.value_db, self.spacing_m)
 
     def task(self, metric: str, observations: int) -> Task:
-        """The same for every estimator. More observations include the fewer."""
+        """Split the patch into observed and hidden readings, as one of `METRICS` prescribes.
+
+        The split is the same for every estimator, and a larger count of observations includes those
+        of a smaller one.
+        """
         rng, grid = np.random.default_rng(self.seed), self.grid
         if metric == "rmse":
             seen = rng.permutation(len(self.xy)) < observations
@@ -59,12 +68,13 @@ class Patch:
 
 @dataclass(frozen=True)
 class SyntheticPatch:
-    """Whatever the metric, noisy grid points are observed and the whole true map is scored."""
+    """A synthetic map, and the seed that picks its observed grid points and their noise."""
 
     truth_db: Array  # (grid points,), or with a column for each frequency
     seed: int
 
     def task(self, metric: str, observations: int) -> Task:
+        """Observe some grid points with noise, and score the whole true map, whatever the metric."""
         rng = np.random.default_rng(self.seed)
         seen = rng.permutation(len(self.truth_db)) < observations
         value_db = rng.normal(self.truth_db, gudmundson.NOISE_DB)
@@ -72,7 +82,7 @@ class SyntheticPatch:
 
 
 class Patches:
-    """Each is of a random flight, and has its corner on the grid.
+    """Draws squares of `side` grid points a side from random flights.
 
     One is drawn again if under half of its grid points have readings, or not over `least_points`.
     """
@@ -88,6 +98,7 @@ class Patches:
         ]
 
     def draw(self, rng: np.random.Generator) -> Patch:
+        """Draw one patch, with its corner on the grid."""
         side = self._side
         for _ in range(_MAX_REDRAWS):
             xy, value_db, steps = self._sources[rng.integers(len(self._sources))]
@@ -108,7 +119,7 @@ class Patches:
 def draw_patches(
     source: Source, side_m: float, spacing_m: float, least_points: int, seed: Sequence[int]
 ) -> Iterator[Patch | SyntheticPatch]:
-    """Patches without end."""
+    """Yield seeded random patches of flights, or synthetic maps, without end."""
     if isinstance(source, Gudmundson):
         rng = np.random.default_rng([*seed, 1])  # No stream of training has three numbers.
         while True:
@@ -121,7 +132,7 @@ def draw_patches(
 
 
 def live_readings(flight: MeasurementSet) -> MeasurementSet:
-    """The usable readings, without any stretch where the beacon was off."""
+    """Select the usable readings, without any stretch where the beacon was off."""
     live = flight.select(flight.kept & ~beacon_lost(flight))
     if not len(live.xy):
         raise InputError(f"{flight.info.source} has no usable reading.")

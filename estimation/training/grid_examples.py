@@ -27,9 +27,10 @@ class _Flight:
 
 
 class FlightExamples:
-    """Some of a patch's grid points are observed, and all that have readings are the target.
+    """Draws examples from patches of flights.
 
-    The autoencoder's target is instead a random half of them, drawn apart from its input.
+    Some of a patch's grid points are observed, and all that have readings are the target. With the
+    trait `half_target`, the target is a random half of them, drawn apart from the input.
     """
 
     def __init__(
@@ -84,7 +85,7 @@ class FlightExamples:
 
 @dataclass(frozen=True)
 class SyntheticExamples:
-    """Noisy readings of a Gudmundson map, with the whole true map as the target."""
+    """Draws noisy readings of a Gudmundson map, with the whole true map as the target."""
 
     kind: type[GridEstimator]
     design: Design

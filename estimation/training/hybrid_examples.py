@@ -25,6 +25,8 @@ _OBSERVATIONS = (5, 120)
 
 
 class HybridExamples:
+    """Draws examples of `points` hidden readings each, with `auto`'s estimates and errors there."""
+
     def __init__(self, flights: Sequence[MeasurementSet], seed: int, points: int) -> None:
         self._flights = [_Flight(live_readings(flight)) for flight in flights]
         self._seed, self._points = seed, points

@@ -33,6 +33,8 @@ _TUNING_PATCHES = 40
 
 @dataclass(frozen=True)
 class Settings:
+    """Which network to train, and how. `radiosurvey.train` describes each field."""
+
     name: str
     side: int | None = None
     observations: tuple[int, int] | None = None
@@ -56,7 +58,10 @@ def train(
     budget: Budget,
     progress: Callable[[float, Check], None],
 ) -> Card:
-    """Without `validation` flights, every fifth of `data` is kept from training for that."""
+    """Train a network on `data`, save it as `output`, and return its card.
+
+    Without `validation` flights, every fifth of `data` is kept from training for that.
+    """
     kind = network_class(settings.name)
     _check_options(kind, settings, isinstance(data, Gudmundson))
     if not isinstance(data, Gudmundson) and not validation:
@@ -99,7 +104,7 @@ def train(
 
 
 def split(flights: Flights) -> tuple[Flights, Flights]:
-    """Into those that train and those that validate."""
+    """Split flights into those that train and those that validate."""
     if len(flights) < 2:
         raise InputError("Training needs at least two flights, since one is kept for validation.")
     validating = range(min(_VALIDATING // 2, len(flights) - 1), len(flights), _VALIDATING)

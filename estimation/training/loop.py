@@ -26,6 +26,8 @@ _STALLS_TO_HALVE = 3
 
 @dataclass(frozen=True)
 class Budget:
+    """When training stops, and how often it is validated."""
+
     minutes: float = 30.0
     steps: int | None = None
     check_every: int = 200  # Steps between validations and checkpoints.
@@ -34,12 +36,16 @@ class Budget:
 
 
 def checkpoint_of(output: Path) -> Path:
+    """Return the path of the checkpoint that belongs to a model file."""
     return output.with_name(f"{output.name}.checkpoint")
 
 
 class Trainer:
-    """Adam. What is validated and saved is a running average of the weights, so that a run may
-    end at any step without a falling rate to prepare for it."""
+    """Trains a network with Adam, from the weights `start` or from a checkpoint if there is one.
+
+    What is validated and saved is a running average of the weights, so that a run may end at any
+    step without a falling rate to prepare for it.
+    """
 
     def __init__(
         self, card: Card, output: Path, budget: Budget, start: dict[str, Tensor] | None
@@ -65,7 +71,10 @@ class Trainer:
         held_out: Examples,
         progress: Callable[[float, Check], None],
     ) -> Card:
-        """Save the best weights, and return their card. `progress` gets the budget's share used."""
+        """Train until the budget is spent or validation stalls, and save the best weights.
+
+        It returns their card. `progress` gets the share of the budget used, and the latest check.
+        """
         step, spent_s = (self._curve[-1].step, self._curve[-1].seconds) if self._curve else (0, 0)
         budget, started = self._budget, time.monotonic() - spent_s
         rng = np.random.default_rng([self._recipe.seed, 0])

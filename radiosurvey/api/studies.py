@@ -45,12 +45,46 @@ def benchmark(
     force: bool = False,
     progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> list[Row]:
-    """Return the study's table as rows, and with `output` write STUDY.csv and STUDY.png there.
+    """Tune estimators on training flights, and compare them on the same test patches.
 
-    `estimators` lists our names, or maps labels to one of our names, any scikit-learn regressor,
-    or a `Contender` to tune. The study "own" uses `train`, `test`, `side_m` (16 grid steps if
-    unset) and `observations`; the others read the published flights in `data`. A network is
-    named as "cnn4=FILE", or by its name alone to be trained for `minutes` on the training flights.
+    Parameters
+    ----------
+    study : str
+        The name of a study, as for `radiosurvey benchmark`. "own" uses your sets.
+    data : str or Path
+        The folder of the published flights, from `radiosurvey dataset`.
+    estimators : list of str, or dict
+        Our names; or labels mapped to one of our names, any scikit-learn regressor, or a
+        `Contender` to tune. A trained network is named as "cnn4=FILE". By default, the paper's.
+    output : str or Path, optional
+        A folder that gets STUDY.csv and STUDY.png. Without it, nothing is written.
+    metrics : list of str
+        Any of "rmse", "rmse_g", "rmse_g_nobs" and "rmse_g_all".
+    patches, tuning_patches : int
+        How many patches test, and how many tune.
+    seed : int
+        Decides the patches, and which of their readings are observed.
+    train, test : measurement sets or their files
+        For the study "own".
+    side_m : float, optional
+        The side of a patch in the study "own". By default, 16 grid steps.
+    observations : list of int
+        The counts of observations in the study "own". By default, 10, 30, 60 and 100.
+    minutes : float
+        How long to train each network that has no file.
+    jobs : int or None
+        Worker processes; None uses all cores. The result does not depend on it.
+    scheduler : str, optional
+        The address of a Dask cluster to run on instead.
+    force : bool
+        Overwrite earlier files.
+    progress : callable
+        Gets the stage's name, the work done and its total.
+
+    Returns
+    -------
+    list of dict
+        The rows of the study's table. Errors are in dB.
     """
     if study != OWN and study not in STUDIES:
         raise InputError(f"There is no study {study!r}; choose from {', '.join([*STUDIES, OWN])}.")

@@ -50,10 +50,57 @@ def train(
     command: str = "",
     progress: Callable[[float, Check], None] = lambda *_: None,
 ) -> Card:
-    """Write the model to `output`, and its learning curves beside it as a PNG.
+    """Train a network, and save it with its learning curves. An interrupted call resumes.
 
-    A source is a measurement set or its file; "usrp", "los" or "4g" for the published training
-    flights in `data`; "simulated"; or "gudmundson". `options` are those of the command.
+    Parameters
+    ----------
+    name : str
+        "cnn1" to "cnn4", "frade", "autoencoder" or "hybrid".
+    sources : list
+        Measurement sets or their files; "usrp", "los" or "4g" for the published training
+        flights; "simulated"; or "gudmundson" alone.
+    output : str or Path
+        The model, ending in .safetensors. Its learning curves go beside it as a PNG.
+    validation : list
+        Flights to validate on, named as `sources` are. By default, every fifth of those.
+    data : str or Path
+        The folder of the published flights, from `radiosurvey dataset`.
+    minutes : float
+        Stop after so long.
+    steps : int, optional
+        Or after so many steps, which repeats exactly.
+    check_every : int
+        Steps between validations.
+    seed, batch : int
+        The random seed, and the examples in a step.
+    rate : float, optional
+        The learning rate. Each network has its own default.
+    side : int, optional
+        Of a patch, in grid points. By default 16, or 32 for "gudmundson".
+    observations : (int, int), optional
+        The least and the most grid points observed in a patch.
+    start_from : str or Path, optional
+        A model to fine-tune.
+    filters : int
+        In each layer of the autoencoder.
+    buildings : bool
+        Train the autoencoder with a building mask, on "gudmundson".
+    spectrum : "shared", "gaussian" or "raised-cosine", optional
+        Let the autoencoder map over frequency: one network for each, or an expansion in these
+        bases.
+    channels : int
+        The number of bases across a set's sub-bands.
+    force : bool
+        Overwrite an earlier model, and discard a checkpoint of other settings.
+    command : str
+        A command line to record in the card.
+    progress : callable
+        Gets the share of the budget used, and the latest validation.
+
+    Returns
+    -------
+    Card
+        What the model file says about itself, with the learning curves.
     """
     require_torch("Training")
     from radiosurvey.estimation.training import job, loop
@@ -95,6 +142,7 @@ def train(
 
 
 def simulated_set(flight: readings.QuickFlight, name: str) -> MeasurementSet:
+    """Turn the readings of a simulated flight into a measurement set with this name."""
     x_m, y_m = flight.xy.T
     rows = {"x_m": x_m, "y_m": y_m, "z_m": np.full(len(x_m), readings.HEIGHT_M)}
     rows |= {"value_db": flight.value_db, "flags": np.zeros(len(x_m), np.uint32)}

@@ -17,6 +17,7 @@ _METRICS = {
 
 
 def study_figure(study: str, rows: Rows) -> Figure:
+    """Draw a study's results, from the rows that `benchmark` returns."""
     if study not in ("distance", "density", "combining", "training-sets"):
         return _patch_figure(study, [row for row in rows if row["observations"] != "mean"])
     figure = Figure(figsize=(8, 4.8), layout="constrained")
@@ -45,6 +46,7 @@ def study_figure(study: str, rows: Rows) -> Figure:
 
 
 def learning_figure(name: str, curve: Sequence[Any]) -> Figure:
+    """Draw a network's training and validation error in dB against the step, from its checks."""
     figure = Figure(figsize=(7, 4.2), layout="constrained")
     axes = figure.subplots()
     steps = [check.step for check in curve]

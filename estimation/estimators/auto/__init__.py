@@ -19,11 +19,20 @@ _TOGETHER, _TOGETHER_Z = 0.4, 2.5
 
 
 class Auto(MapEstimator):
-    """Adapts trend, correlation and noise to the readings, and needs no settings.
+    """A Gaussian process that adapts its trend, correlation and noise to the readings.
 
-    `target` is "field", free of the instrument's dropouts and noise, or "reading", what the
-    instrument would store. `transmitter_xyz_m` is the transmitter's x and y and its height
-    relative to the readings. `dropouts=False` says that dips are real and belong to the field.
+    It needs no settings, and is the default estimator.
+
+    Parameters
+    ----------
+    target : "field" or "reading"
+        What to estimate: the field, free of the instrument's dropouts and noise, or the reading
+        that the instrument would store.
+    transmitter_xyz_m : (x, y, z), optional
+        Adds path loss from there to the trend. With positions (N, 3) it is in their frame and
+        datum. With positions (N, 2), z is its height above the readings.
+    dropouts : bool
+        Whether isolated dips may be faults of the instrument. False says that they are real.
     """
 
     name = "auto"
@@ -44,10 +53,24 @@ class Auto(MapEstimator):
         std_error_db: ArrayLike | None = None,
         below: ArrayLike | None = None,
     ) -> Self:
-        """`std_error_db` is each reading's own error. `below` marks values that are upper limits.
+        """Fit the estimator to readings, and to any upper limits among them.
 
-        With known errors, scatter beyond them is fine detail of the field, and widens its
-        uncertainty. Without, it cannot be told from the instrument's noise, and counts as that.
+        Parameters
+        ----------
+        xy : array, (N, 2) or (N, 3)
+            Positions in metres. Heights must all be NaN, or form one layer, with the central 95 %
+            within 1.9 m. For several heights, use `radiosurvey.make_maps`.
+        value_db : array, (N,)
+            Levels in dB, of any reference.
+        std_error_db : float or array (N,), optional
+            Each reading's own standard error. Scatter beyond it is then fine detail of the field,
+            and widens its uncertainty. Without it, all scatter counts as the instrument's noise.
+        below : array of bool, (N,), optional
+            Marks the values that are upper limits: the level there was lower.
+
+        Returns
+        -------
+        self
         """
         if self.target not in ("field", "reading"):
             raise InputError(f'target must be "field" or "reading", not {self.target!r}.')

@@ -21,7 +21,7 @@ PATH_LOSS_SPREAD = 0.6  # Of the path-loss exponent, relative to free space.
 
 @dataclass(frozen=True)
 class Places:
-    """Arrays (..., n). Positions are centred on the data."""
+    """Positions, centred on the data, with their free-space levels. Arrays are (..., n)."""
 
     x_m: Array
     y_m: Array
@@ -35,11 +35,15 @@ class Places:
 
     @property
     def xy(self) -> Array:
+        """The positions, (..., n, 2) in metres."""
         return np.stack([self.x_m, self.y_m], axis=-1)
 
 
 def covariance(settings: Array, first: Places, second: Places) -> Array:
-    """(rows of settings, len(first), len(second)). Places may have a row for each of settings."""
+    """Compute the field's prior covariance in dB², (rows of settings, len(first), len(second)).
+
+    The places may have a row for each row of settings.
+    """
     total = _trend(settings, first, second)
     for scale in range(SCALES):
         distance = _distances(*_mapped(settings, scale, first), *_mapped(settings, scale, second))
@@ -52,7 +56,7 @@ def covariance(settings: Array, first: Places, second: Places) -> Array:
 
 
 def variance(settings: Array, places: Places) -> Array:
-    """The diagonal of `covariance`."""
+    """Compute the diagonal of `covariance`, (rows of settings, len(places)) in dB²."""
     slope = np.exp(2 * settings[:, SLOPE, None]) * (places.x_m**2 + places.y_m**2)
     scales = np.exp(2 * settings[:, AMPLITUDE]).sum(axis=1, keepdims=True)
     total: Array = _LEVEL_VARIANCE + slope + scales + (PATH_LOSS_SPREAD * places.free_space_db) ** 2
@@ -60,7 +64,7 @@ def variance(settings: Array, places: Places) -> Array:
 
 
 def gradient(settings: Array, places: Places, weights: Array) -> Array:
-    """The derivative of sum(weights * covariance) by each setting, (rows, COLUMNS)."""
+    """Differentiate sum(weights * covariance) by each setting, giving (rows, COLUMNS)."""
     result = np.empty((len(settings), COLUMNS))
     for scale in range(SCALES):
         u, v = _mapped(settings, scale, places)

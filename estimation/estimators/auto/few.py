@@ -19,6 +19,8 @@ _BATCH = 500
 
 @dataclass(frozen=True)
 class Averaged:
+    """A Gaussian process solved under several rows of settings, each with its probability."""
+
     settings: Array
     shares: Array
     places: Places
@@ -27,7 +29,7 @@ class Averaged:
     field_db: Array  # At the readings.
 
     def predict(self, places: Places, with_variance: bool) -> tuple[Array, Array]:
-        """The field's mean and variance under each row of settings."""
+        """Return the field's mean (dB) and variance (dB²), each (rows of settings, places)."""
         mean = np.empty((len(self.settings), len(places)))
         variance = covariance.variance(self.settings, places)
         for first in range(0, len(places), _BATCH):
@@ -40,7 +42,11 @@ class Averaged:
 
 
 def average(settings: Array, log_shares: Array, places: Places, readings: Readings) -> Averaged:
-    """Unlikely settings are dropped early, on a part of the readings if there are many."""
+    """Solve the Gaussian process under the likeliest rows of settings, and weigh them.
+
+    `log_shares` holds their prior log probabilities. Unlikely rows are dropped early, on a part of
+    the readings if there are many.
+    """
     screened = len(places) > _SCREENING_READINGS
     some = np.random.default_rng(0).permutation(len(places))[:_SCREENING_READINGS]
     some = some if screened else np.arange(len(places))

@@ -27,6 +27,8 @@ class Sites:
 
 @dataclass(frozen=True)
 class Posterior:
+    """The belief in the field at the readings, under each row of settings."""
+
     sites: Sites
     inverse: Array  # (rows, n, n): of the covariance plus the sites' variances
     weights: Array  # (rows, n)
@@ -35,7 +37,7 @@ class Posterior:
     update: Update
 
     def log_evidence(self) -> Array:
-        """Of each row of settings."""
+        """Return the log probability of the readings under each row of settings, (rows,)."""
         sites, spread = self.sites, self.left_out_variance + self.sites.variance
         joint = np.linalg.slogdet(self.inverse)[1] - (sites.value_db * self.weights).sum(axis=1)
         alone = np.log(spread) + (sites.value_db - self.left_out_mean) ** 2 / spread
@@ -43,13 +45,13 @@ class Posterior:
         return evidence
 
     def gradient(self, settings: Array, places: Places) -> Array:
-        """Of the evidence, by each setting."""
+        """Differentiate the log evidence by each setting, giving (rows, settings)."""
         weights = 0.5 * (self.weights[:, :, None] * self.weights[:, None, :] - self.inverse)
         return np.hstack([covariance.gradient(settings, places, weights), self.update.gradient])
 
 
 def first_sites(settings: Array, readings: Readings) -> Sites:
-    """Dropouts taken as plain noise, and a limit as a rough reading just below it."""
+    """Make the sites to start from: dropouts as plain noise, a limit as a reading below it."""
     mixture = Mixture.of(settings)
     value_db = readings.value_db + mixture.mean_loss_db - 3 * readings.below
     return Sites(value_db, readings.variance + mixture.total_variance + 25 * readings.below)
@@ -58,6 +60,10 @@ def first_sites(settings: Array, readings: Readings) -> Sites:
 def infer(
     settings: Array, places: Places, readings: Readings, sweeps: int, sites: Sites | None = None
 ) -> Posterior:
+    """Run `sweeps` rounds of expectation propagation under each row of settings.
+
+    It starts from `sites`, or else from `first_sites`.
+    """
     prior, mixture = covariance.covariance(settings, places, places), Mixture.of(settings)
     sites = sites or first_sites(settings, readings)
     diagonal = np.arange(prior.shape[-1])
@@ -78,6 +84,7 @@ def infer(
 
 
 def next_sites(posterior: Posterior) -> Sites:
+    """Update every site by one damped step of expectation propagation."""
     old, new = posterior.sites, posterior.update
     outer = 1 / posterior.left_out_variance
     precision = 1 / np.maximum(new.variance, _MIN_VARIANCE / 2) - outer

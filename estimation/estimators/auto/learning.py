@@ -32,6 +32,7 @@ class Adam:
         self._steps = 0
 
     def step(self, gradient: Array, rate: float) -> Array:
+        """Return the change in the settings for this gradient, of the same shape."""
         self._steps += 1
         self._mean = 0.7 * self._mean + 0.3 * gradient
         self._square = 0.95 * self._square + 0.05 * gradient**2
@@ -50,11 +51,12 @@ class Learned:
     reach_m: float
 
     def weights(self, xy: Array) -> Array:
+        """Return each anchor's weight at positions (M, 2) in metres, as (M, anchors)."""
         weights: Array = softmax(-0.5 * (cdist(xy, self.anchors_xy) / self.reach_m) ** 2, axis=1)
         return weights
 
     def at(self, xy: Array) -> Array:
-        """A row for each position."""
+        """Return the settings at positions (M, 2) in metres, as a row for each."""
         rows: Array = self.row + self.weights(xy) @ self.departures
         return rows
 
@@ -62,7 +64,10 @@ class Learned:
 def learn(
     candidates: Array, places: Places, readings: Readings, nodes: list[list[Array]]
 ) -> Learned:
-    """`nodes` holds compact groups of readings, by size."""
+    """Fit the settings to the readings by gradient ascent, from the likeliest candidate.
+
+    `nodes` holds compact groups of readings as indices, from the largest groups to the smallest.
+    """
     rng = np.random.default_rng(0)
     nodes = [level for level in nodes if min(map(len, level)) >= _BLOCK_READINGS]
 
@@ -111,6 +116,7 @@ def learn(
 
 
 def is_gaussian(row: Array, readings: Readings) -> bool:
+    """Say whether the noise is plain Gaussian: no dropouts in the settings, and no limits."""
     return bool(row[noise.ODDS].max() <= noise.NEVER and not readings.any_below)
 
 

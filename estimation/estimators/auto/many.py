@@ -23,6 +23,8 @@ _SAME_PLACE_M = 1e-3
 
 
 class Tiled:
+    """A Gaussian process whose settings are learned from the readings, solved tile by tile."""
+
     def __init__(self, candidates: Array, places: Places, readings: Readings) -> None:
         self._places, self._tree = places, KDTree(places.xy)
         levels = _halvings(self._tree.data)
@@ -41,7 +43,7 @@ class Tiled:
         self._first, self._sites = _pooled(self._tree.data, self._find_sites(readings))
 
     def predict(self, places: Places, with_variance: bool) -> tuple[Array, Array]:
-        """The field's mean and variance, (1, len(places))."""
+        """Return the field's mean (dB) and variance (dB²), each (1, len(places))."""
         mean, variance = np.empty((2, 1, len(places)))
         tile_of = self._tile_of[self._tree.query(places.xy)[1]]
         order = np.argsort(tile_of, kind="stable")

@@ -21,7 +21,7 @@ NEVER = -1e12  # The odds that switch a kind of dropout off.
 
 @dataclass(frozen=True)
 class Readings:
-    """Arrays (..., n)."""
+    """Values in dB with their known errors, and which are upper limits. Arrays are (..., n)."""
 
     value_db: Array  # The limit, where `below` is set.
     variance: Array  # Of each reading's own, known error.
@@ -29,6 +29,7 @@ class Readings:
 
     @cached_property
     def any_below(self) -> bool:
+        """Whether any value is an upper limit."""
         return bool(self.below.any())
 
     def __getitem__(self, index: Array | slice) -> "Readings":
@@ -37,7 +38,10 @@ class Readings:
 
 @dataclass(frozen=True)
 class Mixture:
-    """Arrays (rows, 1, kinds of reading): a good one first, then the dropouts."""
+    """The noise as a mixture of Gaussians: a good reading first, then each kind of dropout.
+
+    Arrays are (rows of settings, 1, kinds).
+    """
 
     log_share: Array
     depth_db: Array
@@ -45,6 +49,8 @@ class Mixture:
 
     @classmethod
     def of(cls, settings: Array) -> "Mixture":
+        """Read the mixture from rows of settings."""
+
         def after_good(values: Array) -> Array:
             return np.pad(values, ((0, 0), (1, 0)))[:, None]
 
@@ -57,16 +63,19 @@ class Mixture:
 
     @property
     def share(self) -> Array:
+        """The probability of each kind of reading."""
         share: Array = np.exp(self.log_share)
         return share
 
     @property
     def mean_loss_db(self) -> Array:
+        """How far a reading lies below the field on average, (rows, 1)."""
         loss: Array = (self.share * self.depth_db).sum(axis=-1)
         return loss
 
     @property
     def total_variance(self) -> Array:
+        """The variance of a reading about its mean, over all kinds: (rows, 1) in dB²."""
         second_moment = (self.share * (self.variance + self.depth_db**2)).sum(axis=-1)
         variance: Array = second_moment - self.mean_loss_db**2
         return variance
@@ -83,6 +92,10 @@ class Update:
 
 
 def update(mixture: Mixture, readings: Readings, mean: Array, variance: Array) -> Update:
+    """Update Gaussian beliefs in the field, each with the reading at its place.
+
+    `mean` (dB) and `variance` (dB²) are (rows of settings, readings).
+    """
     spread = (variance + readings.variance)[..., None] + mixture.variance
     z = ((readings.value_db - mean)[..., None] + mixture.depth_db) / np.sqrt(spread)
     log_density = -0.5 * (z * z + np.log(2 * np.pi))

@@ -21,6 +21,7 @@ def settings_row(
     scatter_db: float,
     dropouts: bool,
 ) -> Array:
+    """Make a row of settings from each scale's amplitude and length, the trend and the noise."""
     row = np.zeros(noise.COLUMNS)
     row[covariance.AMPLITUDE], row[covariance.LENGTH] = np.log(amplitude_db), np.log(length_m)
     row[covariance.SLOPE], row[noise.SCATTER] = np.log(slope_db_m), np.log(scatter_db)
@@ -39,7 +40,7 @@ def likely_slope_db_m(spread_db: float, extent_m: float) -> float:
 
 
 def candidates(spread_db: float, extent_m: float) -> tuple[Array, Array]:
-    """Rows of settings and their log probabilities.
+    """Return the rows of settings to try, and their prior log probabilities.
 
     Most come from real and simulated flights. A few are sized by the data at hand, for maps of a
     scale or roughness that those flights do not have.

@@ -30,7 +30,10 @@ class _Block(nn.Module):
 
 
 class Corrector(Network):
-    """Untrained, it changes nothing. Its shifts are bounded by `auto`'s own uncertainty."""
+    """An attention network that shifts `auto`'s estimate and rescales its uncertainty.
+
+    Untrained, it changes nothing. Its shifts are bounded by `auto`'s own uncertainty.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,7 +45,10 @@ class Corrector(Network):
         nn.init.zeros_(self.head.bias)
 
     def forward(self, point: Tensor, readings: Tensor, std_db: Tensor) -> tuple[Tensor, Tensor]:
-        """Shifts of the means, and new deviations. Each is (points, 2): field, then reading."""
+        """Return shifts of the means and new deviations, from `neighbourhood.features`.
+
+        Each is (points, 2) in dB: the field's, then a reading's.
+        """
         own = self.point(point)[:, None]
         tokens = torch.cat([own, self.reading(readings) + own], 1)
         present = nn.functional.pad(readings[..., neighbourhood.PRESENT] > 0, (1, 0), value=True)
@@ -53,7 +59,7 @@ class Corrector(Network):
         return shifts_db.cumsum(1), std_db * (_MAX_LOG_RATIO * torch.tanh(out[:, 2:])).exp()
 
     def assess(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """The loss, and the mean squared error of the readings in dB²."""
+        """Return the loss on a batch, and the mean squared error of the readings in dB²."""
         batch = {name: tensor.flatten(0, 1) for name, tensor in batch.items()}
         shift_db, std_db = self(batch["point"], batch["readings"], batch["std_db"])
         error_db = shift_db - batch["miss_db"]

@@ -18,7 +18,17 @@ if TYPE_CHECKING:
 
 
 class Autoencoder(GridEstimator):
-    """`buildings_xy` lists grid points inside buildings. The estimate there is NaN."""
+    """A narrow autoencoder that can also take a building mask and several frequencies.
+
+    Parameters
+    ----------
+    model : str or Path
+        A file from `radiosurvey train`.
+    spacing_m : float, optional
+        The spacing of the data's grid. If given, a model trained on another is refused.
+    buildings_xy : array (B, 2), optional
+        The grid points inside buildings, in metres. The estimate there is NaN.
+    """
 
     name = "autoencoder"
     training = Training(options=("spectrum", "buildings", "filters"), half_target=True)
@@ -42,10 +52,14 @@ class Autoencoder(GridEstimator):
 
     @property
     def bases(self) -> Bases | None:
+        """The spectral bases that the model was trained with, if any."""
         return self.card.recipe.design.bases
 
     def fit_spectra(self, xy: Array, levels_db: Array) -> Self:
-        """For a model with bases. `predict` then gives a column for each frequency."""
+        """Fit a model with bases to levels (N, frequencies) in dB, at positions as for `fit`.
+
+        `predict` then gives a column for each frequency.
+        """
         if not len(xy):
             raise InputError("No position has a reading at every frequency.")
         return self._fit_centred(xy, levels_db)

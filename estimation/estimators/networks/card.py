@@ -29,17 +29,20 @@ class Design(_Frozen):
 
 
 class Data(_Frozen):
+    """Names data that a model was trained or validated on."""
+
     name: str
     digest: str = ""  # Of the readings; empty for a generator.
 
     @classmethod
     def of(cls, flight: MeasurementSet) -> Self:
+        """Name a measurement set, with a digest by which its readings are recognised."""
         readings = np.column_stack([flight.xy, flight.value_db]).astype("<f4")
         return cls(name=flight.info.source, digest=hashlib.sha256(readings.data).hexdigest()[:16])
 
 
 class Recipe(_Frozen):
-    """What decides the course of training. A run resumes only under the same recipe."""
+    """Everything that decides how training goes. A run resumes only under the same recipe."""
 
     design: Design
     trained_on: tuple[Data, ...]
@@ -61,6 +64,8 @@ class Check(_Frozen):
 
 
 class Card(_Frozen):
+    """A model's recipe and learning curves, and what made it."""
+
     recipe: Recipe
     curve: tuple[Check, ...] = ()
     stopped_by: str = ""
@@ -71,9 +76,11 @@ class Card(_Frozen):
 
     @property
     def best(self) -> Check:
+        """The check with the lowest validation loss, whose weights were saved."""
         return min(self.curve, key=lambda check: check.validation_loss)
 
     def has_seen(self, flight: MeasurementSet) -> bool:
+        """Say whether the flight's readings were used to train, validate or pretrain."""
         recipe = self.recipe
         seen = (*recipe.trained_on, *recipe.validated_on, *recipe.pretrained_on)
         return Data.of(flight).digest in {data.digest for data in seen}

@@ -14,6 +14,7 @@ REDUCTION = 8  # Three poolings. The side of a picture must be a multiple of it.
 
 
 def cnn1(inputs: int) -> nn.Module:
+    """Make CNN 1, a wide autoencoder from `inputs` channels to one."""
     stack = partial(_stack, kernel=4, slope=0.2)
     up = partial(nn.Upsample, scale_factor=2)
     return nn.Sequential(
@@ -28,7 +29,10 @@ def cnn1(inputs: int) -> nn.Module:
 
 
 def autoencoder(inputs: int, outputs: int = 1, filters: int = 32) -> nn.Module:
-    """With 32 filters this is CNN 4. The code has four channels at an eighth of the size."""
+    """Make a narrow autoencoder from `inputs` channels to `outputs`; with 32 filters, CNN 4.
+
+    Its code has four channels at an eighth of the picture's size.
+    """
     stack, wide = partial(_stack, slope=0.3), (filters,) * 3
     up = partial(nn.Upsample, scale_factor=2, mode="bilinear")
     return nn.Sequential(
@@ -43,7 +47,7 @@ def autoencoder(inputs: int, outputs: int = 1, filters: int = 32) -> nn.Module:
 
 
 class UNet(nn.Module):
-    """CNN 3, and with five inputs FRADE."""
+    """A U-Net of three levels. It is CNN 3, and with five inputs FRADE."""
 
     def __init__(self, inputs: int) -> None:
         super().__init__()
@@ -54,6 +58,7 @@ class UNet(nn.Module):
         self.last = nn.Sequential(_stack(32, 8), _output(8, 1))
 
     def forward(self, picture: Tensor) -> Tensor:
+        """Turn pictures (batch, inputs, x, y) into estimates (batch, 1, x, y)."""
         skips = []
         for stage in self.down:
             skips.append(stage(picture))
@@ -73,6 +78,7 @@ class TwoUNets(nn.Module):
         self.first, self.second = UNet(inputs), UNet(inputs + 1)
 
     def forward(self, picture: Tensor) -> Tensor:
+        """Turn pictures (batch, inputs, x, y) into estimates (batch, 1, x, y)."""
         estimate: Tensor = self.second(torch.cat([picture, self.first(picture)], 1))
         return estimate
 

@@ -28,11 +28,18 @@ Window = tuple[slice, slice]
 
 
 class GridEstimator(NetworkEstimator):
-    """`model` is a file from `radiosurvey train`. If given, `spacing_m` must be the model's.
+    """A convolutional network that completes the grid of readings.
 
     An estimate is that of the nearest grid point. A large area is covered by overlapping tiles,
     which are blended. A tile with more readings than any training patch had is estimated from
     several shares of them.
+
+    Parameters
+    ----------
+    model : str or Path
+        A file from `radiosurvey train`.
+    spacing_m : float, optional
+        The spacing of the data's grid. If given, a model trained on another is refused.
     """
 
     uses, gives_std = Uses(grid=True), False

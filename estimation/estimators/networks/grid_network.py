@@ -16,10 +16,10 @@ _UNCERTAINTY_SHARE = 4  # That branch learns from one example in so many, which 
 
 
 class GridNetwork(Network):
-    """Pictures are (batch, channels, x, y).
+    """Wraps convolutional layers so that they take and give levels in dB, on a grid of any size.
 
-    `levels` has a channel for each frequency, and is NaN where nothing was observed. `buildings`
-    is 1 inside them. `helper_maps` holds FRADE's classical maps, and has no channel for the others.
+    `layers` makes them for a number of input channels. With `with_std`, a second set of them
+    estimates the uncertainty.
     """
 
     def __init__(self, design: Design, layers: Callable[[int], nn.Module], with_std: bool) -> None:
@@ -33,7 +33,12 @@ class GridNetwork(Network):
     def forward(
         self, levels: Tensor, buildings: Tensor, helper_maps: Tensor, std_count: int = 0
     ) -> tuple[Tensor, Tensor]:
-        """The maps, and the standard deviations of the first `std_count` of them."""
+        """Return the maps, and the standard deviations of the first `std_count` of them, in dB.
+
+        All are (batch, channels, x, y). `levels` has a channel for each frequency, and is NaN where
+        nothing was observed. `buildings` is 1 inside them. `helper_maps` has a channel for each
+        helper, such as FRADE's classical estimators.
+        """
         centre = levels.nanmean(dim=(1, 2, 3), keepdim=True)
         mask = levels[:, :1].isfinite().float() - buildings
         parts = [
@@ -55,7 +60,7 @@ class GridNetwork(Network):
         return centre + mean_db, std_db
 
     def assess(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """The loss, and the mean squared error in dB². A NaN in the target is not scored."""
+        """Return the loss, and the mean squared error in dB². A NaN target is not scored."""
         count = -(-len(batch["target"]) // _UNCERTAINTY_SHARE)
         mean_db, std_db = self(batch["levels"], batch["buildings"], batch["helper_maps"], count)
         scored = batch["target"].isfinite()

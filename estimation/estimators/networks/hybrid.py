@@ -21,7 +21,21 @@ _BATCH, _NETWORK_BATCH = 40_000, 500
 
 
 class Hybrid(Auto, NetworkEstimator):
-    """Takes all that `Auto` takes. `model` is a file of your own, instead of the shipped one."""
+    """`auto`, corrected by a small network. Its `fit` takes all that `auto`'s does.
+
+    Parameters
+    ----------
+    target : "field" or "reading"
+        What to estimate: the field, free of the instrument's dropouts and noise, or the reading
+        that the instrument would store.
+    transmitter_xyz_m : (x, y, z), optional
+        Adds path loss from there to the trend. With positions (N, 3) it is in their frame and
+        datum. With positions (N, 2), z is its height above the readings.
+    dropouts : bool
+        Whether isolated dips may be faults of the instrument. False says that they are real.
+    model : str or Path, optional
+        A file from `radiosurvey train hybrid`, instead of the shipped weights.
+    """
 
     name, training = "hybrid", Training(rate=3e-3)
     shipped = Path(__file__).with_name("hybrid.safetensors")
@@ -44,12 +58,13 @@ class Hybrid(Auto, NetworkEstimator):
         return Corrector()
 
     def belief(self, xy: Array) -> Belief:
-        """That of `auto` alone, less the mean of the readings."""
+        """Return the estimate of `auto` alone at positions (M, 2), less the readings' mean."""
         beliefs = self._beliefs(xy, True)
         mean_db, std_db = np.stack([beliefs[target] for target in TARGETS], axis=-1)
         return Belief(xy, mean_db, np.maximum(std_db, 1e-3))
 
     def features(self, points: Belief) -> dict[str, Array]:
+        """Gather the readings around each point, and turn them into the network's inputs."""
         near = self._tree.query(points.xy, neighbourhood.RANKS)[1]
         present = near < self._tree.n
         near = np.where(present, near, 0)

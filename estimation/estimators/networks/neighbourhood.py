@@ -20,7 +20,7 @@ _LEAST_TRAINED_BREADTH = 0.25
 
 @dataclass(frozen=True)
 class Belief:
-    """`auto` at some places. The last axis of the levels is the field, then a reading."""
+    """The estimates of `auto` at some positions. The levels' last axis is field, then reading."""
 
     xy: Array
     mean_db: Array
@@ -31,7 +31,11 @@ class Belief:
 
 
 def features(points: Belief, around: Belief, value_db: Array, present: Array) -> dict[str, Array]:
-    """`around`, `value_db` and `present` are (points, len(RANKS), ...). Levels are centred."""
+    """Compute the network's inputs: the features of each point and of the readings around it.
+
+    `around`, `value_db` and `present` describe those readings, and are (points, len(RANKS), ...).
+    Levels are in dB, less the readings' mean.
+    """
     offset = (around.xy - points.xy[:, None]) @ np.array([1, 1j])
     distance_m, count = np.abs(offset), present.sum(axis=1, keepdims=True)
     reach_m = np.sqrt((present * distance_m**2).sum(axis=1, keepdims=True) / count) + 1e-3
@@ -87,6 +91,7 @@ def trust(point: Array) -> Array:
 
 
 def mirrored(readings: Array) -> Array:
+    """Return the readings' features as in a mirror image of the area."""
     flipped = readings.copy()
     flipped[..., ACROSS] *= -1
     return flipped

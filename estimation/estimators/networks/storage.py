@@ -23,12 +23,14 @@ _WHAT = "a model (.safetensors) from `radiosurvey train`"
 
 
 def write(path: Path, card: Card, tensors: dict[str, Tensor]) -> None:
+    """Save tensors with their card, atomically."""
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION)}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     write_bytes(path, save(tensors, metadata | {"card": card.model_dump_json()}))
 
 
 def read_card(path: Path) -> Card:
+    """Read the card of a model or checkpoint, and refuse any other file."""
     require_file(path, _WHAT, _MAX_BYTES)
     with _reading(path), safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
@@ -40,6 +42,7 @@ def read_card(path: Path) -> Card:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    """Read all tensors of a model or checkpoint, by name."""
     with _reading(path):
         return load_file(path)
 
