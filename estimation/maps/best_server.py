@@ -189,7 +189,7 @@ def _best_server(
         model.layer, best_db, std_db if np.isfinite(std_db).any() else None, options
     )
     return BestServer(
-        **vars(level) | {"model": model},
+        **vars(replace(level, model=model)),
         cells=[str(model.rivals[int(n)].measurements.info.cell) for n in numbers[order]],
         server=canvas.raster(np.argsort(order)[index]),
         margin_db=canvas.raster(np.where(np.isfinite(second_db), best_db - second_db, np.nan)),

@@ -74,7 +74,7 @@ class SyntheticPatch:
     seed: int
 
     def task(self, metric: str, observations: int) -> Task:
-        """Observe some grid points with noise, and score the whole true map, whatever the metric."""
+        """Observe some grid points with noise. Whatever the metric, the whole map is scored."""
         rng = np.random.default_rng(self.seed)
         seen = rng.permutation(len(self.truth_db)) < observations
         value_db = rng.normal(self.truth_db, gudmundson.NOISE_DB)
