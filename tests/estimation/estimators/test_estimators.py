@@ -10,14 +10,22 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import radiosurvey
 
-NAMES = ["auto", "knn", "kriging", "krr", "multikernel", "hybrid"]
 RNG = np.random.default_rng(0)
 XY, POINTS = RNG.uniform(0, 30, (700, 2)), RNG.uniform(0, 30, (40, 2))
 VALUES = -60 + 5 * np.sin(XY[:, 0] / 5) + 0.3 * XY[:, 1] + RNG.normal(0, 0.5, 700)
 
 
+@pytest.fixture(params=["auto", "knn", "kriging", "krr", "multikernel"])
+def name(request):
+    return request.param
+
+
+@pytest.fixture
+def adaptive():
+    return "auto"
+
+
 @pytest.mark.parametrize("count", [30, 700])
-@pytest.mark.parametrize("name", NAMES)
 def test_neither_the_db_reference_nor_the_origin_matters(name, count):
     model = radiosurvey.estimator(name)
     plain = clone(model).fit(XY[:count], VALUES[:count]).predict(POINTS)
@@ -26,12 +34,10 @@ def test_neither_the_db_reference_nor_the_origin_matters(name, count):
     assert shifted == pytest.approx(plain + 100, abs=1e-3)
 
 
-@pytest.mark.parametrize("name", NAMES)
 def test_scikit_learn_can_use_it(name):
     assert cross_val_score(radiosurvey.estimator(name), XY[:300], VALUES[:300], cv=3).min() > 0.85
 
 
-@pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize(
     ("xy", "value_db"),
     [
@@ -55,18 +61,16 @@ def test_awkward_readings_give_sane_values(name, xy, value_db):
 
 @pytest.mark.parametrize("count", [60, 600])
 @pytest.mark.parametrize(("wander_m", "within_db"), [(0, 0.2), (1e-6, 0.2), (0.1, 3)])
-@pytest.mark.parametrize("name", ["auto", "hybrid"])
-def test_a_hover_gives_its_level_to_the_surroundings(name, wander_m, within_db, count):
+def test_a_hover_gives_its_level_to_the_surroundings(adaptive, wander_m, within_db, count):
     """The level drifts by 4 dB as the vehicle does, which is no slope to follow for metres."""
     rng, time = np.random.default_rng(0), np.linspace(-0.5, 0.5, count)
     value_db = -60 + 4 * time + rng.normal(0, 0.5, count)
-    model = radiosurvey.estimator(name).fit(wander_m * np.outer(time, [1, 0]), value_db)
+    model = radiosurvey.estimator(adaptive).fit(wander_m * np.outer(time, [1, 0]), value_db)
     mean_db, std_db = model.predict([[2, 0], [-2, 0], [0, 2], [10, 0], [-7, -7]], return_std=True)
     assert mean_db == pytest.approx(-60, abs=within_db)
     assert np.all((std_db > 0.5) & (std_db < 25))
 
 
-@pytest.mark.parametrize("name", NAMES)
 def test_bad_input_is_named(name):
     model = radiosurvey.estimator(name)
     for xy, value_db, message in [
@@ -77,6 +81,36 @@ def test_bad_input_is_named(name):
     ]:
         with pytest.raises(radiosurvey.InputError, match=message):
             model.fit(xy, value_db)
+
+
+def test_one_layer_of_heights_is_taken_and_no_other_height_is_ignored(name):
+    def fitted(z_m):
+        return radiosurvey.estimator(name).fit(np.insert(XY[:50], 2, z_m, axis=1), VALUES[:50])
+
+    flat = radiosurvey.estimator(name).fit(XY[:50], VALUES[:50])
+    layer, unknown = fitted(np.linspace(9.1, 10.9, 50)), fitted(np.nan)
+    for model, z_m in ((layer, 10.5), (unknown, np.nan)):
+        for points in (POINTS, np.insert(POINTS, 2, z_m, axis=1)):
+            assert model.predict(points) == pytest.approx(flat.predict(POINTS))
+    for model, z_m in ((layer, 12.5), (layer, 7.5), (flat, 10), (unknown, 10)):
+        with pytest.raises(radiosurvey.InputError, match=r"radiosurvey\.make_maps"):
+            model.predict([[0, 0, np.nan], [0, 0, z_m]])
+    for z_m in (
+        np.linspace(9, 11.1, 50),
+        np.repeat([10, 60], [45, 5]),
+        np.repeat([10, np.nan], 25),
+    ):
+        with pytest.raises(radiosurvey.InputError, match=r"radiosurvey\.make_maps"):
+            fitted(z_m)
+
+
+def test_with_heights_the_transmitter_is_in_their_datum(adaptive):
+    truth_db = -10 * np.log10(np.square(XY - [8, 15]).sum(axis=1) + 6**2)
+    model = radiosurvey.estimator(adaptive, transmitter_xyz_m=(8, 15, 104))
+    model.fit(np.insert(XY[:8], 2, 110, axis=1), truth_db[:8])
+    assert np.std(model.predict(XY) - truth_db) < 0.15 * truth_db.std()
+    with pytest.raises(radiosurvey.InputError, match="heights are NaN"):
+        model.fit(np.insert(XY[:8], 2, np.nan, axis=1), truth_db[:8])
 
 
 def test_knn_matches_scikit_learn():

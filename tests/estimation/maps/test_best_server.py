@@ -17,7 +17,7 @@ def cell(name, xy, value_db, height_m=7.0, frame=FRAME):
 
 
 def winner(best, x_m, y_m):
-    return best.cells[int(best.level.sample(best.server, np.array([x_m, y_m])))]
+    return best.cells[int(best.sample(best.server, np.array([x_m, y_m])))]
 
 
 def test_the_strongest_cell_that_was_heard_nearby_wins():
@@ -35,7 +35,22 @@ def test_the_strongest_cell_that_was_heard_nearby_wins():
     assert best.share("lte-west") == pytest.approx(0.5, abs=0.03) and not best.share(
         "nr-everywhere"
     )
-    assert best.level.sample(best.margin_db, np.array([8.0, 8])) == pytest.approx(12, abs=1)
+    assert best.sample(best.margin_db, np.array([8.0, 8])) == pytest.approx(12, abs=1)
+
+
+def test_it_predicts_and_converts_like_any_map():
+    sets = [cell("west", XY, -80 - XY[:, 0] / 2), cell("east", XY, -102 + XY[:, 0] / 2)]
+    (best,) = map_cells(sets, KRIGING)[1]
+    assert best.predict([[8, 8, 7], [36, 8, 7]]) == pytest.approx([-84, -84], abs=0.1)
+    both = best.predict(best.points, return_std=True)
+    np.testing.assert_allclose(both, [best.value_db.ravel(), best.std_db.ravel()])
+    pixel = best.to_xarray().sel(x=36, y=8, method="nearest")
+    assert (pixel.cell, pixel.server) == ("east", 1)
+    assert pixel.margin_db.item() == pytest.approx(14, abs=0.7)
+    table = best.to_dataframe()
+    assert set(table.cell[table.x_m < 21]) == {"west"} and set(table.cell[table.x_m > 23]) == {
+        "east"
+    }
 
 
 def test_each_height_has_its_own_best_server():

@@ -2,8 +2,10 @@ import zipfile
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 import rasterio
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 from pyproj import Geod, Transformer
 
@@ -74,6 +76,45 @@ def test_a_dead_stretch_is_not_mapped():
     )
     (radio_map,) = mapped(XY, value_db)
     assert radio_map.x_m.max() < 12 and np.nanmin(radio_map.value_db) > -72
+
+
+@pytest.fixture(scope="module")
+def with_gap():
+    xy = XY[(XY[:, 0] < 6) | (XY[:, 0] > 17)][::3]
+    return mapped(xy, slope(xy), frame=LocalFrame(58.3, 8.5, 90), unit="dBm")[0]
+
+
+def test_a_map_predicts_its_own_numbers_at_its_own_height(with_gap):
+    both = with_gap.predict(with_gap.points, return_std=True)
+    np.testing.assert_allclose(both, [with_gap.value_db.ravel(), with_gap.std_db.ravel()])
+    found_db = with_gap.predict([[2.1, 9.9, 7.2], [11.5, 10, 7], [-50, 0, 7]])
+    assert found_db == pytest.approx([-61.29, np.nan, np.nan], abs=0.02, nan_ok=True)
+    with pytest.raises(InputError, match="make_maps"):
+        with_gap.predict([[2, 10, 12]])
+
+
+def test_a_map_converts_with_units_and_places(with_gap, tmp_path):
+    dataset = with_gap.to_xarray()
+    pixel = dataset.sel(x=20, y=4, method="nearest")  # x runs south, and y east.
+    assert pixel.value_db.item() == pytest.approx(-45.2, abs=0.3) and pixel.probability > 0.99
+    assert pixel.latitude.item() == pytest.approx(58.3 - 20 / 111_380, abs=3e-6)
+    assert pixel.longitude.item() == pytest.approx(8.5 + 4 / 58_640, abs=5e-6)
+    units = {name: raster.units for name, raster in dataset.items()}
+    assert units == {"value_db": "dBm", "std_db": "dB", "probability": "1"}
+    assert dataset.value_db.dims == ("y", "x") and "spatial_ref" in dataset.coords
+    write_map_csv(tmp_path / "m.csv", with_gap)
+    pd.testing.assert_frame_equal(
+        with_gap.to_dataframe(), pd.read_csv(tmp_path / "m.csv"), atol=6e-4
+    )
+
+
+def test_a_map_draws_itself_the_right_way_up(with_gap):
+    ax = Figure().subplots()
+    assert with_gap.plot(ax) is ax
+    (image,) = ax.images
+    assert ax.get_ylim() == pytest.approx((-0.6, 24.6)) and image.origin == "lower"
+    assert image.get_array()[0, -1] == pytest.approx(slope(np.array([23.2, -0.4])), abs=0.3)
+    assert (ax.get_xlabel(), image.colorbar.ax.get_ylabel()) == ("x (m)", "Level (dBm)")
 
 
 def test_one_position_is_no_map():

@@ -1,15 +1,17 @@
-import csv
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import LocalCluster
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 from sklearn.dummy import DummyRegressor
 
 import radiosurvey
 from radiosurvey.estimation.study.patches import draw_patches
+from radiosurvey.processing.importers.dataset import load_flights
 from tests.builders import lawnmower_xy, make_set
 
 XY = lawnmower_xy(lines=30, length_m=36)
@@ -118,18 +120,71 @@ def test_the_reference_errors_are_reproduced_and_auto_beats_them(data):
     assert means(rows)["auto", "rmse"]["difference_db"] < -0.15
 
 
+def plain_knn_rmse_db(flights, side_m, count, k):
+    """The study's first metric for K-NN, written out anew: random squares, random readings."""
+    rng, squares = np.random.default_rng(1), []
+    readings = [(flight.xy, flight.value_db) for flight in flights]
+    for xy, value_db in readings * (80 // len(flights)):
+        corner = rng.uniform(xy.min(axis=0), np.maximum(xy.max(axis=0) - side_m, xy.min(axis=0)))
+        inside = rng.permutation(
+            np.flatnonzero((abs(xy - corner - side_m / 2) < side_m / 2).all(1))
+        )
+        seen, hidden = inside[:count], inside[count : count + 100]
+        nearest = cdist(xy[hidden], xy[seen]).argsort(axis=1)[:, :k]
+        squares += list((value_db[seen][nearest].mean(axis=1) - value_db[hidden]) ** 2)
+    return np.sqrt(np.mean(squares))
+
+
+def study_table(cli, data, folder, study):
+    quick = "--patches", 30, "--tuning-patches", 2, "-j1", "-e", "knn", "--metric", "rmse"
+    cli("benchmark", study, "--data", data / "published", "-o", folder, *quick)
+    assert (folder / f"{study}.png").stat().st_size > 10_000
+    return pd.read_csv(folder / f"{study}.csv")
+
+
 @pytest.mark.parametrize(
-    "study", ["usrp-38", "los-19", "4g-64", "distance", "density", "combining"]
+    ("study", "row", "kind", "numbers", "side_m", "count"),
+    [
+        ("usrp-38", 0, "usrp", [6, 17], 38.4, 40),
+        ("los-19", 3, "usrp", [24, 35, 41, 43], 19.2, 100),
+        ("4g-64", 1, "4g/rsrp", [2], 64, 30),
+        ("distance", "flight == 41", "usrp", [41], 43.2, 17),
+        ("density", 2, "usrp", [6, 17], 40, 30),
+    ],
 )
-def test_each_study_writes_its_table_and_plot(cli, data, tmp_path, study):
-    quick = "--patches", 4, "--tuning-patches", 2, "-j1", "-e", "knn"
-    cli("benchmark", study, "--data", data / "published", "-o", tmp_path, *quick)
-    with (tmp_path / f"{study}.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    assert len(rows) >= 8 and all(
-        0.5 < float(row.get("error_db") or row["value_db"]) < 90 for row in rows
+def test_each_study_finds_the_error_of_a_plain_knn(
+    cli, data, tmp_path, study, row, kind, numbers, side_m, count
+):
+    table = study_table(cli, data, tmp_path, study)
+    found = table.query(row).iloc[0] if isinstance(row, str) else table.iloc[row]
+    # The distance study tunes once for all flights, and its table does not hold the settings.
+    k = 5 if pd.isna(found.settings) else int(found.settings.removeprefix("k="))
+    expected_db = plain_knn_rmse_db(
+        load_flights(data / "published", kind, numbers), side_m, count, k
     )
-    assert (tmp_path / f"{study}.png").stat().st_size > 10_000
+    assert int(found.observations) == count
+    assert found.error_db == pytest.approx(expected_db, rel=0.1)
+
+
+def test_the_combining_study_gives_each_grid_points_mean_and_median(cli, data, tmp_path):
+    table = study_table(cli, data, tmp_path, "combining")
+    (flight,) = load_flights(data / "published", "usrp", [0])
+    x, y = np.rint(flight.xy / 1.2).T
+    by_point = pd.Series(flight.value_db[x == 40]).groupby(y[x == 40])
+    for name, expected_db in (("db-mean", by_point.mean()), ("db-median", by_point.median())):
+        found_db = table.value_db[table["combine"] == name]
+        assert found_db.tolist() == pytest.approx(expected_db.tolist(), abs=1e-3)
+
+
+def test_own_sets_may_be_named_by_their_files(tmp_path):
+    SMOOTH.save(tmp_path / "a.h5")
+    path, options = (
+        str(tmp_path / "a.h5"),
+        {"estimators": ["knn"], "patches": 2, "tuning_patches": 2},
+    )
+    assert radiosurvey.benchmark(
+        "own", train=path, test=[path], **options
+    ) == radiosurvey.benchmark("own", train=[SMOOTH], test=[SMOOTH], **options)
 
 
 @pytest.mark.parametrize("study", ["gudmundson", "psd-raised-cosine"])

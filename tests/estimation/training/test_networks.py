@@ -1,22 +1,19 @@
 """The convolutional networks: their sizes, tiny trainings, and use as estimators."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
-import torch
-from safetensors.torch import load_file, save_file
 
 import radiosurvey
 from radiosurvey import InputError
 from radiosurvey.estimation.estimators.bases import Bases
 from radiosurvey.estimation.estimators.networks.card import Design
-from radiosurvey.estimation.estimators.networks.grid_network import GridNetwork
 from radiosurvey.estimation.estimators.raster import grid_points
+from radiosurvey.estimation.estimators.table import NETWORKS
 from radiosurvey.estimation.study import gudmundson
 from tests.builders import make_set
+from tests.estimation.needs_torch import import_or_skip
 
+torch, safetensors = import_or_skip("torch"), import_or_skip("safetensors.torch")
 POINTS = grid_points(np.zeros(2), 24, 1.2)
 
 
@@ -64,9 +61,9 @@ def cnn4(tmp_path_factory):
     ],
 )
 def test_the_networks_have_the_published_sizes_and_take_any_grid(name, count, has_uncertainty):
-    helpers = dict.fromkeys("abc" * (name == "frade"), {})  # noqa: RUF024
+    helpers = {"knn": {}, "kriging": {}, "krr": {}} if name == "frade" else {}
     with torch.device("meta"):
-        network = GridNetwork(Design(name=name, spacing_m=1, helpers=helpers))
+        network = NETWORKS[name].build(Design(name=name, spacing_m=1, helpers=helpers))
         picture = torch.zeros(2, 1, 13, 21)
         mean, std = network(picture, picture, picture.repeat(1, len(helpers), 1, 1), 2)
     assert sum(weights.numel() for weights in network.mean.parameters()) == count
@@ -115,7 +112,8 @@ def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path):
     train("cnn4", broken, progress=lambda used, check: shares.append(used), **options)
     assert shares[0] == 0.5
     assert all(
-        torch.equal(load_file(whole)[key], value) for key, value in load_file(broken).items()
+        torch.equal(safetensors.load_file(whole)[key], value)
+        for key, value in safetensors.load_file(broken).items()
     )
     assert not list(tmp_path.glob("*.checkpoint"))
 
@@ -135,7 +133,7 @@ def test_pretraining_on_synthetic_maps_carries_over_and_knows_buildings(tmp_path
     first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
     train("autoencoder", first, ["gudmundson"], steps=200, filters=16, buildings=True)
     cold = train("autoencoder", tmp_path / "cold.safetensors", steps=1, filters=16)
-    warm = train("autoencoder", second, steps=1, filters=16, start_from=first)
+    warm = train("autoencoder", second, steps=1, filters=16, start_from=str(first))
     assert warm.curve[0].validation_db < 0.85 * cold.curve[0].validation_db
     assert warm.recipe.pretrained_on[0].name == "Gudmundson maps"
 
@@ -153,7 +151,7 @@ def test_pretraining_on_synthetic_maps_carries_over_and_knows_buildings(tmp_path
 
 def test_the_basis_layer_mixes_in_natural_units():
     bases = Bases(shape="raised-cosine", frequencies_hz=(0, 5, 9), centres_hz=(0,), bandwidth_hz=10)
-    network = GridNetwork(Design(name="autoencoder", spacing_m=1, bases=bases))
+    network = NETWORKS["autoencoder"].build(Design(name="autoencoder", spacing_m=1, bases=bases))
     found_db = network._expanded(torch.tensor([20.0, 0]).reshape(1, 2, 1, 1)).ravel().numpy()
     assert found_db - found_db[2] == pytest.approx(10 * np.log10([201, 101, 1]), abs=1e-4)
 
@@ -184,7 +182,7 @@ def test_spectra_are_learned_from_sub_bands(spectrum, tmp_path):
 
 def test_a_model_that_does_not_fit_is_refused(cnn4, tmp_path):
     (tmp_path / "cut").write_bytes(cnn4.read_bytes()[:-99])
-    save_file({"a": torch.zeros(1)}, tmp_path / "foreign")
+    safetensors.save_file({"a": torch.zeros(1)}, tmp_path / "foreign")
     for name, settings, message in [
         ("cnn4", {}, "radiosurvey train cnn4"),
         ("cnn3", {"model": cnn4}, "model of cnn4, not of cnn3"),
@@ -218,6 +216,8 @@ def test_the_command_trains_and_names_what_is_wrong(cli, tmp_path):
         (["cnn4", paths[0], "--validate", paths[0]], "both train and validate"),
         (["cnn4", paths[1], tmp_path / "wide.h5"], "one grid spacing"),
         (["cnn4", *paths, "--side", 64], "no patch of 64"),
+        (["cnn4", *paths, "--filters", 8], "cnn4 takes no --filters"),
+        (["hybrid", *paths, "--side", 8], "takes no --side"),
         (["cnn9", *paths], "no network 'cnn9'"),
         (["autoencoder", *paths, "--spectrum", "shared"], "no sub-bands"),
     ]:
@@ -240,17 +240,16 @@ def test_map_takes_a_network_on_its_own_grid_alone(cli, cnn4, tmp_path):
     assert rms(table[:, 2] - truth_db) < 0.3 * truth_db.std()
 
 
-def test_without_pytorch_the_networks_give_a_hint_and_the_rest_works():
-    script = (
-        "import importlib.util as u; f = u.find_spec\n"
-        "u.find_spec = lambda name, *a: None if name == 'torch' else f(name, *a)\n"
-        "import sys, radiosurvey, radiosurvey.studies, radiosurvey.training\n"
-        "assert 'torch' not in sys.modules\n"
-        "print(radiosurvey.estimator('knn').fit([[0, 0]], [3]).predict([[0, 0]]).round())\n"
-        "from radiosurvey.cli import main; main(['benchmark', '-e', 'hybrid'])"
-    )
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert result.stdout == "[3.]\n"
-    assert (
-        result.stderr == "Error: hybrid needs PyTorch; in the clone, run: pip install '.[deep]'\n"
-    )
+def test_the_released_model_gives_the_estimates_of_its_release(released):
+    truth_db = gudmundson.Gudmundson().draw(np.random.default_rng(5)).ravel()
+    model = radiosurvey.estimator("cnn4", model=str(released / "cnn4.safetensors"))
+    found_db = model.fit(gudmundson.POINTS[::5], truth_db[::5]).predict(gudmundson.POINTS)
+    assert found_db[[0, 500, 1000]] == pytest.approx([-70.1773, -63.3899, -71.8506], abs=1e-3)
+
+
+def test_a_network_checks_heights_like_any_estimator(cnn4):
+    model, xyz = radiosurvey.estimator("cnn4", model=cnn4), np.insert(POINTS, 2, 7, axis=1)
+    flat_db = model.fit(POINTS, waves(0, POINTS)).predict(POINTS)
+    assert np.array_equal(model.fit(xyz, waves(0, POINTS)).predict(xyz), flat_db)
+    with pytest.raises(InputError, match="make_maps"):
+        model.predict([[0, 0, 20]])

@@ -1,18 +1,41 @@
 import numpy as np
+import pytest
 
 import radiosurvey
 from benchmarks.flights import simulated
-from radiosurvey.estimation.estimators.networks import hybrid_examples
-from radiosurvey.estimation.estimators.networks.hybrid import SHIPPED
+from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
 from radiosurvey.estimation.estimators.raster import grid_points
 from radiosurvey.estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
+from radiosurvey.estimation.training import hybrid_examples
 from radiosurvey.processing.importers.dataset import load_flights
 from tests.builders import make_set
+from tests.estimation.estimators.test_estimators import (  # noqa: F401 (they run here on hybrid)
+    test_a_hover_gives_its_level_to_the_surroundings,
+    test_awkward_readings_give_sane_values,
+    test_bad_input_is_named,
+    test_neither_the_db_reference_nor_the_origin_matters,
+    test_one_layer_of_heights_is_taken_and_no_other_height_is_ignored,
+    test_scikit_learn_can_use_it,
+    test_with_heights_the_transmitter_is_in_their_datum,
+)
+from tests.estimation.needs_torch import import_or_skip
+
+import_or_skip("safetensors.torch")
+
+
+@pytest.fixture
+def name():
+    return "hybrid"
+
+
+@pytest.fixture
+def adaptive():
+    return "hybrid"
 
 
 def test_the_shipped_weights_are_small_credited_and_saw_no_test_flight(data):
     card = radiosurvey.estimator("hybrid").card
-    assert SHIPPED.stat().st_size < 2e6
+    assert Hybrid.shipped.stat().st_size < 2e6
     assert card.command.startswith("radiosurvey train hybrid") and "Shrestha" in card.credit
     for scenario in (SHADOWING, LINE_OF_SIGHT, CELLULAR):
         flights = load_flights(
