@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from radiosurvey.api.planning import firmware as firmware
     from radiosurvey.api.planning import init as init
     from radiosurvey.api.planning import plan as plan
+    from radiosurvey.api.published import dataset as dataset
     from radiosurvey.api.studies import benchmark as benchmark
     from radiosurvey.api.tables import export as export
     from radiosurvey.api.tables import import_log as import_log
@@ -45,6 +46,7 @@ _HOMES = {
     "firmware": "api.planning",
     "init": "api.planning",
     "plan": "api.planning",
+    "dataset": "api.published",
     "benchmark": "api.studies",
     "export": "api.tables",
     "import_log": "api.tables",

@@ -9,7 +9,7 @@ import math
 import time
 from enum import IntEnum, auto
 from pathlib import Path
-from typing import Literal, Self
+from typing import IO, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel

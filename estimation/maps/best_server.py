@@ -116,7 +116,7 @@ def _in_one_frame(sets: Sequence[MeasurementSet]) -> list[MeasurementSet]:
             raise InputError(f"{first.title} and {info.title} differ in unit or georeference.")
         if info.frame and first.frame and info.frame != first.frame:
             x_m, y_m = first.frame.to_xy(*info.frame.to_wgs84(part.all_xy)).T
-            about = {"frame": first.frame, "survey": None}
+            about = {"frame": first.frame, "survey": None, "route": None}
             part = MeasurementSet(
                 part.rows | {"x_m": x_m, "y_m": y_m}, info.model_copy(update=about)
             )
@@ -130,8 +130,8 @@ def _together(sets: Sequence[MeasurementSet]) -> MeasurementSet:
     rows = {name: np.concatenate([part.rows[name][part.kept] for part in sets]) for name in names}
     rows["rival"] = np.repeat(np.arange(len(sets)), [part.kept.sum() for part in sets])
     one_survey = all(part.info.survey == sets[0].info.survey for part in sets)
-    about = {"cell": None, "survey": sets[0].info.survey if one_survey else None}
-    return MeasurementSet(rows, sets[0].info.model_copy(update=about))
+    together = MeasurementSet(rows, sets[0].info).with_info(cell=None)
+    return together if one_survey else together.with_info(survey=None, route=None)
 
 
 @dataclass(frozen=True)

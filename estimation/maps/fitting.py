@@ -11,6 +11,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.base import on_grid
 from radiosurvey.estimation.estimators.grid import quantize
 from radiosurvey.estimation.estimators.table import DEFAULT, estimator
+from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.anomalies import dips_and_peaks
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -50,7 +51,7 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
     Every row must be a usable reading or a valid limit. The rows count as one height.
     """
     rows, info, model = measurements.rows, measurements.info, options.build(spacing_m)
-    uses, verified = model.uses, "std_error_db" in rows
+    uses, verified = model.uses, origin_of(measurements).verified
     height_m = np.median(rows["z_m"])
     if uses.transmitter and info.transmitter_xyz_m and np.isfinite(height_m):
         x_m, y_m, z_m = info.transmitter_xyz_m
@@ -61,7 +62,7 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
     with_limits = uses.limits and verified
     data = measurements if with_limits else measurements.select(measurements.kept)
     xy, value_db, below = data.all_xy, data.rows["value_db"], data.below_limit
-    if with_limits:
+    if below.any():
         value_db = np.where(below, rows["limit_db"], value_db)
     error_db = data.rows["std_error_db"] if verified else np.zeros(len(xy))
     if options.combine or not uses.every_reading:
@@ -97,8 +98,8 @@ def every_third_line(measurements: MeasurementSet, spacing_m: float) -> Array:
 
     Without line numbers, lines are strips `spacing_m` wide along the direction mostly flown.
     """
-    if "line" in measurements.rows:
-        index = measurements.rows["line"] - 1
+    if route := measurements.info.route:
+        index = route.pass_numbers(measurements.rows["x_m"], measurements.rows["line"]) - 1
     else:
         xy = measurements.all_xy
         index = np.rint(xy[:, np.abs(np.diff(xy, axis=0)).sum(axis=0).argmin()] / spacing_m)

@@ -13,6 +13,8 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point
 from radiosurvey.estimation.estimators.heights import Layer
 from radiosurvey.estimation.maps.fitting import HeldOut, MapOptions, fit_set, held_out, predict
+from radiosurvey.processing.importers.origins import ROAD_REACH_M
+from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 if TYPE_CHECKING:
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
 
 _MAX_PIXELS_A_SIDE = 200
 _REACH = 2.5  # In distances between neighbouring grid points that have data.
-_ROAD_REACH_M = 50.0
 _LAYER_GAP_M, _LAYER_DEPTH_M, _LAYER_SHARE = 1.5, 2.5, 0.05
 
 
@@ -285,11 +286,7 @@ class Canvas:
         weak = np.bincount(index, measurements.below_limit) >= np.bincount(index) / 2
         tree = KDTree(visited)
         reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
-        if (survey := info.survey) and survey.modem:  # Where a cell was not listed, it was weak.
-            step_m = 0 if survey.hold_s else survey.flight.speed_m_s / survey.slots_per_s
-            reach_m = 0.75 * max(spacing_m, survey.area.line_spacing_m, 1.5 * step_m)
-        elif info.metric and not info.grid_spacing_m:  # A drive test says little beside its road.
-            reach_m = min(reach_m, max(1.25 * spacing_m, _ROAD_REACH_M))
+        reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
         distance_m, nearest = tree.query(_points(x_m, y_m))
         near = distance_m <= max(reach_m, pixel_m)
         return cls(spacing_m, x_m, y_m, near, near & ~weak[nearest])
@@ -325,7 +322,7 @@ class Canvas:
 
 def usable_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
     """Split the readings and limits that a map may rest on by height, lowest first."""
-    usable = (measurements.kept | measurements.below_limit) & ~beacon_lost(measurements)
+    usable = measurements.kept | measurements.below_limit
     if not (usable & measurements.kept).any():
         raise InputError(
             f"{measurements.info.source} has no usable reading; `radiosurvey inspect` says why."
@@ -355,20 +352,16 @@ def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:
         raise InputError(f"The beacon is below the detection limit all over {info.source}.")
     model = fit_set(measurements, options, canvas.spacing_m)
     levels = predict(model, canvas.points[canvas.shown])
-    scored = measurements
-    if info.survey and info.survey.hold_s:  # Its lines are short, so hide whole columns instead.
-        column = np.rint(measurements.rows["x_m"] / info.survey.area.line_spacing_m)
-        scored = MeasurementSet(measurements.rows | {"line": column + 1}, info)
-    error = held_out(scored, options, canvas.spacing_m)
+    error = held_out(measurements, options, canvas.spacing_m)
     return replace(canvas.radio_map(measurements, *levels, options), held_out=error, model=model)
 
 
 def height_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
     """Split by height where the rows lie in distinct, thin layers."""
-    z_m, survey = measurements.rows["z_m"], measurements.info.survey
+    z_m, info = measurements.rows["z_m"], measurements.info
     masks = [np.ones(len(z_m), bool)]
-    if survey:
-        heights_m = np.sort(survey.flight.height_m) - survey.antenna_offset_m[2]
+    if info.survey and info.route:
+        heights_m = info.route.heights_m - info.survey.receiver.antenna_offset_m[2]
         layer = np.abs(z_m[:, None] - heights_m).argmin(axis=1)
         masks = [layer == n for n in range(len(heights_m))]
     else:
@@ -386,7 +379,7 @@ def _natural_spacing_m(xy: Array) -> float:
     spacing_m = np.sqrt(width_m * length_m / len(places))
     if len(places) > 2:  # A single road fills little of its bounding box.
         step_m = np.percentile(KDTree(places).query(places, k=2)[0][:, 1], 75)
-        spacing_m = min(spacing_m, max(step_m, _ROAD_REACH_M))
+        spacing_m = min(spacing_m, max(step_m, ROAD_REACH_M))
     return float(f"{max(spacing_m, max(width_m, length_m) / _MAX_PIXELS_A_SIDE, 0.1):.2g}")
 
 

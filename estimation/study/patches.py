@@ -132,8 +132,8 @@ def draw_patches(
 
 
 def live_readings(flight: MeasurementSet) -> MeasurementSet:
-    """Select the usable readings, without any stretch where the beacon was off."""
-    live = flight.select(flight.kept & ~beacon_lost(flight))
+    """Select the usable readings, or refuse a flight that has none."""
+    live = flight.select(flight.kept)
     if not len(live.xy):
         raise InputError(f"{flight.info.source} has no usable reading.")
     return live

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.findings import Finding, finding, grade
-from radiosurvey.acquisition.flight.sortie import Status
+from radiosurvey.acquisition.core.findings import Finding, Status, finding, grade
 from radiosurvey.processing.quality import anomalies
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet

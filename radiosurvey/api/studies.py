@@ -17,8 +17,9 @@ from radiosurvey.estimation.study.patches import METRICS, Source
 from radiosurvey.figures.pictures import png
 from radiosurvey.figures.study_plots import study_figure
 from radiosurvey.processing.batch.workers import executor
-from radiosurvey.processing.sets.measurement_set import MeasurementSet, load
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.tables import write_csv
+from radiosurvey.processing.stored.hdf5 import load
 
 OWN = "own"
 _MAX_PATCHES = 100_000

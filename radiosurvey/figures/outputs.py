@@ -5,7 +5,6 @@ from pathlib import Path
 
 from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes, write_text
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
-from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures import plots

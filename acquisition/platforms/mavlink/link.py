@@ -23,7 +23,7 @@ _SET_MESSAGE_INTERVAL = 511
 _AUTOPILOT_COMPONENT = 1
 _HEARTBEAT, _TIMESYNC = 0, 111
 _ERROR, _NOTICE = 3, 5  # QGroundControl raises a banner for an error, and only speaks a notice.
-_TURNS_PER_S, _TURNS_PER_PING = 10, 5
+_TURNS_PER_S, _TURNS_PER_PING = 10, 2
 _RECENT_MESSAGES = 400  # About five seconds of them.
 _STALE_S = 3.0
 
