@@ -24,6 +24,7 @@ from radiosurvey.sim.faults import Fault
 STEP_S = 0.005
 AIR_SAMPLES = 2**23  # The transmitted samples are kept for 1.7 s at 5 MS/s.
 MODEM_PORT = "modem"  # In the folder: a link to the pseudo-terminal.
+TRUTH = "truth.jsonl"
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
 _HOLD_WALL_S = 2.0

@@ -27,4 +27,6 @@ DRIVERS: dict[str, Callable[[Bench], object]] = {"uhd": uhd_module}
 # By the name of the survey's receiver.
 STEPPED: dict[str, Callable[[Bench], SteppedDevice]] = {"modem": SimulatedModem}
 # By the name of the survey's measure: what the user would run on the ground.
-TRANSMITTERS: dict[str, Callable[[Hardware, Survey, threading.Event], None]] = {"beacon": transmit}
+TRANSMITTERS: dict[str, Callable[[Hardware, Survey, threading.Event], object]] = {
+    "beacon": transmit
+}

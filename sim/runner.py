@@ -10,10 +10,9 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from radiosurvey.acquisition.core.hardware import Hardware
-from radiosurvey.sim.bench import STEP_S, Bench, Setup, Slot
+from radiosurvey.sim.bench import STEP_S, TRUTH, Bench, Setup, Slot
 from radiosurvey.sim.hardware import SimulatedHardware
 from radiosurvey.sim.kinds import STEPPED, SteppedDevice
-from radiosurvey.sim.truth import TRUTH
 from radiosurvey.sim.vehicles.events import Events
 from radiosurvey.sim.vehicles.link import Link, free_port
 from radiosurvey.sim.vehicles.px4 import Px4

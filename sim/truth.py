@@ -11,14 +11,11 @@ from radiosurvey.acquisition.beacon.waveform import frame
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.acquisition.survey.settings import Survey
-from radiosurvey.sim.bench import Bench
-from radiosurvey.sim.radios.channel import Burst, link_gain_db
-from radiosurvey.sim.radios.tuner import Tuner
+from radiosurvey.sim.bench import TRUTH
+from radiosurvey.sim.radios.channel import link_gain_db
 from radiosurvey.sim.world.beacon import World
 from radiosurvey.sim.world.cells import STATIONS, Network
 from radiosurvey.sim.world.earth import Field
-
-TRUTH = "truth.jsonl"
 
 
 @dataclass(frozen=True)
@@ -30,26 +27,6 @@ class BlockTruth:
     height_m: Array
     power_dbfs: Array
     snr_db: Array
-
-
-class TruthLog:
-    """Written by the simulated receiver. The instrument never reads it."""
-
-    def __init__(self, bench: Bench) -> None:
-        area = bench.setup.survey.area
-        self._bench, self._field = bench, Field(area.latitude_deg, area.longitude_deg)
-
-    def add(self, tick: int, start_s: float, tuner: Tuner, burst: Burst) -> None:
-        """A block is the end of its burst, after the lead-in."""
-        count = min(radio_settings(self._bench.setup.survey).block_samples, len(burst.samples))
-        lead_in = len(burst.samples) - count
-        middle_s = start_s + (lead_in + count / 2) / tuner.rate_hz
-        east, north, up = self._bench.track(np.array([middle_s]))[0][0]
-        powers = burst.beacon_power[lead_in:]
-        power = float(powers.sum() / max(np.count_nonzero(powers), 1))  # While it transmits.
-        row = [tick + lead_in, *self._field.wgs84(east, north), up, power, burst.noise_power]
-        with (self._bench.folder / TRUTH).open("a") as file:
-            file.write(json.dumps(row) + "\n")
 
 
 def block_truth(folder: Path, ticks: Array) -> BlockTruth:

@@ -1,4 +1,4 @@
-"""Appends a flight to disk on a thread of its own, so that a slow disk cannot stall the receiver."""
+"""Writes a flight folder in the background, so that a crash leaves it readable."""
 
 import json
 import queue

@@ -96,7 +96,7 @@ class Lawnmower(Route):
         return twice
 
     def covered(self, line: Line, y_m: Array) -> Array:
-        # Where readings lie farther apart than the grid points, each speaks for those up to the next.
+        # Where readings lie farther apart than grid points, each speaks for those up to the next.
         reach_m = max(self.spacing_m / 2, 0.75 * self.step_m)
         return count_near(line.grid_points_m(self.spacing_m), y_m, reach_m) > 0
 

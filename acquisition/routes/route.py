@@ -115,7 +115,7 @@ class Route(BaseModel, ABC):
         """Of the readings on a line: which belong to its check line, and which go one way."""
 
     def pass_numbers(self, x_m: Array, numbers: Array) -> Array:
-        """Groups of readings, from 1, that cross the area. A map's error is found by hiding some."""
+        """Number the passes across the area, from 1. A map's error is found by hiding some."""
         return numbers
 
     def scatter_db(self, xy: Array, value_db: Array) -> float:

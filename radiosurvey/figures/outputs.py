@@ -52,7 +52,7 @@ def write_cell_maps(
     for done, (cell, own) in enumerate(mapped, start=1):
         write_maps(cell.measurements, cell.maps, options, own, force)
         progress(done, len(mapped))
-    pictures = [plots.png(best_server_figure(layer)) for layer in best]
+    pictures = [png(best_server_figure(layer)) for layer in best]
     for layer, stem, picture in zip(best, _stems(best), pictures, strict=True):
         _write_layer(folder, stem, layer, picture)
     write_text(paths[-1], cells_html(cells, names, best, pictures, figures or []))

@@ -89,7 +89,7 @@ def cells_html(
     ]
     return _render(
         "cells.html",
-        best[0].measurements.info,
+        best[0].measurements,
         cells=sorted(rows, key=lambda row: (-row["share"], -row["readings"])),
         layers=[
             {"height_m": layer.height_m, "picture": picture}

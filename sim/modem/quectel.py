@@ -12,9 +12,8 @@ from contextlib import suppress
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.sim.bench import MODEM_PORT, Bench
+from radiosurvey.sim.bench import MODEM_PORT, TRUTH, Bench
 from radiosurvey.sim.radios.usrp import SERIAL
-from radiosurvey.sim.truth import TRUTH
 from radiosurvey.sim.world.cells import DETECTION_DBM, STATIONS, Network
 from radiosurvey.sim.world.earth import Field
 

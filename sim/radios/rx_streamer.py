@@ -12,6 +12,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.sim.bench import Bench, Slot
 from radiosurvey.sim.radios.channel import Channel
+from radiosurvey.sim.radios.truth_log import TruthLog
 from radiosurvey.sim.radios.tuner import PACKET_SAMPLES, Tuner, as_samples
 from radiosurvey.sim.radios.uhd_types import (
     RXMetadata,
@@ -20,7 +21,6 @@ from radiosurvey.sim.radios.uhd_types import (
     StreamMode,
     TimeSpec,
 )
-from radiosurvey.sim.truth import TruthLog
 
 _FPGA_COMMANDS = 32
 _HOLD_SLACK_S = 0.02  # A real computer reads a burst about this promptly.

@@ -14,7 +14,8 @@ from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.sets.flags import Flag
-from radiosurvey.sim.truth import TRUTH, true_cell_levels
+from radiosurvey.sim.bench import TRUTH
+from radiosurvey.sim.truth import true_cell_levels
 from tests.flights.rig import Flown, arguments, bench, fly, orders, rms, started, vehicle_log
 from tests.modem_surveys import cellular_survey
 

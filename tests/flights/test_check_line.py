@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import radiosurvey
-from radiosurvey.sim.truth import TRUTH
+from radiosurvey.sim.bench import TRUTH
 from tests.builders import survey
 from tests.flights.rig import Flown, arguments, bench, fly, rms
 from tests.modem_surveys import cellular_survey

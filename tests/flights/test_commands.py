@@ -11,8 +11,7 @@ import radiosurvey
 from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.processing.kinds import judge
-from radiosurvey.sim.bench import Slot
-from radiosurvey.sim.truth import TRUTH
+from radiosurvey.sim.bench import TRUTH, Slot
 from tests.builders import survey
 from tests.flights.rig import Flown, arguments, bench, orders, started, vehicle_log, wait_until
 

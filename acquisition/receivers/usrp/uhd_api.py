@@ -1,4 +1,4 @@
-"""The part of UHD's Python module that we use, with types. `make test-uhd` holds it to the real one."""
+"""The part of UHD's Python module that we use, as types, and how it is loaded."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, cast
