@@ -16,6 +16,7 @@ import psutil
 
 from benchmarks.usage import radiosurvey
 from radiosurvey.acquisition.capture.folder import HEADER
+from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.capture import META, read_capture
 from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE
 from radiosurvey.acquisition.survey_file import survey_text
@@ -68,7 +69,7 @@ def main(folder):
             f"{memory_mb[60]:.0f} MB after a minute, {memory_mb[-20]:.0f} MB at landing, "
             f"{memory_mb.max():.0f} MB at most"
         )
-    lost = ~np.isin(read_capture(flight).lost_to, ("", GAIN_CHANGE))
+    lost = ~np.isin(read_capture(flight, read_header(flight)).lost_to, ("", GAIN_CHANGE))
     print(f"{lost.sum()} of {len(lost):,} blocks lost")
 
 

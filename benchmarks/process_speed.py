@@ -14,7 +14,7 @@ from scipy import fft
 
 from benchmarks.usage import measure, radiosurvey
 from radiosurvey.processing.kinds import open_source
-from radiosurvey.processing.measures.beacon.source import estimate_chunk
+from radiosurvey.processing.measures.base import Request
 from tests.builders import write_sigmf
 from tests.signals import BLOCK, Scene, make_blocks
 
@@ -37,13 +37,11 @@ def write_flight(path, scene, count):
 
 def ratio(path):
     """A block's time, reading included, over that of its 78 bare FFTs: the median of 3 turns."""
-    source = open_source(path)
+    source = open_source(path, Request())
     symbols, times = source.blocks.read(0)[: 78 * 1024].reshape(78, 1024), []
-    for chunk in chunks_of(source.blocks).values():
+    for chunk in source.chunks():
         bare_s = timeit.timeit(lambda: fft.fft(symbols), number=2000) / 2000
-        ours_s = timeit.timeit(
-            lambda c=chunk: estimate_chunk(c, source.waveform, 0), number=1
-        ) / len(chunk)
+        ours_s = timeit.timeit(chunk.work, number=1) / chunk.blocks
         times.append((ours_s / bare_s, ours_s * 1e3, bare_s * 1e3))
     return "{:.1f} times ({:.2f} ms against {:.3f} ms)".format(*sorted(times)[1])
 

@@ -21,10 +21,11 @@ from mavsdk.plugins.mavlink_direct import MavlinkDirect
 from mavsdk.plugins.mission_raw import MissionRaw
 
 from benchmarks.usage import radiosurvey
+from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.capture import META, read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
-from radiosurvey.acquisition.survey.settings import Survey
-from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.acquisition.survey_file import parse_survey, survey_text
+from radiosurvey.processing.batch.campaign import flights_in
 from radiosurvey.processing.stored.hdf5 import load
 from radiosurvey.sim.truth import block_truth
 
@@ -100,12 +101,9 @@ def survey_at(home, area, flight=None, modem=None):
     takeoff = {"takeoff_latitude_deg": home[0], "takeoff_longitude_deg": home[1]}
     radio = {"waveform": {"frequency_hz": 918e6}, "beacon": {"gain_db": 68}}
     radio["receiver"] = {"block_samples": 20_000}
-    return Survey(
-        area={**corner, "bearing_deg": 20, **area},
-        flight={**takeoff, **(flight or {})},
-        vehicle={"url": VEHICLE},
-        **({"modem": modem} if modem else radio),
-    )
+    area, flight = {**corner, "bearing_deg": 20, **area}, {**takeoff, **(flight or {})}
+    receiver = {"modem": modem} if modem else radio
+    return parse_survey({"area": area, "flight": flight, "vehicle": {"url": VEHICLE}, **receiver})
 
 
 def fly(ground, folder, survey, how):
@@ -116,7 +114,7 @@ def fly(ground, folder, survey, how):
     with ExitStack() as stack:
         stack.enter_context(running("sim", path, "-o", bench, "--autopilot", TRUE_TRACK))
         wait_until((bench / "simulator.json").exists)
-        if not survey.modem:
+        if survey.measure.name == "beacon":
             stack.enter_context(running("beacon", *field))
         run("params", *field, "--apply")
         run("plan", path, "-o", folder)
@@ -147,9 +145,9 @@ def report(folder, survey, flight, flown_s):
         lines = np.unique(flight.rows["line"][flight.kept & (flight.rows["sortie"] == 2)])
     planned_s = make_plans(survey, set(lines.tolist()))[0].duration_s
     print(f"RESULT {folder.name}: {flown_s:.0f} s flown, {planned_s:.0f} s planned")
-    if survey.modem:
+    if survey.measure.name != "beacon":
         return
-    captures = map(read_capture, sorted((folder / "flights").glob("flight-*")))
+    captures = (read_capture(path, read_header(path)) for path in flights_in(folder / "flights"))
     truth = block_truth(folder / "sim", np.concatenate([capture.tick for capture in captures]))
     off_m = flight.all_xy - flight.info.frame.to_xy(truth.latitude_deg, truth.longitude_deg)
     velocity = np.column_stack([flight.rows["vx_m_s"], flight.rows["vy_m_s"]])
@@ -170,6 +168,11 @@ def report(folder, survey, flight, flown_s):
 FLIGHTS = {
     "fly": ("interrupted", {"lines": 8, "line_length_m": 38}),
     "record": ("record", {"lines": 6, "line_length_m": 52.8}),
+    "unfitted": (
+        "whole",
+        {"lines": 3, "line_length_m": 70, "line_spacing_m": 6},
+        {"speed_m_s": 5.5, "height_m": 14},
+    ),
     "hover": ("whole", {"lines": 4, "line_length_m": 16, "line_spacing_m": 4}, {}, {"baud": 9600}),
     "modem": (
         "whole",

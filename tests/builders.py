@@ -2,12 +2,17 @@
 
 import json
 import lzma
+from datetime import UTC, datetime
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
+from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.platforms.base import Message
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.receivers.radio.capture import RadioHeader
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
+from radiosurvey.acquisition.routes.kinds import route_of
+from radiosurvey.acquisition.survey_file import parse_survey
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -22,7 +27,7 @@ def survey(**sections):
         "receiver": {"block_samples": 20_000},
         "vehicle": {},
     }
-    return Survey.model_validate({key: {**table[key], **sections.get(key, {})} for key in table})
+    return parse_survey({key: {**table[key], **sections.get(key, {})} for key in table})
 
 
 def write_sigmf(path, blocks, datatype="ci16_le", segment=lambda n: {}, **fields):
@@ -82,3 +87,21 @@ def as_recorded(exchange):
         for t, m in exchange
         if m.get_srcComponent() == 1 and m.get_type() != "PING"  # Those answer another clock.
     ]
+
+
+def radio_header():
+    return RadioHeader(
+        software_version="0",
+        started_utc=datetime.now(UTC),
+        started_radio_s=0,
+        tuning=Tuning(5e6, 918e6, 40, "B205mini", "1"),
+        survey=survey(),
+        route=route_of(survey()),
+    )
+
+
+def hardware_with(uhd):
+    """This computer, with another module in the place of UHD's."""
+    hardware = Hardware()
+    hardware.driver = {"uhd": uhd}.__getitem__
+    return hardware

@@ -3,12 +3,12 @@
 import json
 
 import numpy as np
-from pydantic import Field
 
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.sim.bench import TRUTH, Bench
 from radiosurvey.sim.radios.channel import Burst
 from radiosurvey.sim.radios.tuner import Tuner
+from radiosurvey.sim.world.earth import Field
 
 
 class TruthLog:

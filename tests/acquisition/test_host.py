@@ -5,36 +5,27 @@ import os
 import socket
 import sys
 import time
-from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from radiosurvey.acquisition.capture import folder as capture
-from radiosurvey.acquisition.capture.writer import CaptureWriter
+from radiosurvey.acquisition.capture.writer import CaptureWriter, Payload
 from radiosurvey.acquisition.core.errors import OverwriteError, RadioError, VehicleError
-from radiosurvey.acquisition.core.hardware import Disk
+from radiosurvey.acquisition.core.hardware import Disk, Hardware
 from radiosurvey.acquisition.core.watchdog import notify_alive
 from radiosurvey.acquisition.platforms.connection import _exclusive, connect
-from radiosurvey.acquisition.receivers.radio.interface import Tuning
-from radiosurvey.acquisition.receivers.radio.schedule import Block
+from radiosurvey.acquisition.receivers.radio.capture import DATA
 from radiosurvey.acquisition.receivers.usrp import usb
-from tests.builders import survey
-
-HEADER = capture.Header(
-    software_version="0",
-    started_utc=datetime.now(UTC),
-    started_radio_s=0,
-    tuning=Tuning(5e6, 918e6, 40, "B205mini", "1"),
-    survey=survey(),
-)
+from radiosurvey.acquisition.receivers.usrp.uhd_api import load_uhd
+from tests.builders import radio_header
 
 
 def test_a_capture_is_never_overwritten(tmp_path):
-    CaptureWriter(tmp_path, HEADER, Disk()).close()
+    CaptureWriter(tmp_path, radio_header(), Disk()).close()
     with pytest.raises(OverwriteError):
-        CaptureWriter(tmp_path, HEADER, Disk())
+        CaptureWriter(tmp_path, radio_header(), Disk())
 
 
 def test_a_failed_write_is_reported_and_the_journal_promises_nothing(tmp_path):
@@ -42,8 +33,8 @@ def test_a_failed_write_is_reported_and_the_journal_promises_nothing(tmp_path):
         def sync(self, file):
             raise OSError(errno.ENOSPC, "No space left on device")
 
-    writer = CaptureWriter(tmp_path, HEADER, Broken())
-    writer.add_block(Block(0, 0, np.zeros(20_000, np.uint32)))
+    writer = CaptureWriter(tmp_path, radio_header(), Broken(), [DATA])
+    writer.add_record({"slot": 0}, Payload(DATA, np.zeros(20_000, np.uint32), "sample_start"))
     writer.close()
     assert writer.error.errno == errno.ENOSPC
     assert (tmp_path / capture.JOURNAL).read_bytes() == b""
@@ -53,7 +44,7 @@ def test_old_uhd_with_numpy_2_is_refused(monkeypatch):
     monkeypatch.setitem(sys.modules, "uhd", SimpleNamespace())
     monkeypatch.setattr(np, "__version__", "2.1.0")
     with pytest.raises(RadioError, match="numpy<2"):
-        real_hardware(survey()).load_uhd()
+        load_uhd(Hardware())
 
 
 def test_the_causes_of_no_devices_found_are_told_apart(tmp_path):

@@ -13,13 +13,15 @@ import numpy as np
 from pyproj import Geod
 
 from radiosurvey.acquisition.flight import sortie
+from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.capture import read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.processing.batch.campaign import unfinished_lines
+from radiosurvey.processing.batch.processing import measure, open_one
 from radiosurvey.processing.batch.workers import executor
-from radiosurvey.processing.kinds import judge
-from radiosurvey.processing.measures.beacon.probe import BeaconProbe
+from radiosurvey.processing.kinds import judge, probe_for
+from radiosurvey.processing.measures.base import Request
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.faults import parse_fault
 from radiosurvey.sim.rehearsal import beacon_on
@@ -37,11 +39,15 @@ class Flown:
     @cached_property
     def set(self):
         with executor(1) as pool:
-            return measure_one(self.folder, pool, lambda *_: None)
+            return measure(open_one(self.folder, Request()), pool, lambda *_: None)
+
+    @cached_property
+    def capture(self):
+        return read_capture(self.folder, read_header(self.folder))
 
     @cached_property
     def truth(self):
-        return block_truth(self.bench, read_capture(self.folder).tick)
+        return block_truth(self.bench, self.capture.tick)
 
     @cached_property
     def verdict(self):
@@ -136,7 +142,7 @@ def fly(tmp_path, survey, *faults, abort_if=lambda status: False, **setup):
 
     with (
         bench(tmp_path, survey, *faults, **setup) as hardware,
-        sortie.checked(hardware, plan, tmp_path, BeaconProbe(survey.waveform)) as ready,
+        sortie.checked(hardware, plan, tmp_path, probe_for(survey)) as ready,
     ):
         sortie.fly(ready, tmp_path / "flight", lambda: True, abort, watch, ["disk_speed"])
     return Flown(tmp_path / "flight", tmp_path / "sim")

@@ -12,7 +12,7 @@ import rasterio
 import radiosurvey
 from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.routes.plan import make_plans
-from radiosurvey.processing.kinds import judge
+from radiosurvey.processing.kinds import judge, origin_of
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.sim.bench import TRUTH
 from radiosurvey.sim.truth import true_cell_levels
@@ -79,7 +79,7 @@ def test_no_fault_of_the_modem_gives_a_wrong_reading(tmp_path):
         *("modem_partial@66+10", "modem_freeze@80+14", "modem_hang@104+6", "radio_unplug@120+5"),
     )
     flown = fly(tmp_path, survey, *faults, "clock_jump@10", speed=SPEED, modem_lag_s=0)
-    flight, sets = flown.set, list(cell_sets(flown.set))
+    flight, sets = flown.set, origin_of(flown.set).cell_sets(flown.set)
     for part in sets:
         assert np.abs(errors_db(part)).max() < 4, part.info.title
     assert len(flight.info.cells) <= 6 and (flight.rows["line"][flight.kept] == 5).sum() > 20

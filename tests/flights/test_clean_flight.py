@@ -10,6 +10,7 @@ import pytest
 import sigmf
 
 from radiosurvey.acquisition.capture import folder as capture
+from radiosurvey.acquisition.receivers.radio.capture import DATA, META, TESTS
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import survey
 from tests.flights.rig import Flown, fly, orders, rms, vehicle_log
@@ -64,7 +65,7 @@ def test_the_vehicle_gets_two_orders_from_an_onboard_computer(flown):
 
 @pytest.mark.filterwarnings("error")
 def test_the_capture_is_tagged_sigmf(flown):
-    recording = sigmf.fromfile(flown.folder / capture.META, skip_checksum=True)
+    recording = sigmf.fromfile(flown.folder / META, skip_checksum=True)
     recording.validate()
     segments = recording.get_captures()
     assert recording.get_global_field("core:datatype") == "ci16_le"
@@ -90,7 +91,7 @@ def test_the_capture_is_tagged_sigmf(flown):
 def test_files_cut_anywhere_give_the_same_readings_as_far_as_they_go(flown, tmp_path, seed):
     rng = random.Random(seed)
     shutil.copy(flown.folder / capture.HEADER, tmp_path)
-    for name in (capture.DATA, capture.TESTS, capture.JOURNAL, capture.TELEMETRY):
+    for name in (DATA, TESTS, capture.JOURNAL, capture.TELEMETRY):
         with (flown.folder / name).open("rb") as file:
             head = file.read(int(os.fstat(file.fileno()).st_size * rng.uniform(0.25, 0.3)))
         (tmp_path / name).write_bytes(head + b"\0" * 100 * name.endswith("jsonl"))
@@ -100,7 +101,7 @@ def test_files_cut_anywhere_give_the_same_readings_as_far_as_they_go(flown, tmp_
         cut.value_db, flown.set.rows["value_db"][: len(cut.kept)][cut.kept]
     )
     assert set(cut.rows["lost_to"][cut.flagged(Flag.LOST)]) <= {b"cut_short"}
-    (tmp_path / capture.DATA).unlink()
+    (tmp_path / DATA).unlink()
 
 
 def test_inspect_takes_a_capture(flown, cli):

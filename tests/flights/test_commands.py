@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import radiosurvey
-from radiosurvey.acquisition.capture import folder as capture
+from radiosurvey.acquisition.receivers.radio.capture import DATA, META
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.processing.kinds import judge
 from radiosurvey.sim.bench import TRUTH, Slot
@@ -180,7 +180,7 @@ def test_ctrl_c_returns_the_vehicle_and_records_to_the_ground(tmp_path):
 
 def test_the_daemon_records_a_flight_that_it_does_not_command(cli, tmp_path):
     flown = survey(flight={"height_m": [7, 11]}, area={"lines": 2})
-    meta = tmp_path / "flights/flight-001" / capture.META
+    meta = tmp_path / "flights/flight-001" / META
     with bench(tmp_path, flown, "qgc_flight"), started("record", tmp_path) as child:
         wait_until(meta.exists)
         child.terminate()
@@ -198,12 +198,12 @@ def test_a_crash_costs_at_most_the_last_second(tmp_path, fault):
             assert child.wait(120) == -signal.SIGKILL
         flown = Flown(tmp_path / "flights/flight-001", tmp_path / "sim")
         ticks = [json.loads(row)[0] for row in (flown.bench / TRUTH).read_text().splitlines()]
-        received = sum(tick >= capture.read_capture(flown.folder).tick[0] for tick in ticks)
+        received = sum(tick >= flown.capture.tick[0] for tick in ticks)
         good = np.isfinite(flown.truth.power_dbfs) & np.isfinite(flown.position_error_m)
         assert good.sum() >= max(received - 15, 10)
         wait_until(lambda: not hardware.clock.faulty(fault.partition("@")[0]))
         with started("record", tmp_path):  # As systemd would restart it.
-            wait_until((tmp_path / "flights/flight-002" / capture.DATA).exists)
+            wait_until((tmp_path / "flights/flight-002" / DATA).exists)
 
 
 def test_sim_and_beacon_run_until_stopped(cli, tmp_path):

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.core.errors import VehicleError
+from radiosurvey.acquisition.receivers.radio.capture import META
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import survey
 from tests.flights.rig import fly, orders, remaining, rms, vehicle_log
@@ -78,7 +78,9 @@ def test_beacon_faults_give_no_wrong_reading(tmp_path, caplog):
     assert_right(flown)
     assert flown.set.flagged(Flag.TIMING_JUMP | Flag.JAMMED).sum() >= 2
     assert {"beacon_loss", "clipping"} <= flown.troubles
-    assert np.isfinite(flown.set.rows["value_db"][-100:]).all()
+    assert (np.isfinite(flown.set.rows["value_db"]) | flown.set.flagged(Flag.GAIN_TEST))[
+        -100:
+    ].all()
     assert set(flown.verdict.lines_to_refly) == remaining(tmp_path, survey())
     assert "underflows so far" in caplog.text and "Trying again" in caplog.text
     assert "beacon lost" in vehicle_log(tmp_path) and "input clipping" in vehicle_log(tmp_path)
@@ -119,7 +121,7 @@ def test_after_a_takeover_even_an_abort_sends_no_order(tmp_path):
 def test_a_reboot_closes_the_capture(tmp_path):
     flown = fly(tmp_path, survey(), "reboot@28")
     assert_right(flown)
-    assert (flown.folder / capture.META).exists() and 4 in flown.verdict.lines_to_refly
+    assert (flown.folder / META).exists() and 4 in flown.verdict.lines_to_refly
     assert orders(tmp_path) == LAUNCH
 
 

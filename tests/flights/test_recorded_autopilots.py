@@ -12,12 +12,11 @@ from pyproj import Geod
 
 from radiosurvey.acquisition.capture.writer import CaptureWriter
 from radiosurvey.acquisition.core.errors import VehicleError
-from radiosurvey.acquisition.core.hardware import Disk, Hardware, SystemClock
+from radiosurvey.acquisition.core.hardware import Disk, SystemClock
+from radiosurvey.acquisition.kinds import read_track
 from radiosurvey.acquisition.platforms.connection import connect
-from radiosurvey.acquisition.platforms.px4.parameter_link import read_parameters
-from radiosurvey.processing.importers.logs.tracks import read_track
 from radiosurvey.sim.vehicles.link import free_port
-from tests.builders import frames, survey
+from tests.builders import frames, radio_header, survey
 
 ODOMETRY = mavlink.MAVLINK_MSG_ID_ODOMETRY
 
@@ -63,7 +62,7 @@ def number(frame):
 
 def test_a_flight_of_px4_1_15_4_gets_its_positions(data, tmp_path):
     replay, heard = Replay(data / "px4/px4-1.15.4-six-lines.tlog.xz"), threading.Semaphore(0)
-    header = Start(**start_fields(Hardware(None, replay, Disk(), ""), survey()))
+    header = radio_header()
     writer = CaptureWriter(tmp_path, header, Disk())
 
     def listen(message):
@@ -87,7 +86,7 @@ def test_a_flight_of_px4_1_15_4_gets_its_positions(data, tmp_path):
     writer.close()
 
     host_s, longitude_deg, latitude_deg = np.array(truth[2000:-50]).T
-    poses = read_track(tmp_path).poses(host_s, (0, 0, 0))
+    poses = read_track(tmp_path, header).poses(host_s, (0, 0, 0))
     apart_m = Geod(ellps="WGS84").inv(
         longitude_deg, latitude_deg, poses.longitude_deg, poses.latitude_deg
     )[2]
@@ -137,4 +136,4 @@ def test_a_link_that_dies_amid_the_parameters_hangs_nothing(data):
             vehicle = stack.enter_context(connect(replay.url, replay))
         threading.Thread(target=answer_in_part, daemon=True).start()
         with pytest.raises(VehicleError, match="did not send its parameters"):
-            read_parameters(vehicle)
+            vehicle.differences(survey())

@@ -15,6 +15,7 @@ import pytest
 import radiosurvey
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.cli.terminal import log_to_terminal
+from radiosurvey.sim.truth import true_power_dbfs
 from tests.builders import lawnmower_xy, make_set, survey, write_sigmf
 
 
@@ -119,12 +120,48 @@ def test_a_bad_file_gets_one_line(cli, tmp_path, monkeypatch, command, suffix, f
 
 
 def test_field_commands_import_no_heavy_library():
-    code = (
-        "import sys, radiosurvey.cli, acquisition.sortie, acquisition.daemon, acquisition.beacon, "
-        "acquisition.settings_file, processing.probe; print(*sys.modules)"
+    modules = "flight.sortie", "flight.daemon", "beacon.transmitter", "survey_file"
+    code = "".join(f"import radiosurvey.acquisition.{name}; " for name in modules)
+    code += (
+        "import sys, radiosurvey.cli, radiosurvey.processing.batch.campaign; print(*sys.modules)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & {"matplotlib", "sklearn", "pandas", "torch", "h5py", "rasterio"}
+    assert not loaded & {"matplotlib", "sklearn", "pandas", "torch", "h5py", "rasterio", "xarray"}
+
+
+WITHOUT_LINUX = """
+import sys
+import subprocess, numpy, matplotlib.figure  # These look at the system's name, not for modules.
+
+for name in ("fcntl", "mavsdk", "pty", "termios", "tty", "serial"):
+    sys.modules[name] = None
+from radiosurvey.cli import main
+
+for line in sys.argv[1:]:
+    try:
+        main(line.split(), standalone_mode=False)
+    except Exception as error:
+        print("REFUSED", line.split()[0], error)
+"""
+
+
+def test_offline_commands_need_none_of_the_modules_that_windows_lacks(released, tmp_path):
+    (tmp_path / "old").symlink_to(released)
+    lines = (
+        "init",
+        "plan survey.toml",
+        "process old/usrp-flight old/modem-flight -o . -j1",
+        "inspect modem-flight.h5",
+        "import old/exported.csv -o log.h5",
+        "export log.h5 -o log.nc",
+        "map log.h5 -o map --estimator knn",
+        "check survey.toml --sim nowhere",
+    )
+    command = sys.executable, "-c", WITHOUT_LINUX, *lines
+    output = subprocess.check_output(command, cwd=tmp_path, text=True)
+    (refusal,) = re.findall("REFUSED.*", output)
+    assert refusal.startswith("REFUSED check This command needs Linux")
+    assert (tmp_path / "map/report.html").exists() and (tmp_path / "mission.plan").exists()
 
 
 def test_a_stalled_terminal_does_not_block_logging(monkeypatch):
@@ -135,7 +172,7 @@ def test_a_stalled_terminal_does_not_block_logging(monkeypatch):
     monkeypatch.setattr(sys, "stderr", stalled)
     with log_to_terminal():
         for _ in range(2000):
-            logging.getLogger("acquisition.test").warning("trouble")
+            logging.getLogger("radiosurvey.test").warning("trouble")
         assert written == []
         resumed.set()
     assert "trouble" in written
@@ -149,8 +186,12 @@ def test_the_demo(cli, tmp_path):
     assert 0 < power_db < 0.1 and 0 < position_m < 0.05 and 0 < map_db < 1.5
     assert f"{position_m:.3f} m RMS" in (tmp_path / "report.html").read_text()
     flight = radiosurvey.load(tmp_path / "measurements.h5")
-    mean_db = radiosurvey.estimator().fit(flight.xy, flight.value_db).predict(flight.xy)
-    assert np.abs(mean_db - flight.value_db).mean() < 0.5
+    between = np.column_stack(
+        [np.repeat(np.arange(0.6, 10, 1.2), 7), np.tile(np.arange(2, 15, 2), 8)]
+    )
+    truth_db = true_power_dbfs(flight.info.survey, 0, *flight.info.frame.to_wgs84(between))
+    model = radiosurvey.estimator().fit(flight.xyz, flight.value_db)
+    assert np.sqrt(np.mean((model.predict(between) - truth_db) ** 2)) < min(0.8, truth_db.std() / 2)
 
     header = tmp_path / "flight/flight.json"
     header.write_text(header.read_text().replace("SIMULATED", "31AB0C1"))

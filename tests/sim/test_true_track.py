@@ -10,6 +10,7 @@ from pyproj import Geod
 
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.sim.bench import Bench, Setup
+from radiosurvey.sim.hardware import SimulatedHardware
 from radiosurvey.sim.vehicles.link import free_port
 from radiosurvey.sim.vehicles.true_track import TrueTrack
 from tests.builders import survey
@@ -48,7 +49,7 @@ def test_the_bench_follows_the_autopilots_track_and_clock_through_a_reboot(tmp_p
     times_s = np.array([0.5, 1.0, 1.9])
     expected = np.column_stack([0.5 + 0 * times_s, 4 * times_s, times_s - 0.2])
     assert bench.track(times_s)[0] == pytest.approx(expected, abs=0.04)
-    assert simulated_hardware(tmp_path).vehicle_url == LOCAL["url"]
+    assert SimulatedHardware(tmp_path).vehicle_url("") == LOCAL["url"]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,11 @@ import uhd
 
 from radiosurvey.acquisition.beacon import transmitter as beacon
 from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.receivers.radio.interface import Tuning
+from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
 from radiosurvey.acquisition.receivers.usrp import device as radio
-from radiosurvey.acquisition.receivers.usrp import gain_switch, receiver
+from radiosurvey.acquisition.receivers.usrp import gain_switch, receiver, uhd_api
 from radiosurvey.sim.radios import uhd_types
 from radiosurvey.sim.radios.rx_streamer import RxStreamer
 from radiosurvey.sim.radios.tx_streamer import TxStreamer
@@ -100,6 +104,11 @@ def test_every_device_method_that_we_call_is_simulated_and_real():
     assert called <= set().union(*map(public, CLASSES))
 
 
+def remote(settings):
+    make = partial(receiver.UsrpReceiver, Hardware(), settings)
+    return RemoteRadio(make, time, settings.receiver)
+
+
 def assert_in_place(blocks):
     whole = [block for block in blocks if block.samples is not None]
     assert len(whole) >= len(blocks) / 2
@@ -109,9 +118,9 @@ def assert_in_place(blocks):
 
 def test_late_stamped_blocks_come_through_the_real_bindings(monkeypatch):
     monkeypatch.setenv("STUB_FAULTS", "1")
-    with closing(RemoteReceiver(real_hardware(SURVEY), SURVEY)) as ours:
-        assert ours.tuning == radio.Tuning(5e6, 918e6, 40, "B205mini", "STUB")
-        assert ours.usb_version == 2
+    with closing(remote(SURVEY)) as ours:
+        assert ours.tuning == Tuning(5e6, 918e6, 40, "B205mini", "STUB")
+        assert [(item.name, item.value) for item in ours.findings] == [("usb", 2)]
         ours.start(test_every=1000)
         blocks = [ours.next_block() for _ in range(20)]
         ours.finish()
@@ -123,14 +132,14 @@ def test_late_stamped_blocks_come_through_the_real_bindings(monkeypatch):
 
 def test_the_master_clock_is_pinned():
     assert (
-        radio.open_receiver(uhd, SURVEY.receiver, SURVEY.waveform).usrp.get_master_clock_rate()
+        radio.open_receiver(uhd, SURVEY.receiver, SURVEY.measure.band).usrp.get_master_clock_rate()
         == 40e6
     )
 
 
 def test_the_schedule_outlives_an_abort_inside_uhd(monkeypatch, tmp_path):
     monkeypatch.setenv("STUB_ABORT_FILE", str(unplugged := tmp_path / "unplugged"))
-    with closing(RemoteReceiver(real_hardware(SURVEY), SURVEY)) as ours:
+    with closing(remote(SURVEY)) as ours:
         ours.start(test_every=1000)
         before = [ours.next_block() for _ in range(6)]
         unplugged.touch()
@@ -159,7 +168,7 @@ def test_the_beacon_comes_through_the_real_bindings_without_a_gap(monkeypatch, t
         stop.set()
 
     threading.Thread(target=stop_when_enough, daemon=True).start()
-    assert beacon.transmit(real_hardware(SURVEY), SURVEY, stop) >= 2
+    assert beacon.transmit(Hardware(), SURVEY, stop) >= 2
     raw = sent.read_bytes()
     assert raw.endswith(b"THE END.")
     samples = np.frombuffer(raw[:-8], np.complex64)
@@ -170,4 +179,16 @@ def test_the_beacon_comes_through_the_real_bindings_without_a_gap(monkeypatch, t
 def test_an_absent_radio_is_explained():
     absent = survey(receiver={"device_args": "type=b200,serial=ABSENT"})
     with pytest.raises(RadioError, match=r"USB|udev|firmware|another program"):
-        RemoteReceiver(real_hardware(absent), absent)
+        remote(absent)
+
+
+@pytest.mark.parametrize(
+    ("ours", "real"),
+    [
+        (uhd_api.Usrp, BINDINGS.multi_usrp),
+        (uhd_api.RxStreamer, BINDINGS.rx_streamer),
+        (uhd_api.TxStreamer, BINDINGS.tx_streamer),
+    ],
+)
+def test_the_typed_interface_names_only_real_methods(ours, real):
+    assert public(ours) and public(ours) <= public(real)

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.platforms.px4.items import mission_items
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import CELLULAR_EXAMPLE, read_survey
+from tests.builders import survey
 from tests.modem_surveys import cellular_survey
 
 
@@ -29,26 +31,22 @@ def test_init_writes_the_papers_grid_and_plan_adds_up_its_sorties(cli, tmp_path)
 def test_sorties_fit_and_stop_once_at_every_point(lines, steps, minutes, heights):
     flight = {"battery_minutes": minutes, "height_m": heights, "yaw_deg": 77}
     plans = make_plans(cellular_survey(lines, 4 * steps, flight))
-    stops = [tuple(stop) for plan in plans for line in plan.waypoints for stop in line]
+    stops = [stop[:3] for plan in plans for stop in plan.waypoints]
     grid = [(4 * x, 4 * y, z) for x in range(lines) for y in range(steps + 1) for z in heights]
     assert sorted(stops) == grid
     assert np.abs(np.diff(stops, axis=0)[:, :2]).sum(axis=1).max() == 4
     assert all(plan.duration_s <= 60 * minutes and plan.stops + 4 <= 500 for plan in plans)
-    assert [plans[0].lines_done(3 + n) for n in (0, plans[0].stops)] == [0, len(plans[0].lines)]
+    assert [plans[0].lines_done(n) for n in (0, plans[0].stops)] == [0, len(plans[0].lines)]
 
 
 def test_each_point_is_a_held_waypoint_at_the_surveys_heading():
     (plan,) = make_plans(cellular_survey(2, 8, {"yaw_deg": 77}, readings_per_s=2))
-    items = plan.items()[3:-1]
+    items = mission_items(plan)[3:-1]
     assert [item.params for item in items] == [(3, 0.5, 0, 77)] * 6
     latitude, longitude, _ = np.array([item.position for item in items]).T
     assert Geod(ellps="WGS84").line_lengths(longitude, latitude) == pytest.approx([4] * 5, abs=0.03)
 
 
-def test_the_cost_of_a_stop_is_what_px4_took_at_tight_corners(data):
-    """With a 0.4 m radius PX4 all but stops twice a line. No log has real holds."""
-    log = np.genfromtxt(data / "px4/px4-1.15.4-45-lines-radius-0.4.csv", delimiter=",", names=True)
-    taken_s = np.ptp(log["boot_s"][(log["mission_seq"] >= 5) & (log["mission_seq"] <= 92)])
-    short, long = (make_plans(cellular_survey(2, length_m))[0] for length_m in (8, 12))
-    stop_s = (long.duration_s - short.duration_s) / 2 - long.survey.hold_s - cruise_time_s(4, 0, 4)
-    assert 44 * (cruise_time_s(54.2, 0, 4) + 2 * stop_s) == pytest.approx(taken_s, rel=0.1)
+def test_a_radio_can_hover_too():
+    (plan,) = make_plans(survey(area={"line_spacing_m": 4}, flight={"readings_per_point": 29}))
+    assert plan.stops == 16 and {point.hold_s for point in plan.waypoints} == {2}

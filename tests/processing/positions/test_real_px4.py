@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from pyproj import Geod
 
-from radiosurvey.acquisition.platforms.track import Track
+from radiosurvey.acquisition.platforms.px4.track import px4_track
+from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.processing.positions.placing import located
 from radiosurvey.processing.sets.flags import Flag
-from tests.builders import as_recorded, real_exchange, survey
+from tests.builders import as_recorded, make_set, real_exchange, survey
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,7 @@ def messages(data):
 
 def test_poses_agree_with_px4s_own_global_positions(messages):
     theirs = [m for m in messages if m.name == "GLOBAL_POSITION_INT"][2000:-50]
-    poses = Track(messages).poses(np.array([m.host_ns / 1e9 for m in theirs]), (0, 0, 0))
+    poses = px4_track(messages).poses(np.array([m.host_ns / 1e9 for m in theirs]), (0, 0, 0))
     lat, lon, alt, hdg = np.array(
         [[m.fields[k] for k in ("lat", "lon", "alt", "hdg")] for m in theirs]
     ).T
@@ -38,9 +39,10 @@ def test_six_lines_come_out_and_the_doubled_back_stretch_counts_once(messages):
         "line_length_m": 25,
     }
     time_s = np.arange(messages[0].host_ns / 1e9, messages[-1].host_ns / 1e9, 1 / 15)
-    poses = Track(messages).poses(time_s, (0, 0, 0))
+    poses = px4_track(messages).poses(time_s, (0, 0, 0))
     flown = survey(area=area, flight={"yaw_deg": 90})
-    rows = located({"flags": np.zeros(len(time_s), "u4")}, poses, time_s, flown)
+    unplaced = make_set(np.zeros((len(time_s), 2)), time_s, survey=flown, route=route_of(flown))
+    rows = located(unplaced, poses, time_s).rows
     kept = rows["flags"] == 0
     assert np.unique(rows["line"][kept]).tolist() == [1, 2, 3, 4, 5, 6]
     for number in range(1, 7):

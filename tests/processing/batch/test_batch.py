@@ -8,10 +8,12 @@ from distributed import LocalCluster
 
 import radiosurvey
 from radiosurvey.acquisition.beacon.settings import Waveform
-from radiosurvey.processing.batch import chunks
 from radiosurvey.processing.batch import processing as batch
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.kinds import open_source
+from radiosurvey.processing.measures.base import Request
+from radiosurvey.processing.measures.beacon import source
+from radiosurvey.processing.measures.beacon.source import estimate_chunk
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import write_sigmf
 from tests.signals import Scene, make_blocks
@@ -85,17 +87,17 @@ def test_an_interrupted_run_resumes(long_capture, tmp_path, monkeypatch):
 
     def counted(blocks, *arguments):
         sizes.append(len(blocks))
-        return chunks.estimate_chunk(blocks, *arguments)
+        return estimate_chunk(blocks, *arguments)
 
-    monkeypatch.setattr(batch, "estimate_chunk", counted)
+    monkeypatch.setattr(source, "estimate_chunk", counted)
     with executor(1) as pool:
         with pytest.raises(KeyboardInterrupt):
-            batch.process([long_capture], tmp_path, batch.Options(), pool, interrupt)
+            batch.process_captures([long_capture], tmp_path, Request(), pool, interrupt)
         assert not (tmp_path / "long.h5").exists()
-        (resumed,) = batch.process([long_capture], tmp_path, batch.Options(), pool)
-        (again,) = batch.process([long_capture], tmp_path, batch.Options(), pool)
+        (resumed,) = batch.process_captures([long_capture], tmp_path, Request(), pool)
+        (again,) = batch.process_captures([long_capture], tmp_path, Request(), pool)
     assert sizes == [300, 300, 50]
-    assert resumed.counts["readings"] == 650 and again.reused
+    assert len(resumed.measurements.value_db) == 650 and again.reused
     assert [path.name for path in tmp_path.iterdir()] == ["long.h5"]
 
 
@@ -123,9 +125,9 @@ def test_a_broken_capture_does_not_stop_a_campaign(cli, short, tmp_path):
 
 
 def test_a_usrp_block_without_headroom_gives_no_reading(short):
-    blocks = open_source(short("a")).blocks
+    blocks = open_source(short("a"), Request()).blocks
     for max_dbfs, flag in ((-34, 0), (-36, Flag.CLIPPED)):
-        table = chunks.estimate_chunk(replace(blocks, max_dbfs=max_dbfs), Waveform(), 0)
+        table = estimate_chunk(replace(blocks, max_dbfs=max_dbfs), Waveform(), 0)
         assert all(table["flags"] == flag) and all(np.isnan(table["power_dbfs"]) == bool(flag))
 
 

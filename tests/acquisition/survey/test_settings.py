@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import EXAMPLE, read_survey, survey_text
 from tests.builders import survey
@@ -22,9 +23,9 @@ def test_the_template_has_the_papers_values_and_no_transmit_gain(tmp_path):
     s = read(tmp_path, TEXT)
     assert (s.area.lines, s.area.line_spacing_m) == (45, 1.2)
     assert (s.flight.height_m, s.flight.speed_m_s) == ((7,), 4)
-    assert tuple(s.waveform.model_dump().values()) == (918e6, 5e6, 1024, 600, 256, 12, 0)
+    assert tuple(s.measure.waveform.model_dump().values()) == (918e6, 5e6, 1024, 600, 256, 12, 0)
     assert (s.receiver.blocks_per_s, s.receiver.block_samples) == (15, 100_000)
-    assert s.beacon.gain_db is None
+    assert s.measure.beacon.gain_db is None
 
 
 @pytest.mark.parametrize(
@@ -83,7 +84,7 @@ TRIANGLE = [[0, 0], [0.001, 0], [0, 0.001], [0, 0]]
 
 def test_lines_follow_a_polygon(tmp_path):
     s = polygon_survey(tmp_path, {"type": "Polygon", "coordinates": [TRIANGLE]})
-    lines = survey_lines(s)
+    lines = route_of(s).lines
     assert len(lines) == 12
     for line in lines:
         east_m = line.x_m + 0.66
@@ -109,4 +110,5 @@ def test_the_check_line_is_no_sliver_at_a_polygons_corner(tmp_path):
     diamond = [[0, 0], [0.001, 0.001], [0.002, 0], [0.001, -0.001], [0, 0]]
     s = polygon_survey(tmp_path, {"type": "Polygon", "coordinates": [diamond]})
     plan = make_plans(s)[0]
-    assert np.ptp(plan.waypoints[0][:, 1]) < 30 and np.ptp(plan.check_passes[-1][:, 1]) > 120
+    first_m, check_m = (np.ptp([point.y_m for point in plan.passes[n]]) for n in (0, -1))
+    assert first_m < 30 and check_m > 120

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mavsdk.plugins.mission_raw import MissionRaw
-from pyproj import Geod
+from pyproj import Geod, Transformer
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.platforms.connection import connect
+from radiosurvey.acquisition.platforms.px4.items import mission_items
 from radiosurvey.acquisition.platforms.px4.qgc import plan_text
 from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
 from radiosurvey.acquisition.routes.plan import make_plans
@@ -37,7 +38,7 @@ def test_the_frame_keeps_distances_and_bearings(latitude, longitude, bearing, x,
 def test_lines_have_their_length_spacing_and_direction(latitude, longitude, bearing):
     area = {"latitude_deg": latitude, "longitude_deg": longitude, "bearing_deg": bearing}
     (plan,) = make_plans(survey(area={**area, "line_length_m": 50}))
-    points = [item.position[1::-1] for item in plan.items()[3:-1]]
+    points = [item.position[1::-1] for item in mission_items(plan)[3:-1]]
     for line in range(4):
         start, run_in, end = points[3 * line : 3 * line + 3]
         azimuth, _, length = GEOD.inv(*start, *end)
@@ -47,7 +48,7 @@ def test_lines_have_their_length_spacing_and_direction(latitude, longitude, bear
     azimuth, _, spacing = GEOD.inv(*points[2], *points[3])
     assert spacing == pytest.approx(1.2, abs=0.03)
     assert math.remainder(azimuth - bearing - 90, 360) == pytest.approx(0, abs=1.5)
-    assert all(plan.encloses(xy) for xy in plan.route_xy)
+    assert all(plan.encloses(xy) for xy in plan.path_xy)
 
 
 def test_mavsdk_imports_the_plan(tmp_path):
@@ -55,9 +56,9 @@ def test_mavsdk_imports_the_plan(tmp_path):
     (tmp_path / "mission.plan").write_text(plan_text(plan))
     with (
         simulator(tmp_path / "sim", Setup(survey=plan.survey, speed=5)) as hardware,
-        connect(hardware.vehicle_url, hardware.clock) as vehicle,
+        connect(hardware.vehicle_url(""), hardware.clock) as vehicle,
     ):
-        found = MissionRaw(vehicle.system).import_qgroundcontrol_mission(
+        found = MissionRaw(vehicle.link.system).import_qgroundcontrol_mission(
             str(tmp_path / "mission.plan")
         )
     items = found.mission_items
@@ -78,15 +79,13 @@ def test_the_plan_has_the_keys_of_one_that_qgroundcontrol_saved(data):
     assert ours["mission"]["items"][0].keys() == theirs["mission"]["items"][0].keys()
 
 
-@pytest.mark.parametrize("measured_s", [18.2, 16.5])
-def test_a_lines_time_is_within_a_tenth_of_px4s(measured_s):
-    assert cruise_time_s(53 + 1.2, 1, 4.0) == pytest.approx(measured_s, rel=0.1)
-
-
 def test_a_flights_time_is_within_a_tenth_of_a_px4_log(data):
     log = np.genfromtxt(data / "px4/px4-1.15.4-10-lines-radius-2.csv", delimiter=",", names=True)
     lines = log["boot_s"][(log["mission_seq"] >= 4) & (log["mission_seq"] <= 22)]
-    assert cruise_time_s(10 * 53 + 9 * 1.2, 9, 4.0) == pytest.approx(np.ptp(lines), rel=0.1)
+    area, flight = {"line_length_m": 53 - 2 * 7.5}, {"overrun_m": 7.5}
+    few, more = (make_plans(survey(area=area | {"lines": n}, flight=flight))[0] for n in (2, 12))
+    way_home_s = (more.length_m - few.length_m - 10 * 54.2) / 4
+    assert more.duration_s - few.duration_s - way_home_s == pytest.approx(np.ptp(lines), rel=0.1)
 
 
 @given(st.integers(2, 400), st.floats(3, 300), st.sampled_from([[7], [7, 12], [20, 7, 12]]))
@@ -133,7 +132,7 @@ def test_line_lists_as_typed():
 def test_a_sortie_ends_with_its_first_line_backwards_and_crosses_no_other(lines, first, heights):
     checked = survey(area={"lines": lines}, flight={"check_line": True, "height_m": heights})
     (plan,) = make_plans(checked, range(first, lines * len(heights) + 1))
-    places = [item.position for item in plan.items()[3:-1]]
+    places = [item.position for item in mission_items(plan)[3:-1]]
     assert (places[-3], places[-1]) == (places[2], places[0])
     xy = plan.frame.to_xy(*np.array(places)[:, :2].T)
     assert np.abs(np.diff(xy, axis=0)).min(axis=1).max() < 0.03  # Along the lines, or across.
@@ -142,5 +141,14 @@ def test_a_sortie_ends_with_its_first_line_backwards_and_crosses_no_other(lines,
 
 def test_the_check_line_fits_into_the_500_items():
     flight = {"check_line": True, "battery_minutes": 600}
-    counts = [len(plan.items()) for plan in make_plans(survey(area={"lines": 330}, flight=flight))]
+    counts = [
+        len(mission_items(plan)) for plan in make_plans(survey(area={"lines": 330}, flight=flight))
+    ]
     assert 490 < max(counts) <= 500
+
+
+@given(*PLACES, st.floats(-3000, 3000), st.floats(-3000, 3000))
+def test_a_gis_puts_the_frames_points_where_we_do(latitude, longitude, bearing, x, y):
+    frame = LocalFrame(latitude, longitude, bearing)
+    theirs = Transformer.from_crs(frame.crs.to_wkt(), 4326, always_xy=True).transform(x, y)
+    assert GEOD.inv(*theirs, *frame.to_wgs84([x, y])[::-1])[2] < 0.01

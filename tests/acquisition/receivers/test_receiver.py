@@ -1,6 +1,5 @@
 """The receive loop against a scripted streamer. Every sample holds its own tick."""
 
-import time
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -11,9 +10,10 @@ from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.receivers.radio.schedule import Schedule
+from radiosurvey.acquisition.receivers.usrp.receiver import UsrpReceiver
 from radiosurvey.sim.radios import uhd_types
 from radiosurvey.sim.radios.uhd_types import RXMetadataErrorCode as Code
-from tests.builders import survey
+from tests.builders import hardware_with, survey
 
 FATES = ["whole", "in_parts", "late", "overflow", "hole", "no_head", "vanished", "no_tail"]
 
@@ -62,7 +62,8 @@ def blocks(fates, count, rate_hz=5e6, delays=(), test_every=1, host_late=0, gain
     usrp.get_rx_gain = lambda _: gains[-1][1]
     usrp.get_rx_rate.return_value, usrp.get_rx_freq.return_value = rate_hz, 918e6
     module = SimpleNamespace(MultiUSRP=lambda _: usrp, StreamArgs=uhd_types.StreamArgs)
-    receiver = BlockReceiver(lambda: SimpleNamespace(types=uhd_types, usrp=module), time, survey())
+    uhd = SimpleNamespace(types=uhd_types, usrp=module, __version__="4.8")
+    receiver = UsrpReceiver(hardware_with(uhd), survey())
     receiver.start(Schedule(5_000_000, 5e6 / 15, test_every), 0)
     return [receiver.next_block() for _ in range(count)]
 

@@ -70,5 +70,5 @@ def test_a_bad_row_is_named(tmp_path, row):
 )
 def test_only_unsafe_values_are_refused(name, value, differs):
     found = differences(wanted_parameters(EXAMPLE), read_params(SHIPPED[0]) | {name: value})
-    assert [item.name for item in found if item.name in ESSENTIAL] == ([name] if differs else [])
+    assert [item.name for item in found if item.essential] == ([name] if differs else [])
     assert len(found) == differs

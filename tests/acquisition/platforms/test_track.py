@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.clock_fit import fit_clock
 from radiosurvey.acquisition.platforms.base import Message
-from radiosurvey.acquisition.platforms.track import Track
+from radiosurvey.acquisition.platforms.px4.track import px4_track
 
 METRES_PER_DEGREE = 6_371_000 * np.pi / 180
 NO_ARM = (0, 0, 0)
@@ -39,7 +39,7 @@ def flight(keep=lambda t: True, resets=lambda t: 0, yaw=lambda t: 90.0, boot=lam
 
 
 def test_a_pose_is_timed_by_the_vehicle_and_moved_to_the_antenna():
-    poses = Track(flight()).poses(np.array([2.51, 8.5]), (0.5, 0.2, 0.3))
+    poses = px4_track(flight()).poses(np.array([2.51, 8.5]), (0.5, 0.2, 0.3))
     # Facing east, forward is east and right is south.
     assert poses.latitude_deg[0] * METRES_PER_DEGREE == pytest.approx(4 * 2.51 - 0.2, abs=0.002)
     assert poses.longitude_deg[0] * METRES_PER_DEGREE == pytest.approx(0.5, abs=0.002)
@@ -58,12 +58,12 @@ def test_a_pose_is_timed_by_the_vehicle_and_moved_to_the_antenna():
 )
 def test_no_pose_is_made_up_across_a_break(fault):
     times_s = np.array([-1, 4.5, 5.02, 5.5, 11])
-    north_m = Track(flight(**fault)).poses(times_s, NO_ARM).latitude_deg * METRES_PER_DEGREE
+    north_m = px4_track(flight(**fault)).poses(times_s, NO_ARM).latitude_deg * METRES_PER_DEGREE
     np.testing.assert_allclose(north_m, [np.nan, 18, np.nan, 22, np.nan], atol=0.01)
 
 
 def test_yaw_is_interpolated_the_short_way_round():
-    track = Track(flight(yaw=lambda t: 358 if t < 5.01 else 4))
+    track = px4_track(flight(yaw=lambda t: 358 if t < 5.01 else 4))
     assert track.poses(np.array([5 + 1 / 60]), NO_ARM).attitude_deg[0, 2] == pytest.approx(
         1, abs=0.05
     )
@@ -71,7 +71,7 @@ def test_yaw_is_interpolated_the_short_way_round():
 
 def north_error_m(messages):
     times_s = np.arange(1, 9, 0.013)
-    poses = Track(messages).poses(times_s, NO_ARM)
+    poses = px4_track(messages).poses(times_s, NO_ARM)
     assert np.isfinite(poses.latitude_deg).mean() > 0.95
     return np.nanmax(np.abs(poses.latitude_deg * METRES_PER_DEGREE - 4 * times_s))
 
@@ -101,7 +101,7 @@ def test_without_timesync_replies_a_ping_ties_the_clock():
             yield message
 
     assert north_error_m(pinged()) < 0.01
-    poses = Track(pinged()).poses(np.array([5.0]), NO_ARM)
+    poses = px4_track(pinged()).poses(np.array([5.0]), NO_ARM)
     assert poses.clock_error_s == pytest.approx(0.15) and not poses.one_way
 
 

@@ -1,4 +1,5 @@
 import os
+import threading
 import time
 from functools import partial
 
@@ -10,23 +11,23 @@ from radiosurvey.acquisition.receivers.radio.driver_process import DriverProcess
 
 
 def test_a_slow_opening_keeps_the_watchdog_fed():
-    process, fed = DriverProcess(), []
+    process, fed = DriverProcess(time), []
     process.open(partial(time.sleep, 0.5), lambda: fed.append(True))
     process.close()
     assert len(fed) >= 2
 
 
 def test_a_driver_that_hangs_is_ended(monkeypatch):
-    process = DriverProcess()
-    process.open(partial(float, 600), lambda: None)
+    process = DriverProcess(time)
+    process.open(threading.Event, lambda: None)
     monkeypatch.setattr(driver_process, "_CALL_S", 0.2)
     with pytest.raises(RadioError, match="gave no answer"):
-        process.call(time.sleep)
+        process.call(threading.Event.wait)
     assert not process.alive and process._process.returncode < 0
 
 
 def test_ctrl_c_does_not_reach_the_driver():
-    process = DriverProcess()
+    process = DriverProcess(time)
     process.open(int, lambda: None)
-    assert process.call(os.getpgid) != os.getpgid(0)
+    assert os.getpgid(process._process.pid) != os.getpgid(0)
     process.close()

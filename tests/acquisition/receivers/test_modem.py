@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 import tty
 from contextlib import contextmanager, suppress
 
@@ -11,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.errors import RadioError
-from radiosurvey.acquisition.core.hardware import Disk, Hardware
+from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.receivers.modem.port import Identity, ModemPort
 from radiosurvey.acquisition.receivers.modem.replies import Cell, parse_neighbours, parse_serving
+from radiosurvey.acquisition.receivers.modem.settings import ModemSettings
 
 SCALE = 2, -20
 LTE = '"LTE","FDD",242,01,328261F,280,275,1,4,4,BE3,-99,-14,-66,7,4,30,-'
@@ -75,9 +75,9 @@ def test_neighbours_give_rsrq_first_and_may_have_no_cell():
 
 
 def test_sinr_needs_a_known_scale():
-    assert Identity("RM510Q-GL", "").lte_sinr(Modem()) == SCALE
-    assert Identity("RM500U-CN", "").lte_sinr(Modem()) is None
-    assert Identity("EC25", "").lte_sinr(Modem(lte_sinr_scale=(1, 0))) == (1, 0)
+    assert Identity("RM510Q-GL", "").lte_sinr(ModemSettings()) == SCALE
+    assert Identity("RM500U-CN", "").lte_sinr(ModemSettings()) is None
+    assert Identity("EC25", "").lte_sinr(ModemSettings(lte_sinr_scale=(1, 0))) == (1, 0)
     assert "sinr" not in parse_serving(reply(f'+QENG: "servingcell","NOCONN",{LTE}'), None)[1][0][1]
 
 
@@ -141,7 +141,7 @@ def scripted(answer):
                     os.write(ours, answer(command).encode())
 
     threading.Thread(target=serve, daemon=True).start()
-    yield Hardware(None, time, Disk(), "", os.ttyname(theirs))
+    yield os.ttyname(theirs)
     os.close(theirs)
 
 
@@ -155,19 +155,24 @@ def test_a_late_reply_is_not_taken_for_the_next():
         owed.append(reply(name if command == "ATI" else f"+QENG: {len(asked)}"))
         return "" if len(asked) in (2, 3) else "".join(owed.pop(0) for _ in owed.copy())
 
-    with scripted(answer) as hardware:
-        port = ModemPort(hardware, Modem(timeout_s=0.3))
+    with scripted(answer) as path:
+        port = ModemPort(Hardware(), ModemSettings(port=path, timeout_s=0.3))
         assert [port.poll().lost_to for _ in range(2)] == ["timeout"] * 2
         assert port.poll().texts == (reply("+QENG: 5"), reply("+QENG: 6"))
         with pytest.raises(RadioError, match="Another program"):
-            ModemPort(hardware, Modem())
+            ModemPort(
+                Hardware(),
+                ModemSettings(
+                    port=path,
+                ),
+            )
         port.close()
     assert port.identity == Identity("RM510Q-GL", "R1")
     assert {command.partition("=")[0] for command in asked} == {"ATI", "AT+QENG"}
 
 
 def test_a_wrong_port_is_named(tmp_path):
-    with scripted(lambda _: "$GPGGA\r\n") as hardware, pytest.raises(RadioError, match="AT port"):
-        ModemPort(hardware, Modem(timeout_s=0.3))
+    with scripted(lambda _: "$GPGGA\r\n") as path, pytest.raises(RadioError, match="AT port"):
+        ModemPort(Hardware(), ModemSettings(port=path, timeout_s=0.3))
     with pytest.raises(RadioError, match="No such file"):
-        ModemPort(Hardware(None, time, Disk(), "", str(tmp_path / "ttyUSB2")), Modem())
+        ModemPort(Hardware(), ModemSettings(port=str(tmp_path / "ttyUSB2")))

@@ -17,7 +17,6 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.api.tables import import_log
 from radiosurvey.processing.importers.logs import table
-from radiosurvey.processing.importers.logs.importer import Options
 from radiosurvey.processing.importers.logs.numbers import degrees, numbers
 from radiosurvey.processing.importers.logs.times import read_times
 from radiosurvey.processing.sets.flags import Flag
@@ -35,7 +34,7 @@ HEADER, *BODY = CLEAN.splitlines(keepends=True)
 def read(tmp_path):
     def read(text, **options):
         (tmp_path / "log.csv").write_bytes(text.encode())
-        return import_log(tmp_path / "log.csv", Options(**options)).measurements
+        return import_log(tmp_path / "log.csv", **options)
 
     return read
 
@@ -85,7 +84,7 @@ def test_a_workbook(cli, tmp_path):
         for time, *values in csv.reader(BODY):
             sheet.append([datetime.fromisoformat(time), *map(float, values)])
         book.save(tmp_path / f"{name}.xlsx")
-    assert_clean(import_log(tmp_path / "Monday.xlsx", Options()).measurements)
+    assert_clean(import_log(tmp_path / "Monday.xlsx"))
     command = "import", tmp_path / "Tuesday.xlsx", "-o", tmp_path / "a.h5"
     cli(*command, error="['Monday', 'Tuesday']; name one with --sheet")
     cli(*command, "--sheet", "tuesday")
@@ -271,7 +270,7 @@ def test_an_export_imports_back_and_holds_no_formula(cli, tmp_path):
 
     with (tmp_path / "d.csv").open("w") as file:  # Without the row that describes the set.
         csv.writer(file).writerows([header, *body[1:]])
-    edited = import_log(tmp_path / "d.csv", Options()).measurements
+    edited = import_log(tmp_path / "d.csv")
     assert edited.value_db.tolist() == original.value_db[1:].tolist() and edited.unit == "dBFS"
 
 

@@ -5,13 +5,17 @@ import pytest
 
 from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.kinds import judge
+from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
 from radiosurvey.processing.quality.anomalies import dead_stretches
 from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.stored.hdf5 import load
 from tests.builders import lawnmower_xy, make_set
 
 
 def test_the_published_faults_are_found(data):
-    for path in sorted(data.glob("published/**/*.pickle")):
+    paths = sorted(data.glob("published/**/*.pickle"))
+    assert len(paths) == 35
+    for path in paths:
         failed = {f.name for f in judge(import_published(path)).findings if f.status != "pass"}
         expected = {"dropouts", "repeated_positions"} if path.parent.name == "usrp" else set()
         expected |= {"beacon_loss"} if path.name.startswith("008") else set()
@@ -20,9 +24,10 @@ def test_the_published_faults_are_found(data):
 
 def test_the_dead_stretch_of_set_008_is_located(cli, data, tmp_path):
     (path,) = data.glob("published/usrp/008*")
-    dead = np.flatnonzero(beacon_lost(import_published(path)))
+    dead = np.flatnonzero(import_published(path).beacon_off)
     assert dead[0] == pytest.approx(2720, abs=15) and len(dead) == 7780 - dead[0]
     cli("import", path, "-o", tmp_path / "s.h5")
+    assert len(load(tmp_path / "s.h5").value_db) == dead[0]
     assert json.loads(cli("inspect", tmp_path / "s.h5", "--json"))["verdict"] == "bad"
 
 
@@ -44,4 +49,4 @@ def test_silence_is_a_shadow_only_if_the_signal_faded_into_it(slope_db, lost):
         "flags": silent.astype("u4") * Flag.BELOW_LIMIT.value,
     }
     flight = make_set(lawnmower_xy()[:100], np.where(silent, np.nan, value_db), rows)
-    assert beacon_lost(flight).sum() == lost
+    assert BeaconOrigin().mark_beacon_off(flight).beacon_off.sum() == lost
