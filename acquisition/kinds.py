@@ -46,6 +46,8 @@ from radiosurvey.acquisition.survey.settings import (
 
 
 class ReceiverKind(NamedTuple):
+    """One receiver: the classes of its settings, measure and header, and how to open it."""
+
     settings: type[ReceiverSettings]
     measure: type[MeasureSettings]
     header: type[Header]

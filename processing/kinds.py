@@ -22,6 +22,8 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
 class Measure(NamedTuple):
+    """One measure: how it opens a capture, and how it judges single blocks in the field."""
+
     open: Callable[[Path, Header | None, Request], Source]
     probe: Callable[[Survey], Probe] | None = None  # For the pre-flight check and the monitor.
 

@@ -70,7 +70,7 @@ class Slot(IntEnum):
 
 
 class Bench:
-    """Also serves as the companion computer's clock."""
+    """The simulation's shared state. It also serves as the companion computer's `Clock`."""
 
     def __init__(self, folder: Path, setup: Setup, create: bool) -> None:
         def shared(name: str, dtype: type, *shape: int) -> Array:
@@ -86,6 +86,7 @@ class Bench:
 
     @classmethod
     def create(cls, folder: Path, setup: Setup) -> Self:
+        """Start a simulation in a folder, unless one is running there."""
         try:
             cls.join(folder)
         except InputError:
@@ -99,6 +100,7 @@ class Bench:
 
     @classmethod
     def join(cls, folder: Path) -> Self:
+        """Attach to the simulation that is running in a folder."""
         try:
             fields = json.loads((folder / _SETUP).read_bytes())
             bench = cls(folder, Setup(**fields | {"survey": build_survey(fields["survey"])}), False)
@@ -113,6 +115,7 @@ class Bench:
         return Bench.join, (self.folder.resolve(),)
 
     def close(self) -> None:
+        """End the simulation, and delete its shared files."""
         self.let_go()
         for name in (_SETUP, _STATE, _TRACK, _AIR, MODEM_PORT):
             (self.folder / name).unlink(missing_ok=True)
@@ -125,6 +128,7 @@ class Bench:
         fcntl.flock(self._lock, fcntl.LOCK_SH)
 
     def let_go(self) -> None:
+        """Undo this process's `keep_alive`."""
         if self._lock:
             self._lock.close()
 
@@ -140,6 +144,7 @@ class Bench:
 
     @property
     def time_s(self) -> float:
+        """The simulated time since the start."""
         return float(self.state[Slot.TIME_S])
 
     def faulty(self, name: str, time_s: float | None = None) -> bool:
@@ -166,12 +171,14 @@ class Bench:
         self.wait_until(self.time_s + seconds)
 
     def wait_until(self, time_s: float) -> None:
+        """Wait for a simulated time. Raises an error if the simulator stops first."""
         while (remaining_s := time_s - self.time_s) > 0:
             if not self.alive:
                 raise RadioSurveyError("The simulator has stopped.")
             time.sleep(max(remaining_s / self.setup.speed, 0.001))
 
     def note_arming(self) -> None:
+        """Note the time of the first arming, from which faults are timed."""
         self.state[Slot.FIRST_ARMED_S] = min(self.state[Slot.FIRST_ARMED_S], self.time_s)
 
     def hold(self, slot: Slot, until_s: float) -> None:
@@ -183,6 +190,7 @@ class Bench:
         self.state[slot], self.state[slot + 1] = until_s, time.monotonic()
 
     def is_held(self) -> bool:
+        """Whether a `hold` keeps time from advancing now."""
         return self.setup.speed > 1 and any(
             self.state[slot] <= self.time_s
             and time.monotonic() - self.state[slot + 1] < _HOLD_WALL_S
@@ -192,10 +200,12 @@ class Bench:
     # The true track
 
     def advance(self, step: int, antenna: tuple[float, float, float], motors_on: bool) -> None:
+        """Move time to a step, and store the antenna's position there."""
         self.put_on_track(step, antenna, motors_on)
         self.state[Slot.TIME_S] = step * STEP_S
 
     def put_on_track(self, step: int, antenna: tuple[float, float, float], motors_on: bool) -> None:
+        """Store the antenna's east, north and height at a step, in metres."""
         self._track[step % _TRACK_STEPS] = (*antenna, motors_on)
 
     def track(self, times_s: Array) -> tuple[Array, bool]:
@@ -218,6 +228,7 @@ class Bench:
         self.state[Slot.TX_END] = first + len(samples)
 
     def on_air(self, first: int, count: int) -> Array:
+        """Return transmitted complex64 samples from index `first` on; 0 where none are kept."""
         end = int(self.state[Slot.TX_END])
         start = first % AIR_SAMPLES
         head = self._air[start : start + count]

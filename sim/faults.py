@@ -8,6 +8,8 @@ from radiosurvey.acquisition.core.errors import InputError
 
 
 class Kind(NamedTuple):
+    """A kind of fault: its default start and duration, and what it does."""
+
     start_s: float
     duration_s: float
     effect: str
@@ -59,13 +61,15 @@ KINDS |= OF_VEHICLE
 
 
 class Fault(NamedTuple):
+    """One requested fault. Its start counts from the first arming."""
+
     name: str
     start_s: float
     duration_s: float
 
 
 def parse_fault(text: str) -> Fault:
-    """From NAME, NAME@START or NAME@START+DURATION, in seconds."""
+    """Parse NAME, NAME@START or NAME@START+DURATION, with times in seconds."""
     match = re.fullmatch(
         r"([a-z_]+)(?:@(\d+\.?\d*)(?:\+(\d+\.?\d*))?)?", text.lower().replace("-", "_")
     )

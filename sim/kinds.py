@@ -15,11 +15,14 @@ from radiosurvey.sim.radios.usrp import uhd_module
 class SteppedDevice(Protocol):
     """A device that runs in the simulator's own process."""
 
-    def step(self) -> None: ...
+    def step(self) -> None:
+        """Do what is due by the bench's present time."""
 
-    def holds_time(self) -> bool: ...
+    def holds_time(self) -> bool:
+        """Whether simulated time should wait for the program that uses the device."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Remove the device."""
 
 
 # By the name of the driver's module. These run in the program that opens them.

@@ -23,6 +23,7 @@ VEHICLE_LOG = "vehicle.log"
 
 @contextmanager
 def opened(folder: Path, setup: Setup) -> Iterator[Bench]:
+    """Create a bench in a folder for the length of a `with` block. `run` advances its time."""
     if setup.autopilot_url:
         schemes = "udpin", "udpout", "tcpin", "tcpout"
         loopback_address(setup.survey.vehicle.url, "With --autopilot, vehicle.url", schemes)
@@ -35,7 +36,7 @@ def opened(folder: Path, setup: Setup) -> Iterator[Bench]:
 def run(
     bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None] = lambda _: None
 ) -> None:
-    """Run until `stopped`. `show` gets each line of the vehicle's log."""
+    """Advance the simulation until `stopped`. `show` gets each line of the vehicle's log."""
     (_follow_autopilot if bench.setup.autopilot_url else _run_px4)(bench, stopped, show)
 
 

@@ -20,7 +20,7 @@ from radiosurvey.sim.world.earth import Field
 
 @dataclass(frozen=True)
 class BlockTruth:
-    """One row for each block asked for, at its middle; NaN where none was delivered."""
+    """The true position and power at the middle of N blocks; NaN where none was delivered."""
 
     latitude_deg: Array
     longitude_deg: Array
@@ -30,6 +30,7 @@ class BlockTruth:
 
 
 def block_truth(folder: Path, ticks: Array) -> BlockTruth:
+    """Read the truth of the blocks that begin at `ticks` (N,) from a simulator's folder."""
     with (folder / TRUTH).open() as file:
         rows = {row[0]: row[1:] for row in map(json.loads, file)}
     table = np.array([rows.get(tick, [np.nan] * 5) for tick in ticks.tolist()])
@@ -52,7 +53,7 @@ def true_power_dbfs(survey: Survey, seed: int, latitude_deg: Array, longitude_de
 def true_cell_levels(
     survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array
 ) -> dict[str, dict[str, Array]]:
-    """By metric and cell, at points (N,) of the survey's first height."""
+    """Return the true levels by metric and cell, at points (N,) of the survey's first height."""
     levels = Network(survey, seed).levels(_on_survey(survey, latitude_deg, longitude_deg))
     names = [station.name for station in STATIONS]
     return {metric: dict(zip(names, table.T, strict=True)) for metric, table in levels.items()}

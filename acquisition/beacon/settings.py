@@ -38,10 +38,12 @@ class Waveform(Section):
 
     @property
     def symbol_samples(self) -> int:
+        """The length of one OFDM symbol, with its cyclic prefix."""
         return self.subcarriers + self.prefix_samples
 
     @property
     def frame_samples(self) -> int:
+        """The length of the frame that the beacon repeats."""
         return self.symbol_samples * self.symbols_per_frame
 
     @model_validator(mode="after")

@@ -42,7 +42,7 @@ class Header(BaseModel, ABC):
 
 
 def read_header_fields(folder: Path) -> dict[str, Any]:
-    """The header's JSON. `kinds.read_header` makes a `Header` of it."""
+    """Read the header's JSON, and check its version. `kinds.read_header` makes a `Header` of it."""
     path = folder / HEADER
     require_file(path, "the header of a flight folder", _MAX_HEADER_BYTES)
     try:
@@ -62,7 +62,7 @@ def read_messages(folder: Path) -> Iterator[Message]:
 
 
 def read_journal(folder: Path) -> Iterator[dict[str, Any]]:
-    """The journal's records. Read them inside `intact`."""
+    """Read the journal's records. Iterate inside `intact`, which reports a damaged one."""
     path = folder / JOURNAL
     if path.is_file() and not path.stat().st_size and not any(folder.glob("*.sigmf-meta")):
         raise EmptyCaptureError(f"{folder} is empty: the recording ended before its first block.")
@@ -71,6 +71,7 @@ def read_journal(folder: Path) -> Iterator[dict[str, Any]]:
 
 
 def has_telemetry(folder: Path) -> bool:
+    """Whether a flight folder holds any messages of its platform."""
     return (folder / TELEMETRY).is_file() and (folder / TELEMETRY).stat().st_size > 0
 
 

@@ -50,6 +50,7 @@ class Recording(ABC):
 
     @property
     def running(self) -> bool:
+        """Whether the recorder is still at work, and no write has failed."""
         return self._thread.is_alive() and self._writer.error is None
 
     @property
@@ -59,11 +60,12 @@ class Recording(ABC):
 
     @property
     def spare_bytes(self) -> float:
+        """The free disk space beyond the reserve."""
         return self._writer.spare_bytes
 
     @abstractmethod
     def troubles(self) -> dict[str, bool]:
-        """What the pilot may need to know of the receiver, and whether it holds now."""
+        """Return the receiver's alarms for the pilot, each with whether it holds now."""
 
     def prove(self, interrupted: Callable[[], object]) -> str:
         """Wait until a slot is on the disk and can be placed. Return what is wrong, if not."""

@@ -27,16 +27,18 @@ class ClockFit:
     one_way: Array  # 1 where only arrivals bound it, so that `error_s` rests on an assumption.
 
     def to_host_s(self, device_s: Array) -> Array:
-        """NaN for times so far outside the bounds that drift would matter."""
+        """Convert device times to host times; NaN so far outside the fit that drift matters."""
         host_s = device_s + np.interp(device_s, self.device_s, self.host_minus_device_s)
         outside_s = np.maximum(self.device_s[0] - device_s, device_s - self.device_s[-1])
         return np.where(outside_s > _MAX_OUTSIDE_S, np.nan, host_s)
 
     def error_at(self, device_s: Array) -> Array:
+        """Return the bound on the offset's error at some device times, in seconds."""
         error_s: Array = np.interp(device_s, self.device_s, self.error_s)
         return error_s
 
     def one_way_at(self, device_s: Array) -> Array:
+        """Return whether the fit rests on arrival times alone, at each of some device times."""
         one_way: Array = np.interp(device_s, self.device_s, self.one_way) > 0
         return one_way
 

@@ -24,7 +24,7 @@ def require_file(path: Path, what: str, max_bytes: int | None = None) -> None:
 
 
 def refuse_overwrite(*paths: Path, force: bool) -> None:
-    """Call before any long work, with every file that it will write."""
+    """Refuse outputs that exist, unless forced, or that cannot be files. Call before long work."""
     for path in paths:
         if blocker := next((parent for parent in path.parents if parent.is_file()), None):
             raise OverwriteError(f"{blocker} is a file; a folder is needed under that name.")
@@ -49,9 +49,11 @@ def atomic_output(path: Path) -> Iterator[Path]:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file atomically, replacing any that exists."""
     with atomic_output(path) as scratch:
         scratch.write_bytes(content)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write a UTF-8 file atomically, replacing any that exists."""
     write_bytes(path, text.encode())

@@ -8,6 +8,8 @@ Status = Literal["pass", "warn", "fail"]
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one check: its status, the value measured, and what to do about it."""
+
     name: str
     status: Status
     value: float | None
@@ -22,6 +24,7 @@ def finding(name: str, status: Status, value: float | None, detail: str, remedy:
 
 
 def grade(value: float, warn_above: float, fail_above: float) -> Status:
+    """Return the status of a value for which lower is better."""
     return "fail" if value > fail_above else "warn" if value > warn_above else "pass"
 
 

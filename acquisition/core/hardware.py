@@ -11,11 +11,14 @@ from typing import IO, Protocol
 class Clock(Protocol):
     """The companion computer's clocks, as in the `time` module. The wall clock is only a label."""
 
-    def time(self) -> float: ...
+    def time(self) -> float:
+        """Return the wall clock's time, in seconds since 1970."""
 
-    def monotonic_ns(self) -> int: ...
+    def monotonic_ns(self) -> int:
+        """Return the host time, on which all messages and blocks are stamped."""
 
-    def sleep(self, seconds: float, /) -> None: ...
+    def sleep(self, seconds: float, /) -> None:
+        """Wait for some time on this clock."""
 
 
 class SystemClock:
@@ -32,12 +35,14 @@ class SystemClock:
 
 
 class Disk:
-    """Where captures go."""
+    """The disk that captures are written to."""
 
     def free_bytes(self, path: os.PathLike[str]) -> int:
+        """Return the free space on the disk that holds a path."""
         return shutil.disk_usage(path).free
 
     def sync(self, file: IO[bytes]) -> None:
+        """Wait until what was written to a file is on the disk."""
         file.flush()
         os.fsync(file.fileno())
 
@@ -57,7 +62,7 @@ class Hardware:
         return wanted
 
     def serial_port(self, wanted: str) -> str:
-        """The same for a receiver's serial port."""
+        """Return the path at which the survey's serial port is to be opened."""
         return wanted
 
 

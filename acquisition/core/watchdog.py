@@ -6,7 +6,7 @@ from contextlib import suppress
 
 
 def notify_alive() -> None:
-    """Also declares the start-up complete. Call it only while real work is advancing."""
+    """Tell systemd that the service is ready and alive. Call it only while work advances."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, suppress(OSError):
             channel.setblocking(False)

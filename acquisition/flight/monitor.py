@@ -24,7 +24,7 @@ _IDLE_S, _IDLE_SLOTS = 2.0, 3
 
 
 class Monitor:
-    """Runs on a thread of its own for the length of a `with` block."""
+    """Checks a recording and the vehicle each second of a `with` block, and alerts the pilot."""
 
     def __init__(self, recording: Recording, vehicle: Autopilot, survey: Survey) -> None:
         self._recording, self._vehicle, self._survey = recording, vehicle, survey

@@ -31,6 +31,8 @@ class Position(NamedTuple):
 
 
 class Fix(NamedTuple):
+    """The state of the GNSS fix. `type` is MAVLink's GPS_FIX_TYPE."""
+
     type: int
     advice: str = ""  # What the platform knows of a way to a better one.
 
@@ -51,10 +53,12 @@ class PositionSource(ABC):
     clock: Clock
 
     @abstractmethod
-    def position(self) -> Position | None: ...
+    def position(self) -> Position | None:
+        """Return the latest position, speed and heading."""
 
     @abstractmethod
-    def fix(self) -> Fix | None: ...
+    def fix(self) -> Fix | None:
+        """Return the latest state of the GNSS fix."""
 
     @property
     @abstractmethod
@@ -91,7 +95,8 @@ class Mission(Protocol):
     def launch(self) -> None:
         """Arm and start. No other call arms the vehicle."""
 
-    def return_home(self) -> None: ...
+    def return_home(self) -> None:
+        """Order the vehicle to return to its take-off point and land."""
 
 
 class Autopilot(PositionSource):
@@ -100,7 +105,7 @@ class Autopilot(PositionSource):
     @property
     @abstractmethod
     def armed(self) -> bool | None:
-        """None while the link is down."""
+        """Whether the motors are armed; None while the link is down."""
 
     @property
     @abstractmethod
@@ -112,7 +117,8 @@ class Autopilot(PositionSource):
         """How many of the plan's waypoints lie behind it."""
 
     @abstractmethod
-    def battery_percent(self) -> int | None: ...
+    def battery_percent(self) -> int | None:
+        """Return the charge left, or None if it is not reported."""
 
     @abstractmethod
     def refresh(self) -> bool:
@@ -135,4 +141,5 @@ class Autopilot(PositionSource):
         """Give parameters their wanted values. It must be disarmed."""
 
     @abstractmethod
-    def mission(self, plan: Plan) -> Mission: ...
+    def mission(self, plan: Plan) -> Mission:
+        """Return the orders for a plan. Nothing is sent yet."""

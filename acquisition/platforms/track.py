@@ -17,7 +17,7 @@ _SETTLE_S = 5.0  # An autopilot's estimator needs this long to shed the error of
 
 @dataclass(frozen=True)
 class Poses:
-    """One row for each asked time; NaN where the pose is not known."""
+    """Positions, velocities and attitudes at N times; NaN where the pose is not known."""
 
     latitude_deg: Array
     longitude_deg: Array
@@ -55,7 +55,7 @@ class Track:
     home_m: float  # The take-off point's height above sea level.
 
     def poses(self, host_s: Array, antenna_offset_m: tuple[float, float, float]) -> Poses:
-        """The poses at N times of a point given as forward, right and down from the centre."""
+        """Interpolate an antenna's poses at host times (N,). Its offset: forward, right, down."""
         at = self._interpolated(host_s)
         known, attitude_deg = np.isfinite(at.host_s), np.full((len(host_s), 3), np.nan)
         if known.any():

@@ -13,12 +13,13 @@ class Instrument(Protocol):
     """An open receiver. Every fault of the device is a `RadioError`."""
 
     def responds(self) -> bool:
-        """Whether it is still there."""
+        """Whether the device still answers."""
 
     def check(self) -> Iterator[Finding]:
-        """Try it on the ground."""
+        """Run the receiver's pre-flight checks."""
 
     def recording(self, vehicle: PositionSource, folder: Path) -> Recording:
         """A recording into a new folder, which runs for the length of a `with` block."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the device."""

@@ -13,7 +13,7 @@ from radiosurvey.acquisition.survey.settings import Survey
 
 
 def first_release_route(survey: Survey) -> dict[str, Any]:
-    """The fields of the route, for `parse_route`."""
+    """Lay out a survey's route as release 0.1 did, and return its fields for `parse_route`."""
     area, flight, spacing_m = survey.area, survey.flight, survey.area.line_spacing_m
     corners = area.outline_m
     edges = [(a, b) for a, b in pairwise([*corners, *corners[:1]]) if a[0] != b[0]]

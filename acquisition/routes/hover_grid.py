@@ -28,7 +28,10 @@ _REACH_M, _MAX_SPEED_M_S = 0.9, 0.7
 
 
 class HoverGrid(Route):
-    """A column of points could outlast a battery, so each is cut into short lines."""
+    """A route that stops at each grid point for several readings.
+
+    A column of points could outlast a battery, so each is cut into short lines.
+    """
 
     measures_lag = False
 
@@ -85,7 +88,7 @@ class HoverGrid(Route):
         return numbers
 
     def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
-        """Each point keeps its last readings, when the vehicle and the receiver have settled."""
+        """Mark all but the last readings at each point, when vehicle and receiver have settled."""
         surplus, counts = np.zeros(len(numbers), bool), Counter[tuple[int, int]]()
         for row in np.flatnonzero((numbers > 0) & has_value)[::-1]:
             point = numbers[row], round(motion.xyz[row, 1] / self.spacing_m)
@@ -94,19 +97,19 @@ class HoverGrid(Route):
         return surplus
 
     def covered(self, line: Line, y_m: Array) -> Array:
-        """A point needs over half of its readings."""
+        """Mark the grid points that have over half of their readings."""
         counts = count_near(line.grid_points_m(self.spacing_m), y_m, self.spacing_m / 2)
         return counts > self.readings_per_point / 2
 
     def split_passes(self, line: Line, motion: Motion) -> tuple[Array, Array]:
-        """The check line begins at the point where the first pass ended."""
+        """Split a line's readings halfway through its last stop, where the check line begins."""
         end_m = line.near_m if line.descending else line.far_m
         at_end_s = motion.time_s[np.abs(motion.xyz[:, 1] - end_m) < self.spacing_m / 2]
         is_late = motion.time_s > (at_end_s[[0, -1]].mean() if len(at_end_s) else np.inf)
         return is_late, is_late
 
     def pass_numbers(self, x_m: Array, numbers: Array) -> Array:
-        """Its lines are short, so whole columns serve."""
+        """Number the columns of points from 1, since single lines are too short to hold out."""
         columns: Array = np.rint(x_m / self.spacing_m) + 1
         return columns
 

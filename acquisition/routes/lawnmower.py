@@ -29,7 +29,10 @@ _MIN_SLACK_M = 0.6
 
 
 class Lawnmower(Route):
-    """Climbs, turns, transits and whatever lies beyond a line's ends are off the survey."""
+    """A route of parallel lines, flown back and forth without stopping.
+
+    Climbs, turns, transits and whatever lies beyond a line's ends are off the survey.
+    """
 
     measures_lag = True
 
@@ -57,7 +60,7 @@ class Lawnmower(Route):
     def check_passes(
         self, line: Line, first: list[Waypoint], last: Waypoint
     ) -> list[list[Waypoint]]:
-        """From the wrong side of the area, the way there is the line once more, forwards.
+        """Fly a line backwards; from the wrong side of the area, fly it forwards first.
 
         A way across the area would be taken for a pass along another line.
         """
@@ -81,7 +84,7 @@ class Lawnmower(Route):
         return numbers
 
     def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
-        """On each line the run with the most readings stays, and others where they add to it."""
+        """Mark repeats. Each line keeps its run with the most readings, and others in its gaps."""
         runs = self._runs(motion, np.flatnonzero(numbers), numbers)
         twice = np.zeros(len(numbers), bool)
         covered: dict[int, Array] = {}

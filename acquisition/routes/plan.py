@@ -41,6 +41,7 @@ class Plan:
 
     @cached_property
     def frame(self) -> LocalFrame:
+        """The area's local frame."""
         return self.survey.area.frame
 
     @cached_property
@@ -61,29 +62,30 @@ class Plan:
 
     @property
     def waypoints(self) -> list[Waypoint]:
+        """All waypoints in flight order, without take-off and return."""
         return list(chain.from_iterable(self.passes))
 
     @cached_property
     def path_xyz(self) -> Array:
-        """(N, 3), from the ground at take-off to the last waypoint."""
+        """The path from the ground at take-off to the last waypoint: metres, (N, 3)."""
         return self._climbing_from(self.takeoff_xy, np.array(self.waypoints)[:, :3])
 
     @property
     def path_xy(self) -> Array:
-        """(N, 2), from take-off to landing."""
+        """The horizontal path from take-off to landing: metres, (N, 2)."""
         return np.vstack([self.path_xyz[1:, :2], self.takeoff_xy])
 
     def path_from(self, home_xy: Array) -> Array:
-        """`path_xyz`, for a vehicle that stands somewhere else than planned."""
+        """Return `path_xyz` for a vehicle that takes off from `home_xy` (2,) instead."""
         return self._climbing_from(home_xy, self.path_xyz[1:])
 
     def reach_m(self, home_xy: Array) -> float:
-        """The greatest distance from where the vehicle stands."""
+        """Return the path's greatest horizontal distance from `home_xy` (2,)."""
         return float(np.linalg.norm(self.path_xy - home_xy, axis=1).max())
 
     @property
     def stops(self) -> int:
-        """The points at which it hovers, without those of the check line."""
+        """The number of points at which it hovers, without those of the check line."""
         return sum(point.hold_s > 0 for flown in self.passes[: len(self.lines)] for point in flown)
 
     @cached_property
@@ -96,11 +98,12 @@ class Plan:
 
     @property
     def length_m(self) -> float:
+        """The horizontal distance flown, from take-off to landing."""
         return float(np.linalg.norm(np.diff(self.path_xy, axis=0), axis=1).sum())
 
     @property
     def duration_s(self) -> float:
-        """From arming to landing."""
+        """The estimated flight time, from arming to landing."""
         climbs = math.dist(*self.path_xy[-2:]) > NEAR_HOME_M
         heights_m = [*self.path_xyz[:, 2], self.survey.return_height_m if climbs else 0, 0]
         vertical_s = float(np.abs(np.diff(heights_m)).sum()) / _VERTICAL_M_S
@@ -111,6 +114,7 @@ class Plan:
 
     @property
     def capture_bytes(self) -> float:
+        """The estimated size of its recording."""
         return self.duration_s * self.survey.receiver.bytes_per_s
 
     def encloses(self, xy: Array) -> bool:

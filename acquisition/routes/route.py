@@ -31,6 +31,8 @@ class Line(NamedTuple):
 
 
 class Waypoint(NamedTuple):
+    """A point to fly to, in the survey's frame, with its height above the take-off point."""
+
     x_m: float
     y_m: float
     height_m: float
@@ -84,35 +86,35 @@ class Route(BaseModel, ABC):
 
     @abstractmethod
     def waypoints(self, line: Line, from_y_m: float) -> list[Waypoint]:
-        """How a vehicle that comes from that y flies a line."""
+        """Return the waypoints that fly a line, for a vehicle that comes from `from_y_m`."""
 
     @abstractmethod
     def check_passes(
         self, line: Line, first: list[Waypoint], last: Waypoint
     ) -> list[list[Waypoint]]:
-        """How a line that was flown as `first` is flown backwards, after the `last` waypoint."""
+        """Return the passes that fly a line backwards, from `last`. It was flown as `first`."""
 
     @abstractmethod
     def delay_s(self, flown: list[Waypoint]) -> float:
-        """What turning or stopping adds to the time of one pass."""
+        """Return the time that turning or stopping adds to one pass."""
 
     # Processing
 
     @abstractmethod
     def line_numbers(self, motion: Motion) -> Array:
-        """Each reading's line, or 0 for one that is off the survey."""
+        """Return each reading's line number, or 0 for one that is off the survey: (N,)."""
 
     @abstractmethod
     def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
-        """Which readings only repeat others. Those with the line number 0 do not count."""
+        """Mark the readings that only repeat others: bool, (N,). Those on line 0 do not count."""
 
     @abstractmethod
     def covered(self, line: Line, y_m: Array) -> Array:
-        """Which of a line's grid points are measured by readings at these y."""
+        """Mark the grid points of a line that readings at `y_m` have measured."""
 
     @abstractmethod
     def split_passes(self, line: Line, motion: Motion) -> tuple[Array, Array]:
-        """Of the readings on a line: which belong to its check line, and which go one way."""
+        """Return two masks (N,) over a line's readings: its check line, and one direction."""
 
     def pass_numbers(self, x_m: Array, numbers: Array) -> Array:
         """Number the passes across the area, from 1. A map's error is found by hiding some."""

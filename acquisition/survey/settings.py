@@ -67,10 +67,12 @@ class Area(Section):
 
     @property
     def frame(self) -> LocalFrame:
+        """The local frame: y along the first line, from where that enters the area."""
         return LocalFrame(self.latitude_deg, self.longitude_deg, self.bearing_deg)
 
     @property
     def width_m(self) -> float:
+        """The distance from the first line to the last."""
         return (self.lines - 1) * self.line_spacing_m
 
 
@@ -190,12 +192,12 @@ class ReceiverSettings(Section, ABC):
     @property
     @abstractmethod
     def slots_per_s(self) -> float:
-        """How often it takes a block or a reply."""
+        """The number of blocks or replies that it takes each second."""
 
     @property
     @abstractmethod
     def bytes_per_s(self) -> float:
-        """What its recording takes on disk."""
+        """The rate at which its recording fills the disk."""
 
     @property
     @abstractmethod
@@ -255,11 +257,13 @@ class Survey:
 
     @property
     def yaw_deg(self) -> float:
+        """The heading held throughout, clockwise from true north, from 0 to 360."""
         yaw_deg = self.flight.yaw_deg
         return (self.area.bearing_deg if yaw_deg is None else yaw_deg) % 360
 
     @property
     def return_height_m(self) -> float:
+        """The height of the flight home, above the take-off point."""
         return self.flight.return_height_m or max(self.flight.height_m) + 8
 
     @property
@@ -277,7 +281,7 @@ class Survey:
         raise InputError(f"That cannot be done with a survey that has a [{self.receiver.section}].")
 
     def sections(self) -> dict[str, Section]:
-        """By name, in the order of survey.toml."""
+        """Return its sections by name, in the order of survey.toml."""
         of_kinds = {**dict(self.measure), self.receiver.section: self.receiver}
         return {"area": self.area, "flight": self.flight, **of_kinds, "vehicle": self.vehicle}
 

@@ -17,13 +17,16 @@ class ChunkStore:
         self._folder, self._chunks = parent / source.chunks_key, source.chunks()
 
     def missing(self) -> dict[int, Chunk]:
+        """Return the chunks that have no stored result, by their numbers."""
         return {n: chunk for n, chunk in enumerate(self._chunks) if not self._path(n).exists()}
 
     def put(self, number: int, table: Array) -> None:
+        """Store one chunk's result."""
         with atomic_output(self._path(number)) as scratch:
             np.save(scratch, table, allow_pickle=False)
 
     def tables(self) -> list[Array]:
+        """Read the results of all chunks, in order."""
         return [np.load(self._path(number)) for number in range(len(self._chunks))]
 
     def note_written(self, output: Path, fingerprint: str) -> None:
@@ -31,10 +34,12 @@ class ChunkStore:
         write_text(self._folder / "written", f"{stamp(output)} {fingerprint}")
 
     def wrote(self, output: Path, fingerprint: str) -> bool:
+        """Whether `note_written` noted this output and fingerprint, and the file is unchanged."""
         note = self._folder / "written"
         return note.exists() and note.read_text("utf-8") == f"{stamp(output)} {fingerprint}"
 
     def remove(self) -> None:
+        """Delete all stored results."""
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _path(self, number: int) -> Path:

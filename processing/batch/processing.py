@@ -40,7 +40,7 @@ class Result:
 
     @contextmanager
     def own_errors(self) -> Iterator[None]:
-        """A fault in one capture, even one that we did not foresee, spares the others."""
+        """Record any error of a `with` block in this result, so that other captures go on."""
         try:
             yield
         except RadioSurveyError as error:

@@ -18,7 +18,7 @@ from radiosurvey.processing.stored.hdf5 import holds
 
 
 def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
-    """The places of flights that each mostly add lines which the earlier ones of their run lack.
+    """Group successive flights that each mostly add new lines, and yield each group's indices.
 
     A flight that covers the same lines again is another experiment, and starts a new run. One that
     finished no line is in none.

@@ -28,7 +28,7 @@ class _Inline(Executor):
 
 @contextmanager
 def executor(jobs: int | None, scheduler: str | None = None) -> Iterator[Executor]:
-    """`jobs` of None means all cores."""
+    """Open a pool of `jobs` processes (None for all cores), or the Dask cluster at `scheduler`."""
     jobs = jobs or os.cpu_count() or 1
     if scheduler:
         with _dask_client(scheduler) as client:
@@ -46,7 +46,10 @@ def executor(jobs: int | None, scheduler: str | None = None) -> Iterator[Executo
 def completed(
     pool: Executor, work: Callable[..., Any], tasks: Iterable[tuple[Key, tuple[Any, ...]]]
 ) -> Iterator[tuple[Key, Future[Any]]]:
-    """Run `work` on each (key, arguments), drawing tasks only as fast as they are needed."""
+    """Run `work` on each (key, arguments), and yield (key, future) as each finishes.
+
+    Tasks are drawn only as fast as they are needed.
+    """
     tasks, depth = iter(tasks), 1 if isinstance(pool, _Inline) else _IN_FLIGHT
     running: dict[Future[Any], Key] = {}
     while True:

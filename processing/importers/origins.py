@@ -43,7 +43,7 @@ class Log(Published):
         ]
 
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
-        """A log of serving cells does not: it has one at each place, and they seldom change."""
+        """Whether cells take turns or share places, as they do not in a log of serving cells."""
         if "cell" not in measurements.rows:
             return False
         places = np.unique(measurements.xy @ [1, 1j], return_inverse=True)[1]

@@ -22,6 +22,7 @@ class Calibration:
     conditions: str
 
     def offset_for(self, path: Path, conditions: str) -> float:
+        """Return the offset in dB for a capture, or refuse one made under other conditions."""
         if conditions != self.conditions:
             raise InputError(
                 f"{path} ({conditions}) was not recorded like the reference ({self.conditions})."
@@ -81,4 +82,5 @@ def fingerprint(paths: Iterable[Path], *details: object) -> str:
 
 
 def stamp(path: Path) -> str:
+    """Return a file's size and time of change as text; empty if it does not exist."""
     return f"{path.stat().st_size} {path.stat().st_mtime_ns}" if path.exists() else ""

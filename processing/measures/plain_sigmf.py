@@ -16,6 +16,8 @@ _MAX_META_BYTES = 200_000_000
 
 
 class PlainRecording(NamedTuple):
+    """Another program's SigMF recording: its blocks, its tuning and any positions."""
+
     blocks: Blocks
     fields: dict[str, Any]  # The global ones.
     sample_rate_hz: float | None

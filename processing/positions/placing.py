@@ -68,6 +68,7 @@ def motion_of(flight: MeasurementSet) -> Motion:
 
 
 def yaw_error_deg(yaw_deg: Array, route: Route) -> Array:
+    """Return headings less the route's, from -180 to 180."""
     error: Array = (yaw_deg - route.yaw_deg + 180) % 360 - 180
     return error
 

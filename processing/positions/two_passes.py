@@ -40,6 +40,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Fit:
+    """The lag, drift and repeatability between two passes, each with its standard error."""
+
     lag_s: float
     lag_error_s: float
     drift_db: float
@@ -49,7 +51,10 @@ class Fit:
 
 
 def fit_passes(series: Sequence[Series], find_lag: bool = True) -> Fit | None:
-    """None if the passes have too few readings side by side. Without `find_lag`, the lag is 0."""
+    """Estimate the lag, drift and repeatability from the passes along one line.
+
+    None if the passes have too few readings side by side. Without `find_lag`, the lag is 0.
+    """
     guess_s, lags_s = 0.0, np.zeros(1)
     if find_lag:  # First on a thinned copy of the whole line, which allows the longest lags.
         if not (thinned := _thinned(series)):

@@ -25,7 +25,7 @@ def repeated_positions(xy: Array) -> Array:
 
 
 def dead_stretches(value_db: Array) -> Array:
-    """Noise stored as signal: a long, flat run at the flight's lowest level, with sharp edges."""
+    """Mark noise stored as signal: long, flat runs at the lowest level, with sharp edges."""
     dead = np.zeros(len(value_db), bool)
     if len(value_db) < _MIN_DEAD_READINGS:
         return dead

@@ -26,14 +26,16 @@ def line_coverage(measurements: MeasurementSet) -> dict[int, Array]:
 
 
 def covered_share(coverage: dict[int, Array]) -> float:
+    """Return the share of all grid points that are measured, from `line_coverage`."""
     return float(np.concatenate(list(coverage.values())).mean())
 
 
 def lacking_lines(coverage: dict[int, Array]) -> list[int]:
-    """The one rule for which lines are not done."""
+    """Return the numbers of the lines with under 90 % of their grid points measured."""
     return [number for number, points in coverage.items() if points.mean() < _ENOUGH]
 
 
 def complete_lines(measurements: MeasurementSet) -> set[int]:
+    """Return the numbers of the lines that need not be flown again."""
     coverage = line_coverage(measurements)
     return coverage.keys() - lacking_lines(coverage)

@@ -69,10 +69,12 @@ def causes(measurements: MeasurementSet, flags: Flag) -> str:
 
 
 def share_of(mask: Array) -> float:
+    """Return the share of a mask that is True, or 0 if it is empty."""
     return float(mask.mean()) if len(mask) else 0.0
 
 
 def of_repeats(xy: Array, fail_above: float) -> Iterator[Finding]:
+    """Check the share of positions (N, 2) that exactly repeat the one before."""
     repeats = share_of(anomalies.repeated_positions(xy))
     yield finding(
         "repeated_positions",

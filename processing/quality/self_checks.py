@@ -15,6 +15,7 @@ _TELLING_M = 0.5  # A lag known less well than this, as a distance flown, is not
 
 
 def of_clocks(measurements: MeasurementSet) -> Iterator[Finding]:
+    """Check how far the error of the clocks may have moved readings along the track."""
     rows = measurements.select(measurements.rows["line"] > 0).rows
     if "clock_error_s" not in rows or not len(rows["line"]):
         return
@@ -32,6 +33,7 @@ def of_clocks(measurements: MeasurementSet) -> Iterator[Finding]:
 
 
 def of_check_lines(measurements: MeasurementSet) -> Iterator[Finding]:
+    """Check the repeatability, drift and lag that the check lines show."""
     route = flown(measurements)[1]
     if not (checks := measurements.info.check_lines):
         if route.has_check_line:

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 
 class Flag(IntFlag):
+    """The bits of the column `flags`: why a row is left out, or how it was repaired."""
+
     # No power was measured.
     LOST = 1 << 0
     CORRUPT = 1 << 1
@@ -39,12 +41,12 @@ LEFT_OUT = NO_POWER | BAD_POSITION
 
 @lru_cache(1024)
 def flag_names(value: int) -> str:
-    """Such as "off_survey|blanked"; empty for none."""
+    """Return the names of the flags in a value, such as "off_survey|blanked"; empty for none."""
     return "|".join(str(flag.name).lower() for flag in Flag(value))
 
 
 @lru_cache(1024)
 def flag_value(names: str) -> int:
-    """The reverse. Words that name no flag count for nothing."""
+    """Parse what `flag_names` returns. Words that name no flag count for nothing."""
     words = {word.strip().upper() for word in names.split("|")}
     return sum(flag.value for flag in Flag if flag.name in words)

@@ -30,6 +30,7 @@ def described(info: Info) -> dict[str, str]:
 
 
 def dataframe(rows: dict[str, Array], info: Info) -> pd.DataFrame:
+    """Convert a set's columns to a pandas table, with units and frame in its `attrs`."""
     table = pd.DataFrame(flat_columns(rows, info))
     units = {heading: unit_of(n, info) for n in rows for heading in column_names(n, info) or [n]}
     table.attrs = {**described(info), "units": {n: unit for n, unit in units.items() if unit}}
@@ -37,6 +38,7 @@ def dataframe(rows: dict[str, Array], info: Info) -> pd.DataFrame:
 
 
 def dataset(rows: dict[str, Array], info: Info) -> xr.Dataset:
+    """Convert a set's columns to an xarray dataset, with CF units, flags and grid mapping."""
     result = xr.Dataset(attrs=described(info))
     for name, column in plain_columns(rows).items():
         dimensions = ("row", "subband_hz" if name == "subband_db" else "cell_name")[: column.ndim]

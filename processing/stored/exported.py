@@ -22,7 +22,10 @@ _NEEDED = ("xm", "ym", "zm", "valuedb", "flags")
 
 
 def read_exported(table: Table) -> MeasurementSet | None:
-    """None for any other table, and for an export that has lost its description or a column."""
+    """Read a table that `export` wrote back into its set.
+
+    None for any other table, and for an export that has lost its description or a column.
+    """
     places = {_plain(column.text): n for n, column in enumerate(table.headings.all)}
     if ABOUT not in places:
         return None

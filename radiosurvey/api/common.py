@@ -21,7 +21,7 @@ def require_number(name: str, value: float | None, low: float, high: float) -> N
 
 
 def chosen(name: str, value: str | None, choices: Collection[str]) -> str | None:
-    """One of some words, in any letter case."""
+    """Return the choice that a keyword's value names, in any letter case, or refuse it."""
     if value is None:
         return None
     if (word := {choice.lower(): choice for choice in choices}.get(value.lower())) is None:

@@ -22,7 +22,7 @@ scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run on t
 
 
 class Number(click.FloatRange):
-    """click's own range lets NaN through."""
+    """A finite number in a range. click's own range lets NaN through."""
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         number = super().convert(value, param, ctx)
@@ -32,6 +32,7 @@ class Number(click.FloatRange):
 def output_option(
     what: str, metavar: str = "DIR", default: str | None = None
 ) -> Callable[[Command], Command]:
+    """Make the option -o, with `what` as its help. It is required unless it has a default."""
     settings: dict[str, Any] = {"default": default} if default else {"required": True}
     return click.option(
         "-o", "--output", type=PATH, metavar=metavar, help=what, show_default=True, **settings
@@ -40,7 +41,7 @@ def output_option(
 
 @contextmanager
 def stop_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Ctrl-C and a service manager's stop set the event. A lost terminal changes nothing."""
+    """Set an event on Ctrl-C or SIGTERM during a `with` block, and ignore a lost terminal."""
     numbers = [
         number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")
     ]

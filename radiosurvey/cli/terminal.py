@@ -19,7 +19,7 @@ _COLOURS = {"pass": "green", "good": "green", "warn": "yellow", "fail": "red", "
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Cells are plain text, never markup."""
+    """Print a table of plain text, with statuses and verdicts in colour."""
     table = Table(box=None, pad_edge=False)
     for name in header:
         table.add_column(name, overflow="fold")
@@ -34,6 +34,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
 
 def print_findings(findings: Iterable[Finding]) -> None:
+    """Print a table of checks, each with its result and any remedy."""
     rows = [(item.name, item.status, f"{item.detail}. {item.remedy}".strip()) for item in findings]
     print_table(["Check", "Result", "Finding"], rows)
 

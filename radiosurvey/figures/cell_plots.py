@@ -15,6 +15,7 @@ _OTHERS = (0.7, 0.7, 0.7, 1.0)
 
 
 def best_server_figure(best: BestServer) -> Figure:
+    """Draw the best cell at each point, its level, and its margin over the next."""
     level, info = best, best.measurements.info
     has_margin = bool(np.isfinite(best.margin_db).any())
     figure, (left, middle, *right) = panels(level, 2 + has_margin)

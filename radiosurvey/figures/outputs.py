@@ -23,6 +23,7 @@ def write_maps(
     force: bool,
     comparison: Comparison | None = None,
 ) -> list[Path]:
+    """Write each height's picture, table and GIS files, and the report. Return their paths."""
 
     paths = _map_paths(maps, folder)
     refuse_overwrite(*paths, force=force)
@@ -42,7 +43,7 @@ def write_cell_maps(
     progress: Callable[[int, int], None],
     figures: Figures | None = None,
 ) -> list[Path]:
-    """The best-server map as the main one, and a folder in cells/ for each cell that has a map."""
+    """Write the best-server maps and their report, and each cell's own maps under cells/."""
 
     names = [f"cells/{stem}" for stem in file_stems([cell.measurements for cell in cells])]
     mapped = [(cell, folder / name) for cell, name in zip(cells, names, strict=True) if cell.maps]

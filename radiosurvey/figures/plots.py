@@ -20,6 +20,7 @@ _MIXED_HEIGHTS_M = 5.0
 
 
 def map_figure(radio_map: RadioMap) -> Figure:
+    """Draw a map, and if known its standard deviation and probability above the threshold."""
     info, std_db, chance = radio_map.measurements.info, radio_map.std_db, radio_map.exceedance
     figure, (left, *others) = panels(radio_map, 1 if std_db is None else 3)
     draw_raster(left, radio_map, radio_map.value_db, "Estimate", info.unit)
@@ -38,7 +39,7 @@ def map_figure(radio_map: RadioMap) -> Figure:
 
 
 def map_title(radio_map: RadioMap) -> str:
-    """A map that mixes heights says so."""
+    """Return a map's title: its source, and its height or range of heights."""
     title, z_m = radio_map.measurements.info.title, radio_map.measurements.rows["z_m"]
     title = textwrap.fill(title if len(title) < 120 else f"{title[:60]} ... {title[-50:]}", 90)
     if not np.isfinite(radio_map.height_m):
@@ -49,6 +50,7 @@ def map_title(radio_map: RadioMap) -> str:
 
 
 def truth_figure(radio_map: RadioMap, truth_db: Array) -> Figure:
+    """Draw a map, the simulator's truth on the same raster, and their difference."""
     figure, (left, middle, right) = panels(radio_map, 3)
     unit, error_db = radio_map.measurements.unit, radio_map.value_db - truth_db
     scale = {"vmin": truth_db.min(), "vmax": truth_db.max()}
@@ -62,7 +64,7 @@ def truth_figure(radio_map: RadioMap, truth_db: Array) -> Figure:
 
 
 def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
-    """Where and when the rows were taken, and which of them the maps rest on."""
+    """Draw where and when the rows were taken. `used` (R,) marks those that maps rest on."""
     figure = Figure(figsize=(12, 4.8), layout="constrained")
     where, when = figure.subplots(1, 2, width_ratios=(2, 3))
     step = len(used) // 30_000 + 1
@@ -88,6 +90,7 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
 
 
 def panels(radio_map: RadioMap, count: int) -> tuple[Figure, Any]:
+    """Make a figure with a row of `count` axes, shaped for a map's rasters."""
     height = np.clip(3.8 * len(radio_map.y_m) / len(radio_map.x_m), 2, 5)
     figure = Figure(figsize=(5 * count, height + 1), layout="compressed")
     return figure, figure.subplots(1, count, squeeze=False)[0]
@@ -96,6 +99,7 @@ def panels(radio_map: RadioMap, count: int) -> tuple[Figure, Any]:
 def draw_raster(
     axes: Axes, radio_map: RadioMap, raster: Array, title: str, unit: str, **style: Any
 ) -> None:
+    """Draw a raster (y, x) on a map's grid, with a colour bar and any transmitter."""
     image = axes.imshow(raster, origin="lower", extent=radio_map.extent_m, **style)
     axes.figure.colorbar(image, label=unit)
     info = radio_map.measurements.info
@@ -106,6 +110,7 @@ def draw_raster(
 
 
 def label_axes(axes: Axes, frame: LocalFrame | None) -> None:
+    """Label the axes in metres, with their bearings if the frame is known."""
     if frame is None:
         axes.set(xlabel="x (m)", ylabel="y (m)")
     else:

@@ -41,6 +41,7 @@ def report_html(
     options: MapOptions,
     comparison: Comparison | None,
 ) -> str:
+    """Render the report on a set and its maps. `pictures` holds a PNG for each map."""
     info, verdict, used = measurements.info, judge(measurements), measurements.kept
     return _render(
         "report.html",
@@ -76,6 +77,7 @@ def cells_html(
     pictures: Sequence[bytes],
     figures: Figures,
 ) -> str:
+    """Render the report on several cells. `pictures` holds a PNG for each best-server map."""
     rows: list[dict[str, Any]] = [
         {
             "name": cell.measurements.info.cell,

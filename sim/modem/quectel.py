@@ -30,7 +30,7 @@ _MISSING = ("-", '"-"', "-32768")
 
 
 class SimulatedModem:
-    """It answers one command at a time, in order. Its filter makes each level a lag old."""
+    """Answers AT commands in order, with levels measured `modem_lag_s` earlier."""
 
     def __init__(self, bench: Bench) -> None:
         survey = bench.setup.survey

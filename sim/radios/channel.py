@@ -34,6 +34,8 @@ def link_gain_db(tx_gain_db: float, rx_gain_db: float) -> float:
 
 @dataclass(frozen=True)
 class Burst:
+    """Received samples, with the true signal and noise power in them."""
+
     samples: Array  # (N, 2) int16
     beacon_power: Array  # (N,): of the beacon alone, with full scale as 1; 0 while it is silent
     noise_power: float
@@ -51,6 +53,7 @@ class Channel:
         self._frequencies = fft.fftfreq(_FFT).astype(np.float32)
 
     def receive(self, start_s: float, count: int, tuner: Tuner, gain_db: float) -> Burst:
+        """Simulate `count` samples from a time on: beacon, noise, impairments and 12-bit ADC."""
         rate_hz = tuner.rate_hz
         samples, on = self._beacon(start_s, count, tuner, gain_db)
         beacon_power = (samples.real**2 + samples.imag**2) * on

@@ -41,6 +41,8 @@ class _Order:
 
 
 class RxStreamer:
+    """Stands for UHD's receive streamer, for timed bursts of sc16 samples."""
+
     def __init__(self, bench: Bench, tuner: Tuner, cpu_format: str) -> None:
         if cpu_format != "sc16":
             raise NotImplementedError("The simulated radio receives sc16 only.")

@@ -12,14 +12,14 @@ from radiosurvey.sim.radios.tuner import Tuner
 
 
 class TruthLog:
-    """Written by the simulated receiver. The instrument never reads it."""
+    """Logs each block's true position and power. The instrument never reads it."""
 
     def __init__(self, bench: Bench) -> None:
         area = bench.setup.survey.area
         self._bench, self._field = bench, Field(area.latitude_deg, area.longitude_deg)
 
     def add(self, tick: int, start_s: float, tuner: Tuner, burst: Burst) -> None:
-        """A block is the end of its burst, after the lead-in."""
+        """Log the block that a burst holds after its lead-in. `tick` is the burst's stamp."""
         count = min(radio_settings(self._bench.setup.survey).block_samples, len(burst.samples))
         lead_in = len(burst.samples) - count
         middle_s = start_s + (lead_in + count / 2) / tuner.rate_hz

@@ -10,6 +10,8 @@ PACKET_SAMPLES = 2040
 
 
 class Tuner:
+    """The settings and clock of a simulated receiver or transmitter."""
+
     def __init__(self, bench: Bench, device: str, usb_frames: int) -> None:
         self.rate_hz, self.frequency_hz = 1e6, 1e9
         self.gains = deque([(0.0, 0.0)], maxlen=16)  # From which time on, and how many dB.
@@ -21,14 +23,15 @@ class Tuner:
 
     @property
     def gain_db(self) -> float:
+        """The gain last set."""
         return self.gains[-1][1]
 
     def set_gain(self, gain_db: float) -> None:
-        """It takes effect at once, whatever is being sampled."""
+        """Change the gain at once, whatever is being sampled."""
         self.gains.append((self._bench.time_s, gain_db))
 
     def require_plugged(self) -> None:
-        """A handle does not survive its radio's absence, however short."""
+        """Raise UHD's error if the radio has left USB at any time since it was opened."""
         bench = self._bench
         first_armed_s = bench.state[Slot.FIRST_ARMED_S]
         starts_s = [first_armed_s + f.start_s for f in bench.setup.faults if f.name == self._fault]
@@ -38,12 +41,15 @@ class Tuner:
             raise RuntimeError("EnvironmentError: IOError: usb transfer status: NO_DEVICE")
 
     def set_time(self, device_s: float) -> None:
+        """Set the device's clock."""
         self._opened_s = self._bench.time_s - device_s / self.pace
 
     def device_s(self, true_s: float) -> float:
+        """Convert the bench's time to the device's."""
         return (true_s - self._opened_s) * self.pace
 
     def true_s(self, tick: float) -> float:
+        """Convert the device's time, in samples, to the bench's."""
         return self._opened_s + tick / self.rate_hz / self.pace
 
 

@@ -15,6 +15,8 @@ _MAX_SEND = 100_000  # Longer sends come back short, as they may on the real one
 
 
 class TxStreamer:
+    """Stands for UHD's transmit streamer, for fc32 samples."""
+
     def __init__(self, bench: Bench, tuner: Tuner, cpu_format: str) -> None:
         if cpu_format != "fc32":
             raise NotImplementedError("The simulated radio transmits fc32 only.")

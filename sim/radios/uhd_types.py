@@ -6,7 +6,7 @@ from typing import Self
 
 
 class TimeSpec:
-    """It has no float() and no ordering, and equal times are not ==."""
+    """A device time. Like UHD's, it has no float() and no ordering, and equal times are not ==."""
 
     def __init__(self, secs: float, frac: float = 0.0) -> None:
         self._whole, self._frac = math.floor(secs), secs % 1 + frac
@@ -31,7 +31,7 @@ class StreamMode(Enum):
 
 
 class RXMetadataErrorCode(Enum):
-    """`none` is truthy."""
+    """The outcomes of `recv`. As in UHD, `none` is truthy."""
 
     none = 0
     timeout = 1
@@ -90,7 +90,7 @@ class TXAsyncMetadata:
 
 
 class StreamArgs:
-    """Found under `uhd.usrp`."""
+    """Stands for `uhd.usrp.StreamArgs`."""
 
     def __init__(self, cpu_format: str, otw_format: str) -> None:
         self.cpu_format, self.otw_format = cpu_format, otw_format

@@ -16,12 +16,13 @@ SERIAL = "SIMULATED"
 
 
 def uhd_module(bench: Bench) -> Any:
+    """Return a stand-in for the `uhd` module, whose radios work on a bench."""
     usrp = SimpleNamespace(MultiUSRP=partial(MultiUSRP, bench), StreamArgs=StreamArgs)
     return SimpleNamespace(types=uhd_types, usrp=usrp, __version__=SERIAL)
 
 
 class MultiUSRP:
-    """Settings out of reach are moved without an error, as the driver does."""
+    """A simulated B205mini. Like UHD, it moves a setting that is out of reach without an error."""
 
     def __init__(self, bench: Bench, args: str = "") -> None:
         options = dict(part.strip().partition("=")[::2] for part in args.split(","))

@@ -21,6 +21,8 @@ _LOOP_RAD_S = 1.5  # How quickly the position controller undoes a push.
 
 @dataclass(frozen=True)
 class Goal:
+    """Where the airframe is to fly, how fast, and at what speed it is to arrive."""
+
     position: complex
     height_m: float
     yaw_rad: float
@@ -29,6 +31,8 @@ class Goal:
 
 
 class Airframe:
+    """The motion of a quadcopter in gusty wind."""
+
     def __init__(self, position: complex, wind_m_s: float, rng: random.Random) -> None:
         self._rng = rng
         self._wind = cmath.rect(wind_m_s, rng.uniform(0, math.tau))
@@ -40,17 +44,21 @@ class Airframe:
 
     @property
     def position(self) -> complex:
+        """East + 1j * north, in metres."""
         return self._setpoint + self._push
 
     @property
     def velocity(self) -> complex:
+        """East + 1j * north, in m/s."""
         return self._setpoint_velocity + self._push_velocity
 
     @property
     def landed(self) -> bool:
+        """Whether it stands on the ground."""
         return self.height_m <= 0
 
     def step(self, goal: Goal, acceleration_m_s2: float, jerk_m_s3: float, dt_s: float) -> None:
+        """Fly towards a goal for `dt_s`, within limits of acceleration and jerk."""
         self._move_vertically(goal.height_m, dt_s)
         if self.landed:
             self._setpoint_velocity = self._acceleration = self._push_velocity = 0j
@@ -72,7 +80,7 @@ class Airframe:
         )
 
     def quaternion(self) -> tuple[float, float, float, float]:
-        """From the body (forward, right, down) to north, east, down; w first."""
+        """The attitude, from the body (forward, right, down) to north, east, down; w first."""
         roll, pitch, yaw = (
             cmath.rect(1, angle / 2) for angle in (self.roll_rad, self.pitch_rad, self.yaw_rad)
         )

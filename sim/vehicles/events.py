@@ -15,11 +15,14 @@ _CRITICAL_PERCENT = 7.0
 
 
 class Events:
+    """Applies the requested faults and the battery's drain to the simulated PX4."""
+
     def __init__(self, bench: Bench, px4: Px4) -> None:
         self._bench, self._px4 = bench, px4
         self._active: set[str] = set()
 
     def step(self) -> None:
+        """Begin and end the faults that are due, and drain the battery by one step."""
         bench, px4 = self._bench, self._px4
         if px4.navigator.armed:
             bench.note_arming()

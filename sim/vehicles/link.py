@@ -17,13 +17,14 @@ _CONGESTION_STEPS = 80
 
 
 def free_port() -> int:
+    """Find a UDP port on loopback that is not in use."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
         probe.bind((LOOPBACK, 0))
         return int(probe.getsockname()[1])
 
 
 class Link:
-    """Each direction has a delay that wanders, plus jitter. Messages never overtake."""
+    """The simulated PX4's MAVLink connection, with a wandering delay. Messages never overtake."""
 
     def __init__(self, bench: Bench) -> None:
         self._bench, self._peer = bench, (LOOPBACK, bench.setup.port)
@@ -39,14 +40,17 @@ class Link:
         self._down: deque[tuple[int, bytes]] = deque()
 
     def close(self) -> None:
+        """Close the socket."""
         self._socket.close()
 
     def send(self, step: int, message: Any) -> None:
+        """Queue a message for the companion, unless the link is down."""
         if not self._dead:
             self._down.append((self._due(step, "down"), message.pack(self._codec)))
         self._codec.seq = (self._codec.seq + 1) % 256
 
     def deliver(self, step: int) -> None:
+        """Update the link's faults and delay, and send the queued messages that are due."""
         bench = self._bench
         self._dead = bench.faulty("link_loss") or bench.faulty("reboot")
         self._range_s = _SLOW_DELAY_S if bench.faulty("slow_link") else _DELAY_S
@@ -56,6 +60,7 @@ class Link:
             self._socket.sendto(self._down.popleft()[1], self._peer)
 
     def receive(self, step: int) -> Iterator[Any]:
+        """Yield the companion's messages that have arrived by a step."""
         with suppress(BlockingIOError):
             while True:
                 messages = self._codec.parse_buffer(self._socket.recv(65536)) or []

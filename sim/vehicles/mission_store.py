@@ -26,7 +26,7 @@ class _Upload:
 
 
 class MissionStore:
-    """Accepts what is well formed. Whether a mission can be flown is judged at its start."""
+    """Stores well-formed missions, fences and rally points. `Navigator` judges feasibility."""
 
     def __init__(self, strict: bool) -> None:
         self._strict = strict  # From 1.18 on, an unused parameter must be 0 or NaN.
@@ -35,6 +35,7 @@ class MissionStore:
         self._upload: _Upload | None = None
 
     def answer(self, request: Any) -> Iterator[Any]:
+        """Yield the replies to a MISSION_* message."""
         peer = request.get_srcSystem(), request.get_srcComponent()
         kind = getattr(request, "mission_type", MISSION)
         match request.get_type():
@@ -68,6 +69,7 @@ class MissionStore:
                 self.current = request.seq
 
     def retries(self) -> Iterator[Any]:
+        """Ask again for an upload's overdue item, or give the upload up."""
         if upload := self._upload:
             if time.monotonic() - upload.heard_s > _GIVE_UP_WALL_S:
                 yield self._end(upload, mavlink.MAV_MISSION_ERROR)

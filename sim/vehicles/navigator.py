@@ -19,6 +19,8 @@ _NEAR_HOME_M = 10.0  # Nearer than this, a return does not climb.
 
 
 class Mode(IntEnum):
+    """PX4's flight modes, as the heartbeat's `custom_mode`."""
+
     POSITION = 0x00030000
     HOLD = 0x03040000
     MISSION = 0x04040000
@@ -27,6 +29,8 @@ class Mode(IntEnum):
 
 
 class Navigator:
+    """Steers the airframe according to the flight mode and the mission."""
+
     def __init__(
         self, airframe: Airframe, field: Field, store: MissionStore, parameters: dict[str, float]
     ) -> None:
@@ -42,6 +46,7 @@ class Navigator:
         self._flown, self._on_ground_s, self._outside = False, 0.0, False
 
     def arm(self, armed: bool) -> bool:
+        """Arm or disarm, and return whether that was accepted. Arming sets home."""
         if not armed and not self._airframe.landed:
             return False
         if armed and not self.armed:
@@ -50,6 +55,7 @@ class Navigator:
         return True
 
     def set_mode(self, mode: Mode) -> bool:
+        """Change the flight mode, and return whether that was accepted."""
         if mode is Mode.MISSION and self.infeasible():
             return False
         airframe, self.mode = self._airframe, mode
@@ -62,6 +68,7 @@ class Navigator:
         return True
 
     def step(self, dt_s: float) -> None:
+        """Fly for `dt_s` if armed, and disarm after a while on the ground."""
         if not self.armed:
             return
         parameters, airframe = self._parameters, self._airframe
@@ -77,6 +84,7 @@ class Navigator:
             self.set_mode(Mode.HOLD)
 
     def watch_fence(self) -> None:
+        """Take the action of GF_ACTION if the vehicle has just left the geofence."""
         too_high = 0 < self._parameters["GF_MAX_VER_DIST"] < self._airframe.height_m
         outside = self.armed and (too_high or not self._inside_fence(self._airframe.position))
         if outside and not self._outside:
@@ -145,6 +153,7 @@ class Navigator:
             self._goal = replace(self._goal, height_m=-1.0)
 
     def infeasible(self) -> Event | None:
+        """Return PX4's reason for refusing the stored mission, or None."""
         items = self._store.items[MISSION]
         located = [item for item in items if item.command in (_TAKEOFF, _WAYPOINT)]
         if self.refusing:

@@ -33,6 +33,8 @@ _BANNER_SEVERITY = 3
 
 
 class Px4:
+    """The simulated autopilot: its airframe, navigator, parameters and telemetry."""
+
     def __init__(self, setup: Setup) -> None:
         area, rng = setup.survey.area, random.Random(setup.seed)
         field = Field(area.latitude_deg, area.longitude_deg)
@@ -56,11 +58,12 @@ class Px4:
         self._steps, self._announced_item = 0, 0
 
     def reset_estimator(self) -> None:
+        """Move the local origin, and count an estimator reset."""
         self.streams.move_origin()
         self.streams.resets += 1
 
     def reboot(self) -> None:
-        """In the air that is a crash. Requested message rates are forgotten."""
+        """Restart disarmed and on the ground, with a new clock and origin, and default rates."""
         self.navigator.armed, self.airframe.height_m = False, 0.0
         self.navigator.set_mode(Mode.HOLD)
         self.streams.move_origin()
@@ -103,6 +106,7 @@ class Px4:
                 yield mavlink.MAVLink_mission_item_reached_message(seq)
 
     def answer(self, request: Any) -> Iterator[Any]:
+        """Act on a MAVLink message, and yield the replies."""
         name, peer = request.get_type(), (request.get_srcSystem(), request.get_srcComponent())
         if name in ("TIMESYNC", "PING") and "no_clock_reply" in self.faults:
             return

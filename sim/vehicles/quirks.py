@@ -11,7 +11,7 @@ _AUTOPILOT = 1 << 24
 
 
 class Event(IntEnum):
-    """From the list that PX4 1.15.4 builds."""
+    """The ids of some PX4 events, from the list that 1.15.4 builds."""
 
     ARMING_SUMMARY = 11047904
     NO_MISSION = 377561
@@ -34,11 +34,13 @@ class _Packed(mavlink.MAVLink_message):  # type: ignore[misc]
 
 
 def timesync_reply(boot_ns: int, asked_ns: int, target: tuple[int, int]) -> Any:
+    """Make a TIMESYNC reply, addressed to a `target` system and component."""
     plain = mavlink.MAVLink_timesync_message
     payload = struct.pack("<qqBB", boot_ns, asked_ns, *target)
     return _Packed(plain.id, "TIMESYNC", plain.crc_extra, payload)
 
 
 def event(kind: Event, boot_s: float, arguments: bytes = b"") -> Any:
+    """Make an EVENT message."""
     payload = struct.pack("<IIHBBB40s", _AUTOPILOT | kind, int(boot_s * 1e3), 0, 0, 0, 0, arguments)
     return _Packed(_EVENT_ID, "EVENT", _EVENT_CRC_EXTRA, payload)

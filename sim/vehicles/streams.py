@@ -21,6 +21,8 @@ _NO_COVARIANCE = [math.nan] * 21
 
 
 class Streams:
+    """Makes the telemetry messages, from the airframe's state and a position error."""
+
     def __init__(
         self,
         airframe: Airframe,
@@ -54,13 +56,14 @@ class Streams:
         }
 
     def move_origin(self) -> None:
-        """The estimator's origin is its first, rough fix. It is not home."""
+        """Put the estimator's origin a few metres from the vehicle, as a first rough fix does."""
         position, gauss = self._airframe.position, self._rng.gauss
         origin = self._field.wgs84(position.real + gauss(0, 3), position.imag + gauss(0, 3))
         self._origin = round(origin[0], 7), round(origin[1], 7)
         self._origin_amsl_m = round(GROUND_AMSL_M + gauss(0, 2), 3)
 
     def step(self, boot_s: float, dt_s: float) -> None:
+        """Set the time since boot, and let the position error wander for `dt_s`."""
         self.boot_s = boot_s
         deviation_m = _POSITION_ERROR_M if self.fix_type == 6 else 0.5
         kick_m = deviation_m * math.sqrt(2 * dt_s / _POSITION_ERROR_S)

@@ -29,7 +29,7 @@ _WANTED = (mavlink.MAVLINK_MSG_ID_ATTITUDE, mavlink.MAVLINK_MSG_ID_HIL_STATE_QUA
 
 
 def loopback_address(url: str, what: str, schemes: tuple[str, ...]) -> tuple[str, int]:
-    """A rehearsal must never reach a real vehicle, so it stays on this computer."""
+    """Return a URL's host and port. Refuse any but loopback, which could be a real vehicle."""
     parts = urlsplit(url)
     try:
         host = "127.0.0.1" if parts.hostname == "localhost" else parts.hostname or ""
@@ -43,7 +43,10 @@ def loopback_address(url: str, what: str, schemes: tuple[str, ...]) -> tuple[str
 
 
 class TrueTrack:
-    """Listens at the setup's `autopilot_url`. It asks for messages, and gives no order."""
+    """Copies a real autopilot's simulated track and time to the bench.
+
+    Listens at the setup's `autopilot_url`. It asks for messages, and gives no order.
+    """
 
     def __init__(self, bench: Bench) -> None:
         self._bench, self._url = bench, str(bench.setup.autopilot_url)
@@ -63,6 +66,7 @@ class TrueTrack:
         self._last = np.zeros(4)  # Bench time, east, north and height.
 
     def close(self) -> None:
+        """Close the socket."""
         self._socket.close()
 
     def follow(self, wait_s: float) -> None:

@@ -26,7 +26,7 @@ class Reflector:
 
 
 class Shadowing:
-    """Plane waves drawn from the spectrum of an exponential covariance."""
+    """Log-normal shadowing with an exponential covariance, as a sum of random plane waves."""
 
     def __init__(self, rng: np.random.Generator, distance_m: float) -> None:
         radius = np.sqrt(rng.uniform(0.02, 1, _SHADOWING_WAVES) ** -2 - 1) / distance_m
@@ -35,13 +35,17 @@ class Shadowing:
         self._phases = rng.uniform(0, 2 * np.pi, _SHADOWING_WAVES)
 
     def db(self, positions: Array) -> Array:
+        """Return the shadowing at positions (..., 2 or 3), in metres. Height has no effect."""
         waves = np.cos(positions[..., :2] @ self._waves + self._phases)
         shade_db: Array = _SHADOWING_DB * np.sqrt(2 / _SHADOWING_WAVES) * waves.sum(axis=-1)
         return shade_db
 
 
 class World:
-    """Positions are (..., 3): metres east and north of the area's origin, and above the ground."""
+    """The beacon's channel: direct path, ground reflection, shadowing and scatterers.
+
+    Positions are (..., 3): metres east and north of the area's origin, and above the ground.
+    """
 
     def __init__(self, survey: Survey, seed: int) -> None:
         rng = np.random.default_rng([seed, 1])

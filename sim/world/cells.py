@@ -16,6 +16,8 @@ _EXPONENT = 3.0
 
 
 class Station(NamedTuple):
+    """One cell of the simulated network."""
+
     technology: str
     channel: int
     pci: int
@@ -23,6 +25,7 @@ class Station(NamedTuple):
 
     @property
     def name(self) -> str:
+        """Its name in a measurement set, such as lte-6300-188."""
         return f"{self.technology}-{self.channel}-{self.pci}"
 
 
@@ -38,7 +41,10 @@ STATIONS = (
 
 
 class Network:
-    """Positions are (N, 3): metres east and north of the area's origin, and above the ground."""
+    """The levels of the simulated cells, from path loss and shadowing.
+
+    Positions are (N, 3): metres east and north of the area's origin, and above the ground.
+    """
 
     def __init__(self, survey: Survey, seed: int) -> None:
         rng, area = np.random.default_rng([seed, 3]), survey.area
@@ -53,7 +59,7 @@ class Network:
         self._offset_db = [s.centre_dbm for s in STATIONS] - self._gain_db(self._centre[None])[0]
 
     def levels(self, positions: Array) -> dict[str, Array]:
-        """By metric, each (N, stations), free of the modem's noise."""
+        """Return the true RSRP, RSRQ, RSSI and SINR by name, each (N, stations)."""
         rsrp_dbm = self._gain_db(positions) + self._offset_db
         channels = np.array([station.channel for station in STATIONS])
         power = 10 ** (rsrp_dbm / 10)

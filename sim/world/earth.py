@@ -31,11 +31,13 @@ class Field:
         return math.radians(east), math.radians(north)
 
     def east_north(self, latitude_deg: Number, longitude_deg: Number) -> tuple[Number, Number]:
+        """Convert latitude and longitude to metres east and north."""
         east, north = self._metres_per_degree()
         turned_deg = (longitude_deg - self.longitude_deg + 180) % 360 - 180
         return turned_deg * east, (latitude_deg - self.latitude_deg) * north
 
     def wgs84(self, east_m: Number, north_m: Number) -> tuple[Number, Number]:
+        """Convert metres east and north to latitude and longitude, in degrees."""
         east, north = self._metres_per_degree()
         longitude_deg = (self.longitude_deg + east_m / east + 180) % 360 - 180
         return self.latitude_deg + north_m / north, longitude_deg

@@ -11,7 +11,7 @@ _STEP_M, _NOISE_DB = 0.253, 0.02
 
 
 class QuickFlight:
-    """The paper's lawnmower, a little off its lines, read by a clean instrument."""
+    """Readings `value_db` (N,) at `xy` (N, 2) along a slightly wavering lawnmower route."""
 
     def __init__(self, seed: int) -> None:
         area = {"latitude_deg": 0, "longitude_deg": 0, "lines": LINES, "line_length_m": LENGTH_M}
@@ -25,4 +25,5 @@ class QuickFlight:
         self.value_db = self.field_db(self.xy) + rng.normal(0, _NOISE_DB, len(self.xy))
 
     def field_db(self, xy: Array) -> Array:
+        """Return the true path gain at positions (N, 2), at the flight's height."""
         return self._world.gain_db(np.column_stack([xy, np.full(len(xy), HEIGHT_M)]))

@@ -40,7 +40,7 @@ class Stamps:
 
 
 class VehicleClock:
-    """Collects the bounds that a flight's messages set. `len` counts the stamped ones."""
+    """Fits the autopilot's clock to the companion's. `len` counts the stamped messages."""
 
     def __init__(self) -> None:
         self._bounds = array("d")
@@ -50,6 +50,7 @@ class VehicleClock:
         return len(self._bounds) // 3
 
     def add(self, message: Message) -> None:
+        """Note the time stamp of a message, if it has one. Add them in order of arrival."""
         name, fields, arrived_s = message.name, message.fields, message.host_ns / 1e9
         if name == "PING":
             self._pinged_s = fields["time_usec"] / 1e6
@@ -62,6 +63,7 @@ class VehicleClock:
             self._bounds.extend((asked_s, fields[field] * unit_s, arrived_s))
 
     def stamps(self) -> Stamps:
+        """Fit the clock anew for each boot, and return the host time of every stamp."""
         bounds = np.array(self._bounds).reshape(-1, 3)
         vehicle_s = bounds[:, 1]
         typical_s = median_filter(vehicle_s, _NEIGHBOURS, mode="mirror")

@@ -12,6 +12,8 @@ _FIRST_RADIUS_M = 1.0
 
 
 class Command(IntEnum):
+    """The MAV_CMD numbers that our missions use."""
+
     WAYPOINT = 16
     RETURN_TO_LAUNCH = 20
     TAKEOFF = 22
@@ -28,12 +30,12 @@ class Item:
 
     @property
     def frame(self) -> int:
-        """PX4 takes items without a position in MAV_FRAME_MISSION only."""
+        """Its MAV_FRAME: relative to home, or MAV_FRAME_MISSION if it has no position."""
         return 2 if self.position is None else 3
 
 
 def mission_items(plan: Plan) -> list[Item]:
-    """Take-off, speed, a turn to the heading, the waypoints, and the return.
+    """List a plan's items: take-off, speed, a turn to the heading, the waypoints, the return.
 
     Every waypoint sets its own yaw and radius. PX4's default radius is 10 m in 1.18.
     """

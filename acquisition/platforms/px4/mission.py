@@ -31,7 +31,7 @@ def rally_points(link: Link) -> int:
 
 
 class Px4Mission:
-    """One plan on one vehicle."""
+    """Uploads, launches and recalls one plan on a PX4 vehicle."""
 
     def __init__(self, link: Link, plan: Plan) -> None:
         self._link, self._plan = link, plan

@@ -33,7 +33,7 @@ def read_parameters(link: Link) -> Values:
 
 
 def write_parameters(link: Link, changes: Iterable[Difference]) -> None:
-    """Set each in the type that the vehicle has for it, and read it back."""
+    """Set parameters to their wanted values, each in the vehicle's type, and read them back."""
     plugin = Param(link.system)
     for name, value, actual, _ in changes:
         try:

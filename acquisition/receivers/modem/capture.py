@@ -13,6 +13,8 @@ from radiosurvey.acquisition.receivers.modem.port import Identity, Poll, Reply
 
 
 class ModemHeader(Header):
+    """The header of a modem's flight, with the modem's identity and the time of slot 0."""
+
     started_host_ns: int
     modem: Identity
 

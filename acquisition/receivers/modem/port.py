@@ -25,6 +25,8 @@ _DOCUMENTED = re.compile(r"R[GM]5\d\d[QN]")
 
 @dataclass(frozen=True)
 class Identity:
+    """A modem's model and firmware revision, from its reply to ATI."""
+
     model: str
     revision: str
 
@@ -57,7 +59,7 @@ class Poll:
 
 
 class ModemPort:
-    """A reply that comes after its time is up is never taken for the next one's."""
+    """A modem's open AT port. A late reply is never taken for the next command's."""
 
     def __init__(self, hardware: Hardware, settings: ModemSettings) -> None:
         self._path, self._clock, self._settings = (
@@ -74,15 +76,18 @@ class ModemPort:
             raise
 
     def close(self) -> None:
+        """Close the serial port."""
         self._port.close()
 
     def responds(self) -> bool:
+        """Whether the same modem still answers."""
         try:
             return self._identify() == self.identity
         except RadioError:
             return False
 
     def reopen(self) -> bool:
+        """Open the port again, and return whether the same modem answers there."""
         self.close()
         try:
             self._port = self._open()
@@ -93,6 +98,7 @@ class ModemPort:
         return bool(self._port.is_open)
 
     def poll(self) -> Poll:
+        """Ask for the serving cell and its neighbours. A late reply makes the poll lost."""
         replies = []
         for command in (SERVING, NEIGHBOURS) if self._in_step else (_IDENTIFY, SERVING, NEIGHBOURS):
             replies.append(self._ask(command))

@@ -8,12 +8,15 @@ SERVING, NEIGHBOURS = 'AT+QENG="servingcell"', 'AT+QENG="neighbourcell"'
 
 
 class Metric(NamedTuple):
+    """A cellular quantity: its unit, its open range of valid levels, and its "no value" mark."""
+
     unit: str
     above: float
     below: float
     placeholder: float = math.nan
 
     def accepts(self, level: float) -> bool:
+        """Whether a reported level is a real reading."""
         return self.above < level < self.below and level != self.placeholder
 
 
@@ -38,18 +41,25 @@ _MAX_PCI, _MAX_CHANNEL = 1007, 3_279_165
 
 
 class Cell(NamedTuple):
+    """One cell in a reply, with its levels in dB or dBm."""
+
     name: str  # Such as lte-6300-188: technology, channel and PCI, since a PCI alone is reused.
     levels: dict[str, float]  # By metric. One without a value is absent.
 
 
 class Serving(NamedTuple):
+    """A parsed reply about the serving cell."""
+
     state: str  # SEARCH, LIMSRV, NOCONN or CONNECT; empty if the reply names none.
     cells: list[Cell]  # In EN-DC, the LTE anchor comes before the NR cell.
     technology: str = ""
 
 
 def parse_serving(reply: str, lte_sinr: tuple[float, float] | None) -> Serving:
-    """`lte_sinr` is the slope and offset that give dB. Without them LTE has no SINR."""
+    """Parse the reply to AT+QENG="servingcell".
+
+    `lte_sinr` is the slope and offset that give dB. Without them LTE has no SINR.
+    """
     state, first, cells = "", "", []
     for fields in _lines(reply):
         if fields[0] == "servingcell" and len(fields) > 1:
@@ -62,7 +72,7 @@ def parse_serving(reply: str, lte_sinr: tuple[float, float] | None) -> Serving:
 
 
 def parse_neighbours(reply: str, lte_sinr: tuple[float, float] | None) -> list[Cell]:
-    """LTE neighbours. The list may repeat the serving cell."""
+    """Parse the LTE cells in the reply to AT+QENG="neighbourcell". It may list the serving one."""
     return [
         cell
         for fields in _lines(reply)

@@ -47,7 +47,7 @@ class ModemSettings(ReceiverSettings):
 
     @classmethod
     def upgraded(cls, table: dict[str, Any]) -> dict[str, Any]:
-        """A modem hovers by default, and `readings_per_point` may also stand in its section."""
+        """Move `readings_per_point` from [modem] to [flight], and default it to a hover grid."""
         flight, own = table.get("flight", {}), table[cls.section]
         if not (isinstance(flight, dict) and isinstance(own, dict)):
             return table

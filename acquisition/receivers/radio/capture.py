@@ -27,6 +27,8 @@ SAMPLE_BYTES = 4
 
 
 class RadioHeader(Header):
+    """The header of a radio's flight, with its tuning and its clock's time at the start."""
+
     started_radio_s: float
     tuning: Tuning
 
@@ -50,6 +52,7 @@ class Capture:
 
     @property
     def middle_radio_s(self) -> Array:
+        """The radio's time at the middle of each block: (slots,)."""
         middle = self.tick + radio_settings(self.header.survey).block_samples / 2
         return middle / self.header.tuning.sample_rate_hz
 

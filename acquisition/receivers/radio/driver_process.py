@@ -23,7 +23,10 @@ Arguments = ParamSpec("Arguments")
 
 
 class DriverProcess(Generic[Device]):
-    """Calls run one at a time. A crash, like a call that never returns, is a `RadioError`."""
+    """Holds an object in a child process, and calls its methods there.
+
+    Calls run one at a time. A crash, like a call that never returns, is a `RadioError`.
+    """
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -42,10 +45,14 @@ class DriverProcess(Generic[Device]):
 
     @property
     def alive(self) -> bool:
+        """Whether it has been neither closed nor found crashed."""
         return not self._pipe.closed
 
     def open(self, make: Callable[[], Device], meanwhile: Callable[[], None]) -> None:
-        """Make the object there; after an error it may be tried again. `make` must pickle."""
+        """Make the object in the child, calling `meanwhile` while waiting. `make` must pickle.
+
+        After an error it may be tried again.
+        """
         self._ask((make, None), _OPEN_S, meanwhile)
 
     def call(
@@ -59,6 +66,7 @@ class DriverProcess(Generic[Device]):
         return result
 
     def close(self) -> None:
+        """End the child process, by force if it does not exit."""
         self._pipe.close()
         try:
             self._process.wait(_EXIT_S)

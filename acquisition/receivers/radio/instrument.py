@@ -29,7 +29,7 @@ _WANTED_HEADROOM_DB = 25.0  # The vehicle will pass stronger spots than the one 
 
 
 class RadioInstrument:
-    """Any radio that `make` opens, which runs in a process of its own and so must pickle."""
+    """Checks and records the radio that `make` opens in a child process. `make` must pickle."""
 
     def __init__(
         self, hardware: Hardware, survey: Survey, probe: Probe, make: Callable[[], Radio]

@@ -25,7 +25,8 @@ class Radio(ABC):
     """
 
     @abstractmethod
-    def tuning(self) -> Tuning: ...
+    def tuning(self) -> Tuning:
+        """Return its settings, as read back from the device."""
 
     @abstractmethod
     def findings(self) -> list[Finding]:
@@ -41,7 +42,7 @@ class Radio(ABC):
 
     @abstractmethod
     def start(self, schedule: Schedule, slot: int) -> None:
-        """Begin at a slot. Call `finish` before starting again."""
+        """Begin receiving at a slot of the schedule. Call `finish` before starting again."""
 
     @abstractmethod
     def next_block(self) -> Block:

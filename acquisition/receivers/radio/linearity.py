@@ -40,7 +40,7 @@ class Triples:
         self._test: Block | None = None
 
     def add(self, block: Block) -> tuple[Block, Block, Block] | None:
-        """The three blocks, if this one completes a test."""
+        """Take the next block, and return (before, test, after) if it completes a test."""
         if block.samples is None:
             return None
         before, test = self._before, self._test

@@ -10,16 +10,18 @@ from radiosurvey.acquisition.receivers.radio.settings import FULL_SCALE
 
 
 class Levels(NamedTuple):
+    """The signal and noise power in one block."""
+
     power_dbfs: float  # Of the beacon; NaN if it is not heard.
     noise_dbfs: float
 
 
-# Measures a complex64 block. `processing.probe` makes one.
+# Measures a complex64 block. `processing.kinds.probe_for` makes one.
 Probe = Callable[[Array], Levels]
 
 
 def as_complex(samples: Array, step_db: float = 0.0) -> Array:
-    """From int16 pairs, in any packing, to complex64 with full scale as 1, raised by a step."""
+    """Convert int16 I/Q pairs to complex64 with full scale as 1, amplified by `step_db`."""
     parts = samples.view(np.int16).astype(np.float32)
     parts *= np.float32(10 ** (step_db / 20) / FULL_SCALE)
     return parts.view(np.complex64)

@@ -33,7 +33,7 @@ _REOPEN_S = 1.0
 
 
 class RadioRecording(Recording):
-    """Also watches the newest block, and the linearity tests, for the monitor."""
+    """Records a radio's blocks, and watches the newest one and the linearity tests for alarms."""
 
     noun, files = "blocks", (DATA, TESTS)
 

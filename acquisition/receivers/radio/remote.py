@@ -18,7 +18,7 @@ _QUICK_EXCHANGE_NS = 4_000_000
 
 
 class RemoteRadio:
-    """The calls of `Radio`, and a way to go on after the radio has been away."""
+    """A `Radio` in a child process, which can be reopened on the same schedule after a fault."""
 
     def __init__(self, make: Callable[[], Radio], clock: Clock, settings: RadioSettings) -> None:
         self._make, self._clock, self._settings = make, clock, settings
@@ -35,12 +35,14 @@ class RemoteRadio:
         self._opened = True
 
     def exchange_clocks(self) -> tuple[int, float, int]:
+        """Call `Radio.exchange_clocks`, and keep the offset between the clocks for `reopen`."""
         asked_ns, radio_s, answered_ns = self._process.call(Radio.exchange_clocks)
         if answered_ns - asked_ns < _QUICK_EXCHANGE_NS or not self._radio_minus_host_s:
             self._radio_minus_host_s = radio_s - (asked_ns + answered_ns) / 2e9
         return asked_ns, radio_s, answered_ns
 
     def responds(self) -> bool:
+        """Whether the radio is open, and tells its time."""
         with suppress(RadioError):
             self.exchange_clocks()
             return self._opened
@@ -53,19 +55,23 @@ class RemoteRadio:
         self.resume()
 
     def resume(self) -> None:
+        """Go on with the schedule at the next slot."""
         self._process.call(Radio.start, self._schedule, self._slot)
 
     def next_block(self) -> Block:
+        """Wait for the next slot, and return it whole or marked as lost."""
         with self._trusted():
             block = self._process.call(Radio.next_block)
         self._slot = block.slot + 1
         return block
 
     def finish(self) -> None:
+        """Stop receiving, and leave the radio at its normal gain."""
         with self._trusted():
             self._process.call(Radio.finish)
 
     def close(self) -> None:
+        """End the radio's process."""
         self._process.close()
 
     def reopen(self, meanwhile: Callable[[], None]) -> bool:

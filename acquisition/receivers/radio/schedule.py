@@ -33,4 +33,5 @@ class Block:
 
     @property
     def is_test(self) -> bool:
+        """Whether the slot went to a linearity test, and so gives no reading."""
         return self.step_db > 0 or self.lost_to == GAIN_CHANGE

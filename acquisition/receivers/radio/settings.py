@@ -26,7 +26,8 @@ class SampledMeasure(MeasureSettings, ABC):
 
     @property
     @abstractmethod
-    def band(self) -> Band: ...
+    def band(self) -> Band:
+        """The centre frequency and sample rate that the radio must be tuned to."""
 
     @abstractmethod
     def require_blocks_of(self, samples: int) -> None:
@@ -34,7 +35,7 @@ class SampledMeasure(MeasureSettings, ABC):
 
     @abstractmethod
     def sigmf_fields(self) -> dict[str, Any]:
-        """What a SigMF reader needs to know of it."""
+        """Return the fields that describe the measure in a SigMF file's global object."""
 
 
 class RadioSettings(ReceiverSettings):

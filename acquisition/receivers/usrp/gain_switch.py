@@ -19,7 +19,10 @@ class _Change(NamedTuple):
 
 
 class GainSwitch:
-    """A gain cannot be ordered for a time. It changes at once, whichever burst is under way."""
+    """Lowers the gain for linearity tests, and remembers when each change took place.
+
+    A gain cannot be ordered for a time. It changes at once, whichever burst is under way.
+    """
 
     def __init__(self, stream: OpenUsrp[RxStreamer]) -> None:
         self._stream = stream
@@ -31,7 +34,7 @@ class GainSwitch:
         return change.step_db if change.done < start else None
 
     def passed(self, start: int, test_is_next: bool) -> None:
-        """Call as soon as the burst that began at a tick is over."""
+        """Restore the gain, or lower it for a test, once the burst from tick `start` is over."""
         last = self._changes[-1]
         step_db = min(_STEP_DB, self._stream.tuning.gain_db - _LOWEST_GAIN_DB)
         if last.done < start and last.step_db:

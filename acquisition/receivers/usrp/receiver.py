@@ -85,7 +85,7 @@ class UsrpReceiver(Radio):
         return block
 
     def finish(self) -> None:
-        """Read out the bursts on order, since a stop command would wait behind them."""
+        """Drain the bursts on order, since a stop would wait behind them, and restore the gain."""
         buffer = self._new_buffer()
         with uhd_errors("stopping"):
             for _ in range(4 * _MAX_QUEUED):

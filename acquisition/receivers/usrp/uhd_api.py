@@ -114,12 +114,14 @@ class Devices(Protocol):
 
 
 class Uhd(Protocol):
+    """The `uhd` module."""
+
     types: Types
     usrp: Devices
 
 
 def load_uhd(hardware: Hardware) -> Uhd:
-    """Import the module, or say how to get one that works."""
+    """Import the `uhd` module, or raise an error that says how to get one that works."""
     try:
         uhd = hardware.driver("uhd")
     except ImportError as error:

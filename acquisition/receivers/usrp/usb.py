@@ -15,6 +15,7 @@ _NI_B200S = {("3923", "7813"), ("3923", "7814")}
 
 
 def why_no_radio(root: Path = Path("/")) -> str:
+    """Look at the USB devices under `root`, and say why UHD finds no USRP and what to do."""
     for device in sorted(root.glob("sys/bus/usb/devices/*")):
         vendor, product, bus, number = (
             _attribute(device / name) for name in ("idVendor", "idProduct", "busnum", "devnum")

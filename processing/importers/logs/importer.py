@@ -30,6 +30,8 @@ _SUMMARY = re.compile(r"\W*(grand |sub)?(total|sum|average|avg|mean|median|min|m
 
 @dataclass(frozen=True)
 class Options:
+    """The options of `import`. `radiosurvey.import_log` describes them."""
+
     named: Named = field(default_factory=Named)
     unit: str | None = None
     sheet: str | None = None
@@ -43,6 +45,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Imported:
+    """An imported set, with an account of the rows left out and notes for the user."""
+
     measurements: MeasurementSet
     left_out: dict[str, int]  # By each row's first reason.
     notes: list[str] = field(default_factory=list)  # Which columns were taken, and the like.

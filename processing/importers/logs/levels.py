@@ -50,13 +50,14 @@ def keep_technology(
 
 
 def metric_of(column: Heading, technologies: Collection[str], is_cellular: bool) -> str | None:
+    """Return the cellular metric that a column holds, such as "rsrp", or None."""
     if column.key in ANY_LEVEL.split() and (technologies or is_cellular):
         return "rsrp" if {"lte", "nr"} & set(technologies) else "level"
     return METRIC_OF.get(column.key)
 
 
 def placeholders(value_db: Array, metric: str | None, named: Collection[float]) -> Array:
-    """The numbers that stand for "no value"."""
+    """Mark the entries (N,) that stand for "no value". `named` are the user's own such numbers."""
     limits = _METRICS[metric] if metric else _ANY_READING
     false: Array = (value_db <= limits.above) | (value_db >= limits.below)
     false |= np.isin(value_db, (limits.placeholder, *named))
@@ -70,7 +71,7 @@ def placeholders(value_db: Array, metric: str | None, named: Collection[float]) 
 def unit_of(
     column: Heading, stated: Collection[str], metric: str | None, value_db: Array, source: str
 ) -> str:
-    """`stated` are the entries of a column of units."""
+    """Work out the readings' unit. `stated` are the entries of a column of units, if any."""
     if column.unit == "linear":
         raise InputError(f"{source}: {column.text!r} is not in dB or dBm; convert it first.")
     units = {_UNITS[key] for text in stated if (key := text.strip().lower()) in _UNITS}

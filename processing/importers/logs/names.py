@@ -92,7 +92,10 @@ _KNOWN = {
 
 @dataclass(frozen=True)
 class Heading:
-    """Such as "RSRP (LTE pcell) [dBm]": the key is rsrp, and the qualifier ltepcell."""
+    """A column's heading, split into its key, unit and qualifier.
+
+    Such as "RSRP (LTE pcell) [dBm]": the key is rsrp, and the qualifier ltepcell.
+    """
 
     text: str
     key: str
@@ -101,9 +104,11 @@ class Heading:
 
     @property
     def known(self) -> bool:
+        """Whether its key is one that we recognise."""
         return self.key in _KNOWN
 
     def is_named(self, name: str) -> bool:
+        """Whether a name that the user gave means this column. The name may omit the unit."""
         other = heading(name)
         return (other.key, other.qualifier) == (self.key, self.qualifier) and (
             other.unit in ("", self.unit)
@@ -112,6 +117,7 @@ class Heading:
 
 @lru_cache(4096)
 def heading(text: str) -> Heading:
+    """Parse a column's heading."""
     text = text.strip()
     base, *notes = re.split(r"[()\[\]]", text[:200].lower())
     words = re.findall(r"[^\W_]+|[°%]", base)
@@ -136,9 +142,11 @@ class Headings:
         return self.all[index]
 
     def with_keys(self, keys: str) -> list[int]:
+        """Return the columns that have any of some keys, which are separated by spaces."""
         return [n for n, column in enumerate(self.all) if column.key in keys.split()]
 
     def named(self, name: str) -> int:
+        """Return the one column that the user means by a name."""
         found = [n for n, column in enumerate(self.all) if column.text == name.strip()]
         found = found or [n for n, column in enumerate(self.all) if column.is_named(name)]
         if len(found) > 1:
@@ -164,7 +172,7 @@ class Headings:
         return found[0] if found else None
 
     def reading(self, name: str | None) -> int:
-        """An app's export has a main reading. Any other table must have only one."""
+        """Return the column of readings: the one named, an app's main one, or the only one."""
         found = None if name else self._main_reading()
         if found is None and (found := self.find("value", name)) is None:
             raise InputError(
@@ -191,6 +199,7 @@ class Headings:
         return []
 
     def listed(self, indices: Sequence[int] | None = None) -> str:
+        """Quote the headings of some columns, or of all, for a message."""
         columns = self.all if indices is None else [self.all[n] for n in indices]
         ordered = sorted((c for c in columns if c.text), key=lambda c: c.qualifier[-1:].isdigit())
         names = ", ".join(repr(column.text[:40]) for column in ordered[:15])

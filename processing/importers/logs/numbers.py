@@ -24,7 +24,10 @@ _ANGLE = re.compile(
 
 
 def numbers(texts: Sequence[str], thousands_of: str = "") -> Array:
-    """A comma is a decimal mark, unless `thousands_of` names a column that may reach 1,000."""
+    """Parse texts as numbers (N,), with NaN for what is none.
+
+    A comma is a decimal mark, unless `thousands_of` names a column that may reach 1,000.
+    """
     with suppress(ValueError):
         if not (thousands_of and _may_be_grouped(set(texts[:1000]), ".")):
             return _finite(np.array([text or "nan" for text in texts], float))
@@ -34,7 +37,7 @@ def numbers(texts: Sequence[str], thousands_of: str = "") -> Array:
 
 
 def degrees(texts: Sequence[str]) -> Array:
-    """Also reads 51°56'08.2"N and 8.39 W."""
+    """Parse texts as angles in degrees (N,), also such as 51°56'08.2"N and 8.39 W."""
     values = numbers(texts)
     rest = np.flatnonzero(np.isnan(values))
     values[rest] = _each([texts[n] for n in rest.tolist()], _angle)

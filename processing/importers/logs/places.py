@@ -29,11 +29,12 @@ class Named:
     cell: tuple[str, ...] = ()
 
     def names(self) -> list[str]:
+        """Return all the headings given."""
         return [*(name for name in vars(self).values() if isinstance(name, str)), *self.cell]
 
 
 class Places:
-    """`found` holds the column of each role that the table has."""
+    """Finds and reads a table's positions and times. `found` holds each role's column."""
 
     def __init__(self, headings: Headings, named: Named, positions: bool = True) -> None:
         self._headings, self._named = headings, named
@@ -49,7 +50,7 @@ class Places:
                 del self.found["date"]
 
     def wgs84(self, texts: Texts) -> Array:
-        """(N, 2) latitude and longitude; NaN without a fix."""
+        """Read latitude and longitude in degrees (N, 2); NaN without a fix."""
         points = np.column_stack([degrees(texts[self.found[r]]) for r in ("latitude", "longitude")])
         outside = (np.abs(points) > (90, 180)).any(axis=1)
         given = np.isfinite(points).all(axis=1) & points.any(axis=1)
@@ -62,6 +63,7 @@ class Places:
         return points
 
     def xy(self, texts: Texts) -> Array:
+        """Read x and y in metres (N, 2); NaN without a fix."""
         xy = np.column_stack([self._metres(texts, role) for role in "xy"])
         xy[np.isnan(xy).any(axis=1) | self._unfixed(texts)] = np.nan
         known, x = xy[np.isfinite(xy[:, 0]) & xy.any(axis=1)], self._headings[self.found["x"]]
@@ -74,6 +76,7 @@ class Places:
         return xy
 
     def height_m(self, texts: Texts) -> Array:
+        """Read the heights (N,); NaN where unknown."""
         if "height" not in self.found:
             return np.full(texts.length, np.nan)
         height_m = self._metres(texts, "height")
@@ -82,11 +85,13 @@ class Places:
 
     @property
     def height_datum(self) -> str:
+        """What the heights are measured from, as far as the table says."""
         if "height" not in self.found:
             return "none"
         return f"as in the column {self._headings[self.found['height']].text}"
 
     def times(self, texts: Texts, order: DateOrder | None, dated: bool) -> Times | None:
+        """Read the times, joined with any column of dates. None if there are none."""
         if "time" not in self.found:
             return None
         column, unit = texts[self.found["time"]], self._headings[self.found["time"]].unit

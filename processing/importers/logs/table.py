@@ -36,6 +36,7 @@ class Texts:
         return "\0".join(self._chunks[index]).split("\0") if self.length else []
 
     def extend(self, rows: list[list[str]]) -> None:
+        """Append rows, each as wide as the header."""
         self.length += len(rows)
         for index, chunks in self._chunks.items():
             chunks.append("\0".join([row[index] for row in rows]))
@@ -53,13 +54,15 @@ class Texts:
 
 @dataclass
 class Table:
+    """A log's header, and a way to read its rows."""
+
     path: Path
     headings: Headings
     rows: Callable[[], Rows]  # Those below the header.
     overlong: int = 0  # How many rows `columns` found to have more fields than the header.
 
     def columns(self, indices: Iterable[int]) -> Texts:
-        """A row with more fields than the header has slipped, so it is left out."""
+        """Read some columns as text. A row with more fields than the header is left blank."""
         texts, width, rows, example = Texts(indices), len(self.headings.all), self.rows(), ""
         while chunk := list(islice(rows, _CHUNK_ROWS)):
             if texts.length + len(chunk) > MAX_ROWS:
@@ -80,7 +83,10 @@ class Table:
 
 
 def open_table(path: Path, named: Collection[str] = (), sheet: str | None = None) -> Table:
-    """The header is the row with the most headings that we know, or that the user has `named`."""
+    """Open a CSV or xlsx file, and find its header.
+
+    The header is the row with the most headings that we know, or that the user has `named`.
+    """
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _open_xlsx(path, named, sheet)
     if sheet:

@@ -30,10 +30,13 @@ DateOrder = Literal["dmy", "mdy"]
 
 @dataclass(frozen=True)
 class Times:
+    """The times of N rows, and what they count from."""
+
     seconds: Array  # NaN where there is none.
     since: Literal["1970", "midnight", "start"]  # A date without a zone counts as UTC.
 
     def describe(self) -> str:
+        """Give the first and last time as text, for a message."""
         ends_s = np.nanmin(self.seconds), np.nanmax(self.seconds)
         if self.since == "start":
             return "{:,.1f} to {:,.1f} s".format(*ends_s)
@@ -44,7 +47,10 @@ class Times:
 def read_times(
     texts: Sequence[str], unit: str, order: DateOrder | None, dated: bool, column: str
 ) -> Times:
-    """`dated` says that the date itself matters, not only the differences between times."""
+    """Parse a column of times, written as numbers or as dates. `column` names it in errors.
+
+    `dated` says that the date itself matters, not only the differences between times.
+    """
     sample = [text for text in texts[:: len(texts) // 200 + 1] if re.search(r"\d", text)]
     if np.isfinite(numbers(sample)).sum() > len(sample) / 2:
         return _of_numbers(numbers(texts, column), unit)

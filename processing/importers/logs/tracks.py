@@ -29,13 +29,15 @@ _TLOG_MESSAGES = (mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT, mavlink.MAVLINK_MS
 
 @dataclass(frozen=True)
 class FlightTrack:
+    """A vehicle's positions against time, from a file."""
+
     path: Path
     times: Times  # Rising
     points: Array  # (N, 3): latitude, longitude, height
     height_datum: str
 
     def locate(self, log: Times, offset_s: float | None) -> Array:
-        """(N, 3) for the log's times plus the offset; NaN outside the track and in its gaps."""
+        """Interpolate `points` (N, 3) at a log's times plus an offset; NaN off the track's time."""
         track_s, at_s = self.times.seconds, self._on_own_clock(log, offset_s)
         after = np.clip(np.searchsorted(track_s, at_s), 1, len(track_s) - 1)
         gap_s = track_s[after] - track_s[after - 1]
@@ -71,6 +73,7 @@ class FlightTrack:
 
 
 def read_track(path: Path, order: DateOrder | None) -> FlightTrack:
+    """Read a track from a PX4 .ulg, a ground station's .tlog, or a table."""
     require_file(path, "a track (.ulg, .tlog, CSV or .xlsx)", MAX_BYTES)
     if path.suffix.lower() == ".ulg":
         times, points, datum = _of_ulog(path)

@@ -21,6 +21,8 @@ _MAX_REACH = 4  # Of blocks from a test to the normal ones that it is compared w
 
 
 class Screened(NamedTuple):
+    """A block table after the linearity tests, and the columns that those add to the set."""
+
     table: Array
     columns: dict[str, Array]  # `compression_db` and `compression_limit_db`, at each test.
 

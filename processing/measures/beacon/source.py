@@ -37,7 +37,7 @@ _MIN_REFERENCE_READINGS, _MAX_REFERENCE_SPREAD_DB = 5, 0.5
 
 
 class BeaconSource(Source):
-    """A flight folder, or plain SigMF from another recorder."""
+    """A recording of the beacon: a flight folder, or plain SigMF from another recorder."""
 
     def __init__(self, path: Path, header: Header | None, request: Request) -> None:
         self._path, self._subbands = path, request.subbands

@@ -38,7 +38,7 @@ class ModemCell(Origin):
         return f"{info.modem.model}, firmware {info.modem.revision}" if info.modem else ""
 
     def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
-        """Where a cell was not listed it was weak, so a map ends close to its readings."""
+        """Keep a map close to its readings, since the cell was weak where it was not listed."""
         if (route := info.route) is None:
             return usual_m
         return 0.75 * max(spacing_m, route.spacing_m, 1.5 * route.step_m)

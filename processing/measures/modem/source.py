@@ -28,7 +28,7 @@ _STALE_SPACINGS, _MIN_STALE_M = 0.75, 2.0
 
 
 class ModemSource(Source):
-    """A modem's flight folder. It takes a moment, so it needs no chunks."""
+    """A modem's flight folder. Its replies are parsed in one go, without chunks."""
 
     has_poses = True
 

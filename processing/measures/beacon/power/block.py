@@ -33,7 +33,7 @@ _SIGNIFICANT_SUBBAND = 3.0
 
 @dataclass(frozen=True)
 class Reading:
-    """Powers are linear, with full scale as 1."""
+    """The beacon as measured in one block. Powers are linear, with full scale as 1."""
 
     power: float
     relative_error: float
@@ -168,4 +168,5 @@ def _subband_shares(response: Array, symbols: Symbols, subbands: int) -> Array:
 
 
 def subband_edges(subcarriers: int, subbands: int) -> Array:
+    """Return the subcarrier indices that bound nearly equal sub-bands: (subbands + 1,)."""
     return np.linspace(0, subcarriers, subbands + 1).round().astype(int)

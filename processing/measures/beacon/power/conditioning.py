@@ -27,6 +27,8 @@ _MAX_TONES = 6
 
 @dataclass(frozen=True)
 class Conditioned:
+    """A block without its DC offset, impulses and tones, and what was done to it."""
+
     samples: Array  # complex64, zero where blanked
     blanked: Array  # Sorted indices
     tones: tuple[float, ...]  # In cycles a sample

@@ -25,6 +25,8 @@ _AFFORDABLE = 0.05  # Dimensions for each unit of energy: they add 1 % to the st
 
 @dataclass(frozen=True)
 class Energy:
+    """The beacon's energy in a block, in units of one response's noise."""
+
     total: float  # Noise subtracted
     variance: float
     weighted_delay: float  # The mean distance of the energy from the window's start, in samples
@@ -33,7 +35,10 @@ class Energy:
 def signal_energy(
     symbols: Symbols, turns: Array, response: Array, strongest: int, reference: Reference
 ) -> Energy:
-    """`turns` has unit norm, and sums the symbols coherently into `response`."""
+    """Sum the beacon's energy over the delays and Doppler shifts that hold signal.
+
+    `turns` has unit norm, and sums the symbols coherently into `response`.
+    """
     usable, noise = symbols.usable, symbols.noise
     mask, steady = usable.tobytes(), _at_delays(response, reference)[reference.window]
     whole = _basis(reference, mask, reference.window.tobytes())

@@ -17,7 +17,7 @@ _FADE_MARGIN = 5.0
 
 
 def present_symbols(amplitudes: Array) -> Array:
-    """A mask over complex amplitudes, which are in units of the noise's deviation."""
+    """Mark the symbols that hold the beacon, from complex amplitudes (N,) in units of the noise."""
     count = len(amplitudes)
     everything = np.ones(count, bool)
     level = _best_level(amplitudes)

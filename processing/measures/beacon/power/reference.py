@@ -14,6 +14,8 @@ DELAY_MARGIN = 16  # Samples on each side of the prefix, for the skirts of a pat
 
 
 class Reference:
+    """A waveform's pilots, delay steering vectors and spectral lines, for correlation."""
+
     def __init__(self, waveform: Waveform) -> None:
         self.waveform = waveform
         self.fft_size, self.prefix = waveform.subcarriers, waveform.prefix_samples
@@ -37,22 +39,24 @@ class Reference:
         self.lines_conj = (spectrum.conj() / np.abs(spectrum).mean()).astype(np.complex64)
 
     def cycles(self, offset_hz: float) -> float:
-        """A frequency, in cycles a sample."""
+        """Convert a frequency to cycles a sample."""
         return offset_hz / self.waveform.sample_rate_hz
 
 
 @lru_cache(maxsize=4)
 def reference_for(waveform: Waveform) -> Reference:
+    """Return a waveform's `Reference`, which is computed once."""
     return Reference(waveform)
 
 
 def power_of(values: Array) -> Array:
+    """Return the squared magnitudes of complex values."""
     power: Array = np.square(np.abs(values))
     return power
 
 
 def median(values: Array) -> float:
-    """Of a 1-D array, several times quicker than NumPy's general one."""
+    """Return the median of a 1-D array, several times quicker than NumPy's general one."""
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 

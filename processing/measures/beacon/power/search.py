@@ -30,6 +30,8 @@ _CANDIDATES = 4
 
 @dataclass(frozen=True)
 class Timing:
+    """The best frame timing in a block. `score` is its energy in units of the noise."""
+
     score: float
     start: int  # Where a frame begins, in the middle of the block, for the FFT window's purposes.
     strongest: int  # The strongest path's delay after `start`.
@@ -103,6 +105,7 @@ def carrier_candidates(samples: Array, reference: Reference, quick: bool) -> lis
 
 
 def remove_carrier(samples: Array, reference: Reference, offset_hz: float) -> Array:
+    """Shift a complex64 block (N,) down by a carrier frequency offset."""
     turned: Array = samples * rotation(-reference.cycles(offset_hz), len(samples))
     return turned
 

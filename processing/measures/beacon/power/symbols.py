@@ -23,6 +23,8 @@ _HARMFUL = 0.25  # ... and this share of the signal, whose own distortion is une
 
 @dataclass(frozen=True)
 class Symbols:
+    """The channel's frequency response, as each OFDM symbol of a block measures it."""
+
     responses: Array  # (symbols, subcarriers): the channel, plus noise; zero where erased
     index: Array  # Each symbol's place in the block. Blanked ones are missing.
     usable: Array  # (subcarriers,) bool: not erased
@@ -38,9 +40,11 @@ class Symbols:
 
     @cached_property
     def noise(self) -> float:
+        """The variance of a response, averaged over the usable subcarriers."""
         return max(float(self.subcarrier_noise[self.usable].mean()), 1e-30)
 
     def only(self, mask: Array) -> Self:
+        """Keep the symbols that a mask (symbols,) selects."""
         return replace(
             self,
             responses=self.responses[mask],
@@ -50,6 +54,7 @@ class Symbols:
         )
 
     def without_jammed_subcarriers(self) -> Self:
+        """Erase the subcarriers that are far noisier than the rest."""
         signal = median(power_of(self.responses[:: len(self.index) // 4]).mean(axis=0))
         noise = self.subcarrier_noise
         usable = noise <= max(_JAMMED_SUBCARRIER * median(noise), _HARMFUL * signal)
@@ -66,7 +71,7 @@ def demodulate(
     clock_error: float,
     with_prefix: bool,
 ) -> Symbols | None:
-    """None if fewer than four symbols are left.
+    """Cut a block into symbols and divide out the pilots. None if fewer than four are left.
 
     `with_prefix` adds each prefix to the tail that it repeats. That gains 1 dB against noise, but
     lets the subcarriers disturb each other, so it pays only for a weak signal.
@@ -128,4 +133,5 @@ def residual_cycles(amplitudes: Array, index: Array) -> float:
 
 
 def turned_back(cycles: float, index: Array) -> Array:
+    """Return the phasors that undo a rotation of `cycles` a symbol, at the symbols `index`."""
     return phasors(-cycles * index)
