@@ -54,7 +54,7 @@ class ReceiverKind(NamedTuple):
     open: Callable[[Hardware, Survey, Probe | None], Instrument]
 
 
-# The first is the default. Any other is chosen by its section in the survey.
+# The first is the default. Any other is chosen where its settings say that it is asked for.
 RECEIVERS = {
     "usrp": ReceiverKind(UsrpSettings, BeaconMeasure, RadioHeader, open_usrp),
     "modem": ReceiverKind(ModemSettings, ModemReplies, ModemHeader, ModemInstrument),
@@ -72,7 +72,7 @@ def section_types(kind: ReceiverKind) -> dict[str, Any]:
 def receiver_kind(table: dict[str, Any]) -> ReceiverKind:
     """The receiver that a survey's table names."""
     default, *others = RECEIVERS.values()
-    return next((kind for kind in others if table.get(kind.settings.section) is not None), default)
+    return next((kind for kind in others if kind.settings.is_asked_for(table)), default)
 
 
 def build_survey(table: dict[str, Any]) -> Survey:
@@ -104,14 +104,24 @@ def read_header(folder: Path) -> Header:
     try:
         fields = with_settings(fields)
         return RECEIVERS[fields["survey"].receiver.name].header.model_validate(fields)
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{folder / HEADER} is no flight header; copy it again.") from None
 
 
 def read_track(folder: Path, header: Header) -> Track:
     """The track in a flight folder's telemetry. Without telemetry it has no poses."""
+    if header.platform not in PLATFORMS:
+        raise InputError(f"{folder} was recorded on {header.platform!r}; upgrade to read it.")
     with intact(folder / TELEMETRY):
         return PLATFORMS[header.platform](read_messages(folder))
+
+
+def ignorable_checks() -> list[str]:
+    """The pre-flight checks of receivers and measures that a user may overrule."""
+    kinds = RECEIVERS.values()
+    return [name for kind in kinds for name in (*kind.measure.ignorable, *kind.settings.ignorable)]
 
 
 def open_instrument(hardware: Hardware, survey: Survey, probe: Probe | None) -> Instrument:

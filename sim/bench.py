@@ -3,7 +3,6 @@
 All of it is memory-mapped from a folder, so a program joins the simulation by naming that folder.
 """
 
-import fcntl
 import json
 import math
 import time
@@ -124,6 +123,8 @@ class Bench:
 
     def keep_alive(self) -> None:
         """Count as running until this process lets go or dies, however busy the computer is."""
+        import fcntl
+
         self._lock = (self.folder / _STATE).open("rb")
         fcntl.flock(self._lock, fcntl.LOCK_SH)
 
@@ -135,6 +136,8 @@ class Bench:
     @property
     def alive(self) -> bool:
         """Whether any process keeps it alive."""
+        import fcntl  # Not at the top: `help(radiosurvey)` imports this module on any system.
+
         try:
             with (self.folder / _STATE).open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

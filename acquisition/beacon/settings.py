@@ -98,6 +98,7 @@ class BeaconMeasure(SampledMeasure):
     """The received power of our own OFDM transmitter."""
 
     name = signal = "beacon"
+    ignorable = (signal,)
     remedy = "Start the beacon with the same [waveform], and check both antennas and gains."
 
     waveform: Waveform = Waveform()

@@ -14,6 +14,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
 from radiosurvey.acquisition.core.hardware import Disk
+from radiosurvey.acquisition.kinds import ignorable_checks
 from radiosurvey.acquisition.platforms.base import Autopilot, Fix, PositionSource
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
 from radiosurvey.acquisition.routes.clearance import require_clear_of_mast
@@ -27,11 +28,8 @@ IGNORABLE = (
     "parameters",
     "rc",
     "battery",
-    "beacon",
-    "headroom",
-    "linearity",
-    "cell",
     "disk_speed",
+    *ignorable_checks(),
 )
 _RESERVE_PERCENT = 15  # PX4's low-battery threshold.
 _DISK_MARGIN = 1.25

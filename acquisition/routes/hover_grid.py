@@ -43,6 +43,10 @@ class HoverGrid(Route):
         return 0.0
 
     @classmethod
+    def is_asked_for(cls, survey: Survey) -> bool:
+        return survey.flight.readings_per_point > 0
+
+    @classmethod
     def lay_out(cls, survey: Survey) -> Self:
         area, spacing_m = survey.area, survey.area.line_spacing_m
         points = len(survey.flight.height_m) * area.lines * (area.line_length_m // spacing_m + 1)

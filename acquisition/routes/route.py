@@ -80,6 +80,11 @@ class Route(BaseModel, ABC):
     # Planning
 
     @classmethod
+    def is_asked_for(cls, survey: Survey) -> bool:
+        """Whether a survey's keys choose this route."""
+        return True
+
+    @classmethod
     @abstractmethod
     def lay_out(cls, survey: Survey) -> Self:
         """The route that a survey asks for. Raises ValueError if there is none."""

@@ -184,6 +184,7 @@ class ReceiverSettings(Section, ABC):
 
     name: ClassVar[str]  # The receiver's key in each table of kinds.
     section: ClassVar[str]
+    ignorable: ClassVar[tuple[str, ...]] = ()  # Its pre-flight checks that a user may overrule.
 
     antenna_offset_m: tuple[_Arm, _Arm, _Arm] = Field(
         default=(0.0, 0.0, 0.0), description="From the centre of gravity: forward, right, down."
@@ -203,6 +204,11 @@ class ReceiverSettings(Section, ABC):
     @abstractmethod
     def scale(self) -> object:
         """The settings on which its levels depend. Flights that differ in them are never joined."""
+
+    @classmethod
+    def is_asked_for(cls, table: dict[str, Any]) -> bool:
+        """Whether a survey's table names this receiver. By default, having its section does."""
+        return table.get(cls.section) is not None
 
     @classmethod
     def upgraded(cls, table: dict[str, Any]) -> dict[str, Any]:
@@ -226,6 +232,7 @@ class MeasureSettings(Section):
     """What is measured. Each field is a section of survey.toml."""
 
     name: ClassVar[str]  # The measure's key in each table of kinds.
+    ignorable: ClassVar[tuple[str, ...]] = ()  # Its pre-flight checks that a user may overrule.
 
     @property
     def scale(self) -> object:

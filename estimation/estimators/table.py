@@ -51,7 +51,7 @@ def estimator(name: str = DEFAULT, **settings: Any) -> Any:
     MapEstimator
         Call `fit(positions, value_db)`, and then `predict(points)`.
     """
-    if name not in ESTIMATORS:
+    if (name := name.lower()) not in ESTIMATORS:
         raise InputError(f"There is no estimator {name!r}; choose from {', '.join(ESTIMATORS)}.")
     if name in NETWORKS:
         require_torch(name)

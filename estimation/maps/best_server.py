@@ -33,7 +33,7 @@ class CellMaps:
     maps: list[RadioMap]  # One for each height; none if it was heard in too few places.
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class BestServer(RadioMap):
     """A map of the strongest cell's level, which also says which cell that is.
 
@@ -46,7 +46,7 @@ class BestServer(RadioMap):
     margin_db : array, (len(y_m), len(x_m))
         Its lead over the second strongest. NaN where there is none.
     cell_maps : list of CellMaps
-        Every cell's own readings and maps, at all heights.
+        Every cell's own `measurements`, and its `maps` at all heights.
     """
 
     cells: list[str]

@@ -1,5 +1,6 @@
 """Turns a measurement set into maps: one for each height, blank where the data says nothing."""
 
+import textwrap
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
@@ -31,7 +32,7 @@ class TooFewPlacesError(InputError):
     """Readings at one or two grid points make no map."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class RadioMap:
     """The estimated level over an area, at one height.
 
@@ -54,7 +55,8 @@ class RadioMap:
     threshold_db : float
         The level that `exceedance` refers to.
     held_out : HeldOut or None
-        The error on lines hidden from the estimator. None if there are too few lines.
+        The error on lines hidden from the estimator: `rmse_db`, and `clean_rmse_db` without
+        dropouts. None if there are too few lines.
     model : estimator
         The fitted estimator.
     """
@@ -70,6 +72,11 @@ class RadioMap:
     threshold_db: float
     held_out: HeldOut | None = None
     model: Any = None
+
+    def __repr__(self) -> str:
+        size = f"{len(self.x_m)} by {len(self.y_m)} pixels of {self.pixel_m:.2g} m"
+        title = self.measurements.info.title
+        return f"<{type(self).__name__} {title!r} at {self.height_m:.1f} m: {size}>"
 
     @property
     def exceedance(self) -> Array | None:
@@ -96,7 +103,7 @@ class RadioMap:
         x_m, y_m = self.x_m, self.y_m
         return x_m[0] - half_m, x_m[-1] + half_m, y_m[0] - half_m, y_m[-1] + half_m
 
-    def sample(self, raster: Array, xy: Array) -> Array:
+    def sample(self, raster: Array, xy: ArrayLike) -> Array:
         """Read a raster's pixels at some positions, without estimating anew.
 
         Parameters
@@ -111,7 +118,7 @@ class RadioMap:
         array, (...)
             NaN outside the map.
         """
-        steps = np.rint((xy - [self.x_m[0], self.y_m[0]]) / self.pixel_m).astype(int)
+        steps = np.rint((np.asarray(xy) - [self.x_m[0], self.y_m[0]]) / self.pixel_m).astype(int)
         column, row = np.moveaxis(steps.clip(-1, [len(self.x_m), len(self.y_m)]) + 1, -1, 0)
         values: Array = np.pad(raster, 1, constant_values=np.nan)[row, column]
         return values
@@ -175,7 +182,7 @@ class RadioMap:
             image, ax=ax, label=f"{(info.metric or '').upper() or 'Level'} ({info.unit})"
         )
         height = f", at {self.height_m:.1f} m" if np.isfinite(self.height_m) else ""
-        ax.set_title(info.title + height, parse_math=False, wrap=True)
+        ax.set_title(textwrap.fill(info.title + height, 45), parse_math=False)
         ax.set(xlabel="x (m)", ylabel="y (m)")
         return ax
 

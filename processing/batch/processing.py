@@ -69,7 +69,10 @@ def process_captures(
     jobs = []
     for result in results:
         with result.own_errors():
-            jobs.append(_Job(result, folder, request, force))
+            source = open_source(result.path, request)
+            if blocks_csv and not source.has_blocks:
+                raise InputError(f"{result.path} has no blocks of samples for --blocks-csv.")
+            jobs.append(_Job(result, source, folder, force))
     tasks = [((job, n, c.blocks), (c.work,)) for job in jobs for n, c in job.waiting.items()]
     done, total = 0, sum(blocks for (_, _, blocks), _ in tasks)
     for job in jobs:
@@ -83,12 +86,9 @@ def process_captures(
         done += blocks
         progress(done, total)
 
-    tables = []
-    for job in jobs:
-        with job.result.own_errors():
-            if blocks_csv and job.result.measurements:
-                tables.append(job.block_table(job.result.measurements))
-    if blocks_csv and tables:
+    done_well = [(job, job.result.measurements) for job in jobs if job.result.measurements]
+    if blocks_csv and done_well:
+        tables = (job.block_table(flight) for job, flight in done_well)
         write_columns(blocks_csv, *tables)
     # Until all is well, the next run must be able to tell that a table is finished.
     for job in jobs if not any(result.error for result in results) else ():
@@ -117,9 +117,8 @@ def measure(source: Source, pool: Executor, progress: Callable[[int, int], None]
 
 
 class _Job:
-    def __init__(self, result: Result, folder: Path, request: Request, force: bool) -> None:
-        self.result = result
-        self._source = source = open_source(result.path, request)
+    def __init__(self, result: Result, source: Source, folder: Path, force: bool) -> None:
+        self.result, self._source = result, source
         self._output = folder / (result.name + (".h5" if source.has_poses else ".blocks.csv"))
         self.store = ChunkStore(folder / _PARTIAL, source)
         is_finished = holds if source.has_poses else self.store.wrote

@@ -14,6 +14,7 @@ from radiosurvey.acquisition.core.errors import InputError
 
 Key = TypeVar("Key")
 _IN_FLIGHT = 256
+_MAX_DEFAULT_JOBS = 61  # Windows allows no more.
 
 
 class _Inline(Executor):
@@ -29,7 +30,7 @@ class _Inline(Executor):
 @contextmanager
 def executor(jobs: int | None, scheduler: str | None = None) -> Iterator[Executor]:
     """Open a pool of `jobs` processes (None for all cores), or the Dask cluster at `scheduler`."""
-    jobs = jobs or os.cpu_count() or 1
+    jobs = jobs or min(os.cpu_count() or 1, _MAX_DEFAULT_JOBS)
     if scheduler:
         with _dask_client(scheduler) as client:
             yield client.get_executor(pure=False)

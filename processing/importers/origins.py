@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.origin import Origin
 from radiosurvey.processing.quality.anomalies import dead_stretches
 from radiosurvey.processing.quality.flight import judge_flight
@@ -22,10 +23,16 @@ class Published(Origin):
         return judge_flight(measurements, findings)
 
     def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
-        flags = measurements.rows["flags"].copy()
-        dead = np.flatnonzero(measurements.kept)[dead_stretches(measurements.value_db)]
-        flags[dead] |= (Flag.BEACON_OFF | Flag.NO_VALUE).value
-        return MeasurementSet(measurements.rows | {"flags": flags}, measurements.info)
+        rows, flags = measurements.rows, measurements.rows["flags"].copy()
+        for group in self._transmitters(measurements):
+            kept = group[measurements.kept[group]]
+            dead = kept[dead_stretches(rows["value_db"][kept])]
+            flags[dead] |= (Flag.BEACON_OFF | Flag.NO_VALUE).value
+        return MeasurementSet(rows | {"flags": flags}, measurements.info)
+
+    def _transmitters(self, measurements: MeasurementSet) -> list[Array]:
+        """The indices of each transmitter's rows."""
+        return [np.arange(len(measurements.kept))]
 
 
 class Log(Published):
@@ -34,11 +41,10 @@ class Log(Published):
     def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
         if "cell" not in measurements.rows:
             return []
-        names, index = np.unique(measurements.rows["cell"], return_inverse=True)
-        groups = np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
+        names = measurements.rows["cell"]
         return [
-            measurements.select(group).with_info(cell=name.decode() or "unknown")
-            for name, group in zip(names, groups, strict=True)
+            measurements.select(group).with_info(cell=names[group[0]].decode() or "unknown")
+            for group in self._transmitters(measurements)
             if measurements.kept[group].any()
         ]
 
@@ -51,6 +57,12 @@ class Log(Published):
         take_turns = np.count_nonzero(np.diff(cells)) > len(cells) / 3
         heard = len(np.unique(places + 1j * cells))
         return bool(take_turns) or heard > 1.8 * len(np.unique(places))
+
+    def _transmitters(self, measurements: MeasurementSet) -> list[Array]:
+        if "cell" not in measurements.rows:
+            return super()._transmitters(measurements)
+        index = np.unique(measurements.rows["cell"], return_inverse=True)[1]
+        return np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
 
 
 class CellularLog(Log):

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
@@ -50,6 +50,7 @@ class Chunk(NamedTuple):
 class Source(ABC):
     """One capture, opened for one measure."""
 
+    has_blocks: ClassVar[bool] = False  # Whether it has a `block_table`.
     has_poses: bool
     fingerprint: str  # Changes with the capture's files, the software and the request.
     chunks_key: str  # Changes with whatever the chunks' results depend on.
@@ -64,7 +65,7 @@ class Source(ABC):
 
     def block_table(self, flight: MeasurementSet) -> dict[str, Array]:
         """The columns of `--blocks-csv`, from the set that `assemble` made."""
-        raise InputError(f"{flight.info.source} has no blocks of samples to list.")
+        raise NotImplementedError
 
     def calibrate(self, level_dbm: float) -> Calibration:
         """Take the capture as a recording of a known level at the receiver's port."""

@@ -13,8 +13,6 @@ from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 
 DATATYPE_BYTES = {"ci16_le": 4, "cf32_le": 8}
-# A USRP clips before its filters, which hide the evidence. OFDM peaks lie 10 dB above the mean.
-_USRP_MAX_DBFS = -10.0
 TEST = np.dtype([("start", "i8"), ("step_db", "f8"), ("used", "?")])
 
 
@@ -52,8 +50,9 @@ class Blocks:
 
 def flight_blocks(flight: Capture) -> Blocks:
     """The blocks of a flight folder, with its linearity tests."""
-    counts = np.full(len(flight.tick), radio_settings(flight.header.survey).block_samples)
+    radio = radio_settings(flight.header.survey)
+    counts = np.full(len(flight.tick), radio.block_samples)
     used = (flight.test_start >= 0) | (np.array(flight.lost_to) == GAIN_CHANGE)
     tests = np.array(list(zip(flight.test_start, flight.step_db, used, strict=True)), TEST)
     data = flight.folder / DATA
-    return Blocks(data, "ci16_le", flight.sample_start, counts, _USRP_MAX_DBFS, tests)
+    return Blocks(data, "ci16_le", flight.sample_start, counts, radio.max_dbfs, tests)

@@ -1,5 +1,6 @@
 """Reads SigMF recordings that other programs have made."""
 
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +32,9 @@ def read_sigmf(path: Path, block_samples: int) -> PlainRecording:
     if path.suffix != ".sigmf-meta":
         raise InputError(f"{path} is not a capture; give a flight folder or a .sigmf-meta file.")
     try:
-        return _read(path, sigmf.SigMFFile(path.read_text("utf-8")), block_samples)
+        meta = json.loads(path.read_bytes())
+        parts = {name: meta[name] for name in ("global", "captures")}
+        return _read(path, sigmf.SigMFFile(parts), block_samples)
     except InputError:
         raise
     except KeyError as error:

@@ -27,17 +27,23 @@ _COPIED = (
 
 
 def flight_info(header: Header, survey: Survey) -> dict[str, Any]:
-    """The fields of `Info` that say where a flight went.
+    """Return the fields of `Info` that say where a flight went.
 
-    The route is the capture's own, unless the user has given a survey with another area or flight.
+    The lines are the capture's own, unless the user has given a survey that asks for others.
     """
-    as_flown = (survey.area, survey.flight) == (header.survey.area, header.survey.flight)
+
+    def layout(s: Survey) -> object:
+        return s.area, s.flight.height_m, s.flight.readings_per_point
+
+    route = header.route if survey == header.survey else route_of(survey)
+    if layout(survey) == layout(header.survey):
+        route = route.model_copy(update={"lines": header.route.lines})
     return {
         "height_datum": "above the take-off point",
-        "grid_spacing_m": survey.area.line_spacing_m,
+        "grid_spacing_m": route.spacing_m,
         "frame": survey.area.frame,
         "survey": survey,
-        "route": header.route if as_flown else route_of(survey),
+        "route": route,
     }
 
 

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 
 class Flag(IntFlag):
+    """The bits of the column `flags`: why a row is left out, or what was done to keep it."""
+
     """The bits of the column `flags`: why a row is left out, or how it was repaired."""
 
     # No power was measured.
@@ -12,7 +14,7 @@ class Flag(IntFlag):
     CORRUPT = 1 << 1
     CLIPPED = 1 << 2
     JAMMED = 1 << 3
-    BELOW_LIMIT = 1 << 4
+    BELOW_LIMIT = 1 << 4  # A set with such rows has the column `limit_db`.
     NO_VALUE = 1 << 5
     NO_SERVICE = 1 << 6
     FROZEN = 1 << 7

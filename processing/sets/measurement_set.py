@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import atomic_output
 from radiosurvey.processing.sets.flags import BAD_POSITION, LEFT_OUT, Flag
 from radiosurvey.processing.sets.info import Info
@@ -142,9 +143,11 @@ class MeasurementSet:
         return dataset((self if all else self.select(self.kept)).rows, self.info)
 
     def save(self, path: str | Path) -> None:
-        """Write the set as an HDF5 file (.h5), which `load` reads. It replaces a file at `path`."""
+        """Write the set as an HDF5 file (.h5), which `load` reads. It replaces an earlier one."""
         import h5py
 
+        if Path(path).suffix.lower() not in (".h5", ".hdf5"):
+            raise InputError(f"{path} must end in .h5; `export` writes the other formats.")
         with atomic_output(Path(path)) as scratch, h5py.File(scratch, "w") as file:
             file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
             for name, value in self.info.model_dump(mode="json", exclude_none=True).items():

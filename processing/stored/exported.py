@@ -49,6 +49,8 @@ def read_exported(table: Table) -> MeasurementSet | None:
         rows["flags"][unmeasured] |= Flag.NO_VALUE.value
         rows["flags"][unplaced] |= Flag.NO_POSE.value
         return restored(rows, about["info"]).select(~(unmeasured & unplaced))
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(
             f"{table.path}: the column {ABOUT!r} is damaged; delete it, and import again."

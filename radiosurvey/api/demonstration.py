@@ -35,7 +35,6 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import sets_to_map, write_cells
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.radios.usrp import SERIAL
-from radiosurvey.sim.rehearsal import rehearse
 from radiosurvey.sim.truth import BlockTruth, block_truth, true_cell_levels, true_power_dbfs
 
 SURVEY = changed(
@@ -79,6 +78,7 @@ def demo(
     list of (str, str)
         Each error against the simulator's truth, by name.
     """
+
     folder, flight = Path(output), Path(output, "flight")
     refuse_overwrite(
         *(folder / name for name in (*_FILES, "plan.png", "map.csv", "map.kmz")), force=force

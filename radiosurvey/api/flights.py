@@ -131,6 +131,8 @@ def inspect(
     """
     if isinstance(source, MeasurementSet):
         return judge(source)
+    if not isinstance(source, str | Path):
+        raise InputError("Give one set or one path; `process` returns a list of sets.")
     if not ((path := Path(source)).is_dir() or path.suffix.startswith(".sigmf")):
         return judge(load(path))
     with executor(jobs) as pool, progress("Blocks") as update:

@@ -92,7 +92,13 @@ def plan(
 
 
 def firmware(output: str | Path = "firmware_configs") -> None:
-    """Copy the PX4 parameters, Pi set-up scripts and service units into an empty or new folder."""
+    """Copy out the PX4 parameters, Pi set-up scripts and service units.
+
+    Parameters
+    ----------
+    output : path
+        An empty or new folder.
+    """
     if (output := Path(output)).exists() and any(output.iterdir()):
         raise OverwriteError(f"{output} is not empty; choose another folder.")
     shutil.copytree(CONFIGS, output, ignore=shutil.ignore_patterns("__*"), dirs_exist_ok=True)

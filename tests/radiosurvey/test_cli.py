@@ -131,10 +131,10 @@ def test_field_commands_import_no_heavy_library():
 
 WITHOUT_LINUX = """
 import sys
-import subprocess, numpy, matplotlib.figure  # These look at the system's name, not for modules.
 
-for name in ("fcntl", "mavsdk", "pty", "termios", "tty", "serial"):
+for name in ("fcntl", "mavsdk", "pty", "termios", "tty"):
     sys.modules[name] = None
+from radiosurvey import *
 from radiosurvey.cli import main
 
 for line in sys.argv[1:]:
@@ -149,6 +149,7 @@ def test_offline_commands_need_none_of_the_modules_that_windows_lacks(released, 
     (tmp_path / "old").symlink_to(released)
     lines = (
         "init",
+        "firmware",
         "plan survey.toml",
         "process old/usrp-flight old/modem-flight -o . -j1",
         "inspect modem-flight.h5",
@@ -159,8 +160,7 @@ def test_offline_commands_need_none_of_the_modules_that_windows_lacks(released, 
     )
     command = sys.executable, "-c", WITHOUT_LINUX, *lines
     output = subprocess.check_output(command, cwd=tmp_path, text=True)
-    (refusal,) = re.findall("REFUSED.*", output)
-    assert refusal.startswith("REFUSED check This command needs Linux")
+    assert re.findall("REFUSED (.{30})", output) == ["check This command needs Linux"], output
     assert (tmp_path / "map/report.html").exists() and (tmp_path / "mission.plan").exists()
 
 

@@ -45,7 +45,8 @@ def sorties(released, tmp_path):
             shutil.copytree(released / "modem-flight", tmp_path / "in" / name) / "blocks.jsonl"
         )
         lines = journal.read_text().splitlines(keepends=True)
-        journal.write_text("".join(n for n in lines if (json.loads(n)["slot"] >= cut) == is_late))
+        slots = {line: json.loads(line).get("slot", cut * is_late) for line in lines}
+        journal.write_text("".join(line for line in lines if (slots[line] >= cut) == is_late))
     return tmp_path / "in", stored
 
 

@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-
-import serial
+from typing import TYPE_CHECKING
 
 from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.receivers.modem.replies import NEIGHBOURS, SERVING
 from radiosurvey.acquisition.receivers.modem.settings import ModemSettings
+
+if TYPE_CHECKING:
+    from serial import Serial
 
 _IDENTIFY = "ATI"
 _IDENTITY = re.compile(r"(\S+)\s+Revision: *(\S+)")
@@ -106,7 +108,9 @@ class ModemPort:
                 return Poll(tuple(replies), "timeout")
         return Poll(tuple(replies))
 
-    def _open(self) -> serial.Serial:
+    def _open(self) -> "Serial":
+        import serial  # Not at the top: offline commands read this module's types on any system.
+
         try:
             return serial.Serial(
                 self._path, self._settings.baud, timeout=0, write_timeout=1, exclusive=True

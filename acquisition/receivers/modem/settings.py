@@ -14,6 +14,7 @@ class ModemSettings(ReceiverSettings):
     """A Quectel RM5xx modem is the receiver, and the base stations are the transmitters."""
 
     name = section = "modem"
+    ignorable = ("cell",)
 
     port: str = Field(
         default="/dev/radiosurvey-modem",
@@ -51,8 +52,10 @@ class ModemSettings(ReceiverSettings):
         flight, own = table.get("flight", {}), table[cls.section]
         if not (isinstance(flight, dict) and isinstance(own, dict)):
             return table
-        own, flight = dict(own), {"readings_per_point": _READINGS_PER_POINT, **flight}
-        flight["readings_per_point"] = own.pop("readings_per_point", flight["readings_per_point"])
+        own, key = dict(own), "readings_per_point"
+        if key in own and flight.get(key, own[key]) != own[key]:
+            raise ValueError(f"flight.{key} and modem.{key} differ; keep the first")
+        flight = {key: own.pop(key, _READINGS_PER_POINT), **flight}
         return {**table, "flight": flight, cls.section: own}
 
 

@@ -73,8 +73,8 @@ def read_capture(folder: Path, header: Header) -> Capture:
     period = header.tuning.sample_rate_hz / receiver.blocks_per_s
     scheduled = first.tick + np.round((np.arange(max(slots) + 1) - min(slots)) * period)
     rows = [slots.get(n) or _Slot(int(tick), "unrecorded") for n, tick in enumerate(scheduled)]
-    tick, lost_to = np.array([row.tick for row in rows]), [row.lost_to for row in rows]
-    starts = np.array([(row.sample_start, row.test_start) for row in rows]).T
+    tick, lost_to = np.array([row.tick for row in rows], np.int64), [row.lost_to for row in rows]
+    starts = np.array([(row.sample_start, row.test_start) for row in rows], np.int64).T
     for start, path in zip(starts, (folder / DATA, folder / TESTS), strict=True):
         stored = path.stat().st_size // SAMPLE_BYTES if path.is_file() else 0
         for slot in np.flatnonzero((start >= 0) & (start + receiver.block_samples > stored)):

@@ -42,7 +42,9 @@ class RadioSettings(ReceiverSettings):
     """A radio that records evenly spaced blocks at a fixed gain."""
 
     section = "receiver"
+    ignorable = ("headroom", "linearity")
     max_gain_db: ClassVar[float]
+    max_dbfs: ClassVar[float]  # Above this mean power, its converter may have clipped unseen.
 
     gain_db: float
     antenna: str

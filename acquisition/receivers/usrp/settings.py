@@ -28,6 +28,8 @@ class UsrpSettings(UsrpOptions, RadioSettings):
     """The radio on the vehicle."""
 
     name, max_gain_db = "usrp", 76.0
+    # It clips before its filters, which hide the evidence. OFDM peaks lie 10 dB above the mean.
+    max_dbfs = -10.0
 
     gain_db: float = Field(default=40.0, ge=0, le=76)
     antenna: Literal["RX2", "TX/RX"] = Field(

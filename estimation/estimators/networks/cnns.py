@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 class Cnn1(GridEstimator):
-    """A wide autoencoder, with uncertainty. It takes the arguments of `GridEstimator`."""
+    """A wide autoencoder, with uncertainty. It needs a `model` file from `train`."""
 
     name = "cnn1"
     gives_std, training = True, Training(rate=1e-4)
@@ -29,7 +29,7 @@ class Cnn1(GridEstimator):
 
 
 class Cnn2(GridEstimator):
-    """Two U-Nets in a row. It takes the arguments of `GridEstimator`."""
+    """Two U-Nets in a row. It needs a `model` file from `train`."""
 
     name = "cnn2"
     training = Training(rate=5e-4)
@@ -43,7 +43,7 @@ class Cnn2(GridEstimator):
 
 
 class Cnn3(GridEstimator):
-    """A U-Net, with uncertainty. It takes the arguments of `GridEstimator`."""
+    """A U-Net, with uncertainty. It needs a `model` file from `train`."""
 
     name = "cnn3"
     gives_std, training = True, Training(rate=5e-4)
@@ -57,7 +57,7 @@ class Cnn3(GridEstimator):
 
 
 class Cnn4(GridEstimator):
-    """A narrow autoencoder. It takes the arguments of `GridEstimator`."""
+    """A narrow autoencoder. It needs a `model` file from `train`."""
 
     name = "cnn4"
 
@@ -70,7 +70,7 @@ class Cnn4(GridEstimator):
 
 
 class Frade(GridEstimator):
-    """A U-Net fed also with three classical maps. It takes the arguments of `GridEstimator`."""
+    """A U-Net fed also with three classical maps. It needs a `model` file from `train`."""
 
     name = "frade"
     uses = Uses(every_reading=True, grid=True)

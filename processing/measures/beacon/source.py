@@ -39,6 +39,8 @@ _MIN_REFERENCE_READINGS, _MAX_REFERENCE_SPREAD_DB = 5, 0.5
 class BeaconSource(Source):
     """A recording of the beacon: a flight folder, or plain SigMF from another recorder."""
 
+    has_blocks = True
+
     def __init__(self, path: Path, header: Header | None, request: Request) -> None:
         self._path, self._subbands = path, request.subbands
         self._survey = survey = request.survey or (header.survey if header else None)

@@ -13,7 +13,11 @@ pytestmark = pytest.mark.parametrize("combine", [None, "db-mean", "linear-median
 
 
 def fitted(combine, value_db, **rows):
-    return fit_set(make_set(XY, value_db, rows), MapOptions(combine=combine), 1.2)
+    return fit_set(
+        make_set(XY, value_db, rows, origin="beacon" if rows else "log"),
+        MapOptions(combine=combine),
+        1.2,
+    )
 
 
 def test_the_sets_transmitter_shapes_the_map(combine):

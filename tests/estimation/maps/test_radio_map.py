@@ -11,6 +11,7 @@ from pyproj import Geod, Transformer
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.api.tables import import_log
 from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import make_maps
@@ -57,7 +58,7 @@ def test_what_lies_far_from_data_or_below_the_limit_is_blank():
         "flags": weak.astype("u4") * Flag.BELOW_LIMIT.value,
         "limit_db": np.where(weak, -80, np.nan),
     }
-    (radio_map,) = mapped(xy, value_db, rows)
+    (radio_map,) = mapped(xy, value_db, rows | {"std_error_db": 0 * value_db}, origin="beacon")
     assert at(radio_map, radio_map.value_db, 2, 10) == pytest.approx(-72, abs=0.4)
     assert np.isnan([at(radio_map, radio_map.value_db, *p) for p in ((11.5, 10), (2, 22))]).all()
     assert [at(radio_map, radio_map.too_weak * 1.0, *p) for p in ((11.5, 10), (2, 22))] == [0, 1]
@@ -70,11 +71,14 @@ def test_each_height_gets_its_own_map():
     assert low.value_db - high.value_db == pytest.approx(8, abs=0.1)
 
 
-def test_a_dead_stretch_is_not_mapped():
+def test_a_dead_stretch_is_not_mapped(tmp_path):
     value_db = np.where(XY[:, 0] > 11, -110, slope(XY)) + np.random.default_rng(0).normal(
         0, 1, len(XY)
     )
-    (radio_map,) = mapped(XY, value_db)
+    np.savetxt(
+        tmp_path / "log.csv", np.c_[XY, value_db], delimiter=",", header="x,y,power", comments=""
+    )
+    (radio_map,) = make_maps(import_log(tmp_path / "log.csv"), MapOptions(spacing_m=1.2))
     assert radio_map.x_m.max() < 12 and np.nanmin(radio_map.value_db) > -72
 
 

@@ -25,8 +25,9 @@ def test_all_published_files_import_unchanged(cli, data, tmp_path):
     for path in paths:
         cli("import", path, "-o", tmp_path / "set.h5", "--force")
         ours, theirs = radiosurvey.load(tmp_path / "set.h5"), pickle.loads(path.read_bytes())
-        np.testing.assert_array_equal(ours.value_db, theirs["m_dB_power"][:, 0])
-        np.testing.assert_array_equal(np.c_[ours.xy, ours.rows["z_m"]], theirs["m_meas_loc"])
+        np.testing.assert_array_equal(ours.rows["value_db"], theirs["m_dB_power"][:, 0])
+        np.testing.assert_array_equal(np.c_[ours.all_xy, ours.rows["z_m"]], theirs["m_meas_loc"])
+        assert ours.kept.all() != path.name.startswith("008")
         assert ours.info.grid_spacing_m == (1.2 if path.parent.name == "usrp" else 4)
         assert ours.unit == ("dBm" if path.parent.name in ("rsrp", "rssi") else "dB")
         assert list(ours.info.transmitter_xyz_m or ()) == list(theirs.get("m_tx_loc", [[]])[0])

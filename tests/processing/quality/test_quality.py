@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from radiosurvey.api.tables import import_log
 from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
@@ -50,3 +51,9 @@ def test_silence_is_a_shadow_only_if_the_signal_faded_into_it(slope_db, lost):
     }
     flight = make_set(lawnmower_xy()[:100], np.where(silent, np.nan, value_db), rows)
     assert BeaconOrigin().mark_beacon_off(flight).beacon_off.sum() == lost
+
+
+def test_a_weak_transmitter_of_a_log_is_no_dead_stretch(tmp_path):
+    rows = [f"{n},{n % 7},{-60 - 40 * (name == 'b')},{name}" for name in "abc" for n in range(300)]
+    (tmp_path / "log.csv").write_text("\n".join(["x,y,power,station", *rows]))
+    assert import_log(tmp_path / "log.csv", cell="station").kept.all()

@@ -110,7 +110,8 @@ def test_a_modems_survey_still_hovers(released):
 def test_a_model_file_still_maps(released):
     pytest.importorskip("torch")
     flight = radiosurvey.load(released / "three-heights.h5")
-    maps = radiosurvey.make_maps(flight, estimator="cnn4", model=released / "cnn4.safetensors")
+    model = released / "cnn4.safetensors"
+    maps = radiosurvey.make_maps(flight, estimator="cnn4", model=model, spacing=3.125)
     assert len(maps) == 3 and all(np.isfinite(layer.value_db).any() for layer in maps)
 
 
