@@ -79,6 +79,9 @@ def demo(
         Each error against the simulator's truth, by name.
     """
 
+    # Not at the top: it needs Linux.
+    from radiosurvey.sim.rehearsal import rehearse
+
     folder, flight = Path(output), Path(output, "flight")
     refuse_overwrite(
         *(folder / name for name in (*_FILES, "plan.png", "map.csv", "map.kmz")), force=force
