@@ -78,7 +78,6 @@ def demo(
     list of (str, str)
         Each error against the simulator's truth, by name.
     """
-
     # Not at the top: it needs Linux.
     from radiosurvey.sim.rehearsal import rehearse
 

@@ -79,6 +79,16 @@ def test_the_plan_has_the_keys_of_one_that_qgroundcontrol_saved(data):
     assert ours["mission"]["items"][0].keys() == theirs["mission"]["items"][0].keys()
 
 
+@pytest.mark.parametrize("flown_s", [146, 135], ids=["PX4 1.15.4", "PX4 1.18"])
+def test_the_time_of_a_flight_that_no_constant_was_fitted_to(flown_s):
+    """The flight "unfitted" of benchmarks/real_autopilot.py, from arming to disarming."""
+    home = {"takeoff_latitude_deg": 47.4 - 12 / 111_130, "takeoff_longitude_deg": 8.5 - 5 / 75_350}
+    area = {"bearing_deg": 20, "lines": 3, "line_length_m": 70, "line_spacing_m": 6}
+    flight = {"speed_m_s": 5.5, "height_m": 14, "check_line": True, **home}
+    (plan,) = make_plans(survey(area=area, flight=flight))
+    assert plan.duration_s == pytest.approx(flown_s, rel=0.1)
+
+
 def test_a_flights_time_is_within_a_tenth_of_a_px4_log(data):
     log = np.genfromtxt(data / "px4/px4-1.15.4-10-lines-radius-2.csv", delimiter=",", names=True)
     lines = log["boot_s"][(log["mission_seq"] >= 4) & (log["mission_seq"] <= 22)]
