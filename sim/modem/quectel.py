@@ -157,7 +157,7 @@ class SimulatedModem:
         for n in (n for n in _LTE if levels["rsrp"][n] > DETECTION_DBM):
             cell = STATIONS[n]
             intra = cell.channel == STATIONS[self._serving].channel
-            values = self._values(levels, n, "rsrq rsrp rssi" + " sinr" * intra)
+            values = self._values(levels, n, "rsrq rsrp rssi sinr" if intra else "rsrq rsrp rssi")
             kind, rest = ("intra", "37,7,16,6,44") if intra else ("inter", "-,-,-,-,-")
             lines.append(
                 f'+QENG: "neighbourcell {kind}","LTE",{cell.channel},{cell.pci},{values},{rest}'

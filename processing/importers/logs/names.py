@@ -128,7 +128,7 @@ def heading(text: str) -> Heading:
     for suffix in ("dbm", "db", "meters", "m") if key not in _KNOWN else ():
         if key.removesuffix(suffix) in _KNOWN:  # As in rsrpDbm.
             key, notes = key.removesuffix(suffix), [*notes, suffix]
-    unit = next((_UNITS[note] for note in notes if note in _UNITS), "dBm" * (key == "dbm"))
+    unit = next((_UNITS[note] for note in notes if note in _UNITS), "dBm" if key == "dbm" else "")
     return Heading(text, key, unit, re.sub(r"\W", "", "".join(n for n in notes if n not in _UNITS)))
 
 
@@ -203,7 +203,7 @@ class Headings:
         columns = self.all if indices is None else [self.all[n] for n in indices]
         ordered = sorted((c for c in columns if c.text), key=lambda c: c.qualifier[-1:].isdigit())
         names = ", ".join(repr(column.text[:40]) for column in ordered[:15])
-        return names + f" and {len(ordered) - 15} more" * (len(ordered) > 15)
+        return f"{names} and {len(ordered) - 15} more" if len(ordered) > 15 else names
 
     def _beside(self, index: int, reading: Heading) -> bool:
         return self.all[index].qualifier == reading.qualifier

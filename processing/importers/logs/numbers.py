@@ -48,7 +48,9 @@ def _bare(text: str) -> str:
     """Sign, digits and marks alone; empty if it is no number."""
     if not (match := _NUMBER.fullmatch(text[:60])):
         match = _NUMBER.fullmatch(unicodedata.normalize("NFKC", text[:60]).translate(_TIDY))
-    return "-" * bool(match[1] or match[3]) + match[2] if match else ""
+    if not match:
+        return ""
+    return f"-{match[2]}" if match[1] or match[3] else match[2]
 
 
 def _angle(text: str) -> float:
