@@ -34,7 +34,7 @@ _AUTOPILOT_COMPONENT = 1
 _SET_MESSAGE_INTERVAL, _REQUEST_MESSAGE, _RUN_ARMING_CHECKS = 511, 512, 401
 _HEARTBEAT, _GPS_GLOBAL_ORIGIN, _TIMESYNC = 0, 49, 111
 _ERROR, _NOTICE = 3, 5  # QGroundControl raises a banner for an error, and only speaks a notice.
-_TURNS_PER_S, _TURNS_PER_PING = 10, 5
+_TURNS_PER_S, _TURNS_PER_PING = 10, 2
 _RECENT_MESSAGES = 300  # About four seconds of them.
 _STALE_S = 3.0
 

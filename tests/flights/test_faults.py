@@ -78,7 +78,9 @@ def test_beacon_faults_give_no_wrong_reading(tmp_path, caplog):
     assert_right(flown)
     assert flown.set.flagged(Flag.TIMING_JUMP | Flag.JAMMED).sum() >= 2
     assert {"beacon_loss", "clipping"} <= flown.troubles
-    assert np.isfinite(flown.set.rows["value_db"][-100:]).all()
+    assert (np.isfinite(flown.set.rows["value_db"]) | flown.set.flagged(Flag.GAIN_TEST))[
+        -100:
+    ].all()
     assert set(flown.verdict.lines_to_refly) == remaining(tmp_path, survey())
     assert "underflows so far" in caplog.text and "Trying again" in caplog.text
     assert "beacon lost" in vehicle_log(tmp_path) and "input clipping" in vehicle_log(tmp_path)

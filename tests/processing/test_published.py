@@ -71,6 +71,6 @@ def test_a_set_from_a_later_version_is_refused(tmp_path):
     (tmp_path / "f").write_bytes(pickle.dumps(FLIGHT))
     import_published(tmp_path / "f").save(tmp_path / "s.h5")
     with h5py.File(tmp_path / "s.h5", "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] += 1
     with pytest.raises(InputError, match="newer"):
         radiosurvey.load(tmp_path / "s.h5")
