@@ -11,7 +11,7 @@ from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.capture.folder import Header
 from radiosurvey.acquisition.capture.writer import CaptureWriter
 from radiosurvey.acquisition.core.errors import RadioSurveyError
-from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.core.hardware import Hardware, SystemClock, wait_for
 from radiosurvey.acquisition.platforms.base import PositionSource
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.settings import Survey
@@ -77,7 +77,12 @@ class Recording(ABC):
                 return f"no {self.noun} stored"
             return "" if self._vehicle.can_place() else "no positions"
 
+        def is_writing() -> bool:
+            return self.running and self.blocks > 0 and not self._writer.stored
+
         self._vehicle.wait_for(lambda: interrupted() or not problem(), _PROOF_S)
+        # The disk works in real time, also where the clock is a simulator's and runs faster.
+        wait_for(SystemClock(), lambda: interrupted() or not is_writing(), _PROOF_S)
         return problem()
 
     def __enter__(self) -> Self:

@@ -11,7 +11,7 @@ from radiosurvey.acquisition.core.files import require_file
 from radiosurvey.acquisition.platforms.base import Difference
 from radiosurvey.acquisition.survey.settings import Survey
 
-CONFIGS = Path(firmware_configs.__file__).parent
+CONFIGS = Path(firmware_configs.__file__).resolve().parent
 Values = dict[str, float]  # An int is an INT32 on the vehicle, and a float a REAL32.
 
 # Without these the vehicle is unsafe or the survey is spoiled. The others are advice.
