@@ -48,7 +48,8 @@ def test_only_the_lines_are_kept_and_they_lie_on_the_grid(flown):
     flight = flown.set
     line = flight.rows["line"][flight.kept]
     assert np.bincount(line)[1:] == pytest.approx([13.2 / 3.7 * 15] * 4, abs=5)
-    assert np.abs(flight.xy[:, 0] - 1.2 * (line - 1)).max() < 0.6
+    vehicle_x_m = flight.xy[:, 0] - 0.2  # Facing east, it has its antenna that far towards +x.
+    assert np.abs(vehicle_x_m - 1.2 * (line - 1)).max() < 0.6
     assert flight.xy[:, 1].min() >= -0.6 and flight.xy[:, 1].max() <= 12.6
     assert flight.flagged(Flag.OFF_SURVEY | Flag.NO_POSE | SPARE)[~flight.kept].all()
 

@@ -52,7 +52,9 @@ def test_an_abort_inside_the_driver_ends_neither_the_flight_nor_its_recording(tm
 def test_saturation_from_outside_the_band_gives_no_wrong_reading(tmp_path):
     flown = fly(tmp_path, survey(area={"lines": 6}), "blocker@19+7", "wide_blocker@40+7")
     assert_right(flown)
-    saturated_s = flown.set.flagged(Flag.SATURATED).sum() / 15
+    # Up to the last line. In the landing a test can fail by chance, and no reading is lost by it.
+    last = np.flatnonzero(flown.set.rows["line"])[-1]
+    saturated_s = flown.set.flagged(Flag.SATURATED)[:last].sum() / 15
     assert 13 < saturated_s < 14 + 4 * 2  # Each stretch ends at a test, and those are 2 s apart.
     assert "linearity" in flown.troubles and 1 < len(flown.verdict.lines_to_refly) < 5
     assert vehicle_log(tmp_path).count("Survey: input saturated") == 2
