@@ -12,7 +12,7 @@ import pandas as pd
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
-from radiosurvey.processing.importers.logs import levels
+from radiosurvey.processing.importers.logs import levels, service
 from radiosurvey.processing.importers.logs.numbers import numbers
 from radiosurvey.processing.importers.logs.places import Named, Places
 from radiosurvey.processing.importers.logs.table import Table
@@ -89,8 +89,11 @@ class _Import:
         if metric:
             step_db = 0.1 if (kept_db % 1).any() else 1.0
             rows["std_error_db"] = np.full(len(flags), rounding_error_db(step_db))
+        if (unserved := flags & Flag.BELOW_LIMIT.value != 0).any():
+            rows["limit_db"] = np.where(unserved, service.upper_limit_db(kept_db, metric), np.nan)
         if self._roles["cell"]:
             rows["cell"] = _cell_names([self._texts[n] for n in self._roles["cell"]])
+            rows["cell"][unserved] = b""
         about = {"unit": self._options.unit or unit, "height_datum": datum, "metric": metric}
         about["origin"], origin = ("cellular_log", CellularLog()) if metric else ("log", Log())
         info = Info.model_validate({"source": path.name, "frame": frame, **about})
@@ -119,6 +122,7 @@ class _Import:
             **{role: [n] for role, n in found.items()},
             "cell": cell or headings.cell(headings[reading]),
             "technology": [] if technology is None else [technology],
+            "operator": headings.with_keys("operatorname operator")[:1],
             **{key: headings.with_keys(key)[:1] for key in ("unit", "flags")},
         }
 
@@ -132,15 +136,20 @@ class _Import:
         """Leave out what is no reading, and return the cellular metric, if it is one."""
         value_db, options = self._rows["value_db"], self._options
         column, technologies = self._headings[self._roles["reading"][0]], set[str]()
+        unserved = np.zeros(len(value_db), bool)
+        for role in ("reading", "technology", "operator"):
+            if texts := self._column(role):
+                unserved |= service.matching(texts, service.NO_SERVICE)
+        self._leave_out("without service, kept as upper limits", Flag.BELOW_LIMIT, unserved)
         if labels := self._column("technology"):
             technologies, other, names = levels.keep_technology(
                 labels, column, options.technology, self._headings.source
             )
             reason = f"of another technology ({', '.join(names[:6])})"
-            self._leave_out(reason, Flag.NO_SERVICE, other)
+            self._leave_out(reason, Flag.NO_SERVICE, other & ~unserved)
         metric = levels.metric_of(column, technologies, bool(self._headings.with_keys("mcc")))
-        self._leave_out("without a reading", Flag.NO_VALUE, np.isnan(value_db))
-        false = levels.placeholders(value_db, metric, options.missing)
+        self._leave_out("without a reading", Flag.NO_VALUE, np.isnan(value_db) & ~unserved)
+        false = levels.placeholders(value_db, metric, options.missing) & ~unserved
         examples = ", ".join(f"{level:g}" for level in np.unique(value_db[false])[:3])
         reason = f"with a placeholder or an impossible level ({examples})"
         self._leave_out(reason, Flag.NO_VALUE, false)

@@ -323,3 +323,11 @@ def test_a_placeholder_date_spoils_no_other():
 def test_times_of_day_run_on_past_midnight():
     times = read_times(["23:59:59.5", "", "00:00:01"], "", None, False, "")
     np.testing.assert_equal(times.seconds, [86_399.5, np.nan, 86_401])
+
+
+def test_rows_without_service_are_upper_limits(read):
+    rows = [f"{n},0,Net,4G,{-90 - n}" for n in range(9)] + ["9,0,NO_COVERAGE,--,-200"] * 2
+    log = read("\n".join(["x,y,Operatorname,NetworkTech,Level", *rows, ""]))
+    assert log.below_limit.tolist() == [False] * 9 + [True] * 2
+    assert np.isnan(log.rows["value_db"][9:]).all() and np.isnan(log.rows["limit_db"][:9]).all()
+    assert log.rows["limit_db"][9:] == pytest.approx(-97.5, abs=0.5)
