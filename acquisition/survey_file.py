@@ -17,6 +17,7 @@ from radiosurvey.acquisition.survey.polygon import polygon_area
 from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Survey
 
 MAX_BYTES = 1_000_000
+_TITLE = "# One survey, for every radiosurvey command. Units are in the names."
 
 
 def read_survey(path: Path) -> Survey:
@@ -64,7 +65,7 @@ def changed(survey: Survey, **sections: dict[str, Any]) -> Survey:
 
 def survey_text(survey: Survey) -> str:
     """The survey as commented TOML. Unset keys appear as commented-out examples."""
-    lines = ["# One survey, for every radiosurvey command. Units are in the names."]
+    lines = [_TITLE]
     for name, section in survey.sections().items():
         lines += ["", f"# {type(section).__doc__}", f"[{name}]"]
         for key, field in type(section).model_fields.items():
@@ -80,6 +81,12 @@ def survey_text(survey: Survey) -> str:
             else:
                 lines.append(f"{key} = {_toml(value)}")
     return "\n".join(lines) + "\n"
+
+
+def is_unchanged(path: Path, *surveys: Survey) -> bool:
+    """Whether a file is what `survey_text` wrote for one of some surveys, with no value edited."""
+    is_commented = path.read_text("utf-8-sig").startswith(_TITLE)
+    return is_commented and survey_text(read_survey(path)) in map(survey_text, surveys)
 
 
 def _polygon_area(keys: dict[str, Any], path: Path) -> Area:

@@ -105,3 +105,11 @@ def hardware_with(uhd):
     hardware = Hardware()
     hardware.driver = {"uhd": uhd}.__getitem__
     return hardware
+
+
+def contents(folder):
+    """Everything under a folder, hidden or not: each file's bytes, and None for each folder."""
+    return {
+        path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
+        for path in folder.rglob("*")
+    }

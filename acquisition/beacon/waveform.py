@@ -1,14 +1,19 @@
 """The beacon's OFDM frame. docs/formats.md defines it for other implementations."""
 
 import hashlib
+import json
+import re
 from pathlib import Path
 
 import numpy as np
 
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure, Waveform
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.files import atomic_output
+from radiosurvey.acquisition.core.files import write_bytes
+from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.acquisition.receivers.radio.sigmf_meta import write_meta
+
+_DESCRIPTION = "One frame of the beacon"
 
 
 def pilot_subcarriers(waveform: Waveform) -> Array:
@@ -41,10 +46,24 @@ def frame(waveform: Waveform, peak_amplitude: float = 1.0) -> Array:
     return scaled
 
 
-def save_frame(meta_path: Path, settings: BeaconMeasure) -> None:
-    """Write one frame as a SigMF recording in `cf32_le`."""
-    with atomic_output(meta_path.with_suffix(".sigmf-data")) as scratch:
-        frame(settings.waveform, settings.beacon.peak_amplitude).astype("<c8").tofile(scratch)
-    fields = {"core:datatype": "cf32_le", "core:description": "One frame of the beacon"}
+def save_frame(path: Path, settings: BeaconMeasure, force: bool = False) -> Path:
+    """Write one frame as a SigMF recording in `cf32_le`, and return its .sigmf-meta file."""
+    stem = re.sub(r"\.sigmf-(meta|data)$", "", path.name)
+    meta, data = f"{stem}.sigmf-meta", f"{stem}.sigmf-data"
+
+    files = [Files(re.escape(name), _is_saved_frame) for name in (meta, data)]
+    samples = frame(settings.waveform, settings.beacon.peak_amplitude).astype("<c8")
+    fields = {"core:datatype": "cf32_le", "core:description": _DESCRIPTION}
     segment = {"core:sample_start": 0, "core:frequency": settings.band.frequency_hz}
-    write_meta(meta_path, settings, fields, [segment])
+    with Output(path.parent, "a saved frame", files, force=force).writing() as folder:
+        write_bytes(folder / data, samples.tobytes())
+        write_meta(folder / meta, settings, fields, [segment])
+    return path.parent / meta
+
+
+def _is_saved_frame(path: Path) -> bool:
+    """Whether a file is one frame's metadata, or has the length that such metadata states."""
+    fields = json.loads(path.with_suffix(".sigmf-meta").read_bytes())["global"]
+    size = 8 * Waveform(**fields["radiosurvey:waveform"]).frame_samples
+    fits = path.suffix == ".sigmf-meta" or path.stat().st_size == size
+    return fits and bool(fields["core:description"] == _DESCRIPTION)

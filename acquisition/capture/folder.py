@@ -1,6 +1,7 @@
 """A flight folder: its file names, its header, and reading it back, also after a crash."""
 
 import json
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -39,6 +40,15 @@ class Header(BaseModel, ABC):
     @abstractmethod
     def device(self) -> str:
         """What tells this receiver from others, such as its serial number."""
+
+
+def capture_around(path: Path) -> Path | None:
+    """The flight folder that a path is or lies in, with links followed. It need not exist."""
+    real = Path(os.path.realpath(path))
+    for folder in (real, *real.parents):
+        if (folder / HEADER).is_file() and (folder / JOURNAL).is_file():
+            return folder
+    return None
 
 
 def read_header_fields(folder: Path) -> dict[str, Any]:

@@ -14,7 +14,14 @@ class EmptyCaptureError(InputError):
 
 
 class OverwriteError(RadioSurveyError):
-    """An output exists already."""
+    """An output would replace something that it may not."""
+
+
+class WriteError(RadioSurveyError, OSError):
+    """A file cannot be written, as on a full disk. It takes errno, the reason and the file."""
+
+    def __str__(self) -> str:
+        return f"Cannot write {self.filename}: {self.strerror}."
 
 
 class RadioError(RadioSurveyError):

@@ -1,11 +1,11 @@
-"""Checks on inputs, and outputs that appear whole or not at all."""
+"""Checks on inputs, and files that appear whole or not at all."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import InputError, OverwriteError
+from radiosurvey.acquisition.core.errors import InputError, WriteError
 
 
 def require_file(path: Path, what: str, max_bytes: int | None = None) -> None:
@@ -23,32 +23,39 @@ def require_file(path: Path, what: str, max_bytes: int | None = None) -> None:
         )
 
 
-def refuse_overwrite(*paths: Path, force: bool) -> None:
-    """Refuse outputs that exist, unless forced, or that cannot be files. Call before long work."""
-    for path in paths:
-        if blocker := next((parent for parent in path.parents if parent.is_file()), None):
-            raise OverwriteError(f"{blocker} is a file; a folder is needed under that name.")
-        if path.is_dir():
-            raise OverwriteError(f"{path} is a folder; a file is to be written under that name.")
-        if path.exists() and not force:
-            raise OverwriteError(f"{path} exists; choose another output or pass --force.")
+@contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    """Report the system's errors in a `with` block as a `WriteError` that names `path`."""
+    try:
+        yield
+    except WriteError:
+        raise
+    except OSError as error:
+        raise WriteError(error.errno, error.strerror or str(error), str(path)) from None
 
 
 @contextmanager
 def atomic_output(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which becomes `path` on success."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    """Yield a scratch path with the same suffix, which becomes `path` on success.
+
+    It replaces any file. One that the user has named is guarded by `outputs.output.Output`.
+
+    Write to it with Python's own files only. On a full disk HDF5 crashes and GDAL carries on, so
+    such libraries write to memory, and `write_bytes` stores the result.
+    """
     scratch = path.with_name(f".{path.stem}.{os.getpid()}.part{path.suffix}")
-    try:
-        yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
+    with write_errors(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        finally:
+            scratch.unlink(missing_ok=True)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
     """Write a file atomically, replacing any that exists."""
     with atomic_output(path) as scratch:
         scratch.write_bytes(content)

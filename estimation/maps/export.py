@@ -1,6 +1,7 @@
 """A map as files for other programs: GeoTIFF, KMZ and CSV."""
 
 import io
+import warnings
 import zipfile
 from pathlib import Path
 from xml.sax.saxutils import escape
@@ -13,7 +14,7 @@ from rasterio.transform import Affine
 
 from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.files import atomic_output
+from radiosurvey.acquisition.core.files import atomic_output, write_bytes
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.radio_map import RadioMap
@@ -68,7 +69,7 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
         "crs": crs,
         "transform": Affine(pixel_m, 0, east.min(), 0, -pixel_m, north.max()),
     }
-    with atomic_output(path) as scratch, rasterio.open(scratch, "w", **profile) as file:
+    with rasterio.open(image := io.BytesIO(), "w", **profile) as file:
         file.write(np.array(list(bands.values()), np.float32))
         file.descriptions, file.units = zip(*bands, strict=True)
         if best:
@@ -78,6 +79,13 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
             height=f"{radio_map.height_m:.1f} m {info.height_datum}",
             software=f"radiosurvey {__version__}",
         )
+    write_bytes(path, image.getbuffer())
+
+
+def is_geotiff(path: Path) -> bool:
+    """Whether `write_geotiff` wrote a file."""
+    with warnings.catch_warnings(action="ignore"), rasterio.open(path) as file:
+        return str(file.tags().get("software")).startswith("radiosurvey ")
 
 
 def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
@@ -110,6 +118,14 @@ def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
     with atomic_output(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         archive.writestr("doc.kml", kml)
         archive.writestr("map.png", picture.getvalue())
+
+
+def is_kmz(path: Path) -> bool:
+    """Whether `write_kmz` wrote a file."""
+    with zipfile.ZipFile(path) as archive:
+        start = _KML.partition("{")[0].encode()
+        is_alike = archive.namelist() == ["doc.kml", "map.png"]
+        return is_alike and archive.open("doc.kml").read(len(start)) == start
 
 
 def write_map_csv(path: Path, radio_map: RadioMap) -> None:

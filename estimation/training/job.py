@@ -22,7 +22,7 @@ from radiosurvey.estimation.training.grid_examples import (
     SyntheticExamples,
 )
 from radiosurvey.estimation.training.hybrid_examples import HybridExamples
-from radiosurvey.estimation.training.loop import Budget, Examples, Trainer
+from radiosurvey.estimation.training.loop import Budget, Delivery, Examples, Trainer
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -57,6 +57,7 @@ def train(
     output: Path,
     budget: Budget,
     progress: Callable[[float, Check], None],
+    deliver: Delivery | None = None,
 ) -> Card:
     """Train a network on `data`, save it as `output`, and return its card.
 
@@ -99,7 +100,7 @@ def train(
     )
     examples = _examples(kind, settings, design, data, 8)
     return trainer.run(
-        examples, _examples(kind, settings, design, validation or data, 32), progress
+        examples, _examples(kind, settings, design, validation or data, 32), progress, deliver
     )
 
 

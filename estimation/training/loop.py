@@ -5,6 +5,7 @@ import math
 import platform
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from radiosurvey.estimation.estimators.table import network_class
 from radiosurvey.estimation.training.grid_examples import Example
 
 Examples = Callable[[np.random.Generator], Example]
+# Yields where a finished model is to be written. The checkpoint stays until that has succeeded.
+Delivery = Callable[[Card], AbstractContextManager[Path]]
 _VALIDATION_BATCHES, _WARM_UP_STEPS = 16, 30
 _AVERAGING = 0.995
 _STALLS_TO_HALVE = 3
@@ -70,6 +73,7 @@ class Trainer:
         examples: Examples,
         held_out: Examples,
         progress: Callable[[float, Check], None],
+        deliver: Delivery | None = None,
     ) -> Card:
         """Train until the budget is spent or validation stalls, and save the best weights.
 
@@ -89,7 +93,7 @@ class Trainer:
                     errors.clear()
                 progress(min(used, 1), self._curve[-1])
                 if (used >= 1 and step) or self._stalls()[-1] >= budget.patience:
-                    return self._finish("the budget" if used >= 1 else "early stopping")
+                    return self._finish("the budget" if used >= 1 else "early stopping", deliver)
                 step += 1
                 errors.append(self._step(examples, step))
 
@@ -154,7 +158,7 @@ class Trainer:
         self._adam.load_state_dict(adam)
         self._curve = list(saved.curve)
 
-    def _finish(self, stopped_by: str) -> Card:
+    def _finish(self, stopped_by: str, deliver: Delivery | None) -> Card:
         hardware = (
             torch.cuda.get_device_name()
             if self._device.type == "cuda"
@@ -162,7 +166,8 @@ class Trainer:
         )
         facts = {"curve": tuple(self._curve), "stopped_by": stopped_by, "hardware": hardware}
         card = self._card.model_copy(update=facts)
-        storage.write(self._output, card, self._best.state_dict())
+        with deliver(card) if deliver else nullcontext(self._output) as path:
+            storage.write(path, card, self._best.state_dict())
         checkpoint_of(self._output).unlink(missing_ok=True)
         return card
 

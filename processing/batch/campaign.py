@@ -16,8 +16,8 @@ from radiosurvey.processing.batch.sorties import difference, join, runs_of_sorti
 from radiosurvey.processing.kinds import open_source
 from radiosurvey.processing.measures.base import Request
 from radiosurvey.processing.quality.coverage import complete_lines, lacking_lines, line_coverage
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.hdf5 import holds, load
+from radiosurvey.processing.sets.measurement_set import MeasurementSet, write_set
+from radiosurvey.processing.stored.hdf5 import load_finished
 
 _log = logging.getLogger(__name__)
 KEPT = ".measured"  # In the folder of flights: their sets, so that each is processed once.
@@ -70,9 +70,9 @@ def unfinished_lines(
 
 def _measured(folder: Path, pool: Executor, progress: Callable[[int, int], None]) -> MeasurementSet:
     kept, source = folder.parent / KEPT / f"{folder.name}.h5", open_source(folder, Request())
-    if holds(kept, source.fingerprint):
-        return load(kept)
+    if stored := load_finished(kept, source.fingerprint):
+        return stored
     flight = measure(source, pool, progress)
     with suppress(OSError):  # A folder that is full or not ours only costs time.
-        flight.save(kept)
+        write_set(kept, flight)
     return flight

@@ -1,12 +1,13 @@
 """Keeps the results of a capture's chunks until it is done, so that processing can resume."""
 
+import io
 import shutil
 from pathlib import Path
 
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.files import atomic_output, write_text
+from radiosurvey.acquisition.core.files import write_bytes, write_text
 from radiosurvey.processing.measures.base import Chunk, Source, stamp
 
 
@@ -22,8 +23,8 @@ class ChunkStore:
 
     def put(self, number: int, table: Array) -> None:
         """Store one chunk's result."""
-        with atomic_output(self._path(number)) as scratch:
-            np.save(scratch, table, allow_pickle=False)
+        np.save(image := io.BytesIO(), table, allow_pickle=False)
+        write_bytes(self._path(number), image.getbuffer())
 
     def tables(self) -> list[Array]:
         """Read the results of all chunks, in order."""

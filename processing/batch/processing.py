@@ -1,25 +1,41 @@
 """Processes a campaign: many captures, in parallel, resumably, each on its own account."""
 
+import logging
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.errors import EmptyCaptureError, InputError, RadioSurveyError
-from radiosurvey.acquisition.core.files import refuse_overwrite
+from radiosurvey.acquisition.core.errors import (
+    EmptyCaptureError,
+    InputError,
+    OverwriteError,
+    RadioSurveyError,
+    WriteError,
+)
+from radiosurvey.acquisition.outputs.output import Output
 from radiosurvey.processing.batch.captures import capture_names, find_captures
 from radiosurvey.processing.batch.chunks import ChunkStore
+from radiosurvey.processing.batch.results_folder import (
+    CELLS,
+    SET,
+    TABLE,
+    ResultsFolder,
+    is_block_table,
+)
+from radiosurvey.processing.batch.sorties import join as join_sorties
+from radiosurvey.processing.batch.sorties import reasons_not_joined, runs_of_sorties
 from radiosurvey.processing.batch.workers import completed
-from radiosurvey.processing.kinds import open_source
+from radiosurvey.processing.kinds import open_source, origin_of
 from radiosurvey.processing.measures.base import Request, Source
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.measurement_set import MeasurementSet, write_set
 from radiosurvey.processing.sets.tables import write_columns
-from radiosurvey.processing.stored.hdf5 import holds, load
 
 _PARTIAL = ".partial"
 
@@ -32,17 +48,27 @@ class Result:
     path: Path
     output: Path | None = None  # NAME.h5, or NAME.blocks.csv for a capture without poses.
     measurements: MeasurementSet | None = None
+    # Its own set, or the joined one. Of joined sorties, only the first has it.
+    whole: MeasurementSet | None = None
     has_poses: bool = False
     note: str = ""
     error: str = ""
     empty: bool = False  # The recording stored nothing, which is no fault of a campaign.
     reused: bool = False  # An earlier run had finished it.
+    messages: list[tuple[int, str]] = field(default_factory=list)  # To log, each with its level.
 
     @contextmanager
-    def own_errors(self) -> Iterator[None]:
-        """Record any error of a `with` block in this result, so that other captures go on."""
+    def own_errors(self, *but: type[Exception]) -> Iterator[None]:
+        """Record any error of a `with` block in this result, so that other captures go on.
+
+        Errors of the kinds `but` end the run, and so does a full disk.
+        """
         try:
             yield
+        except WriteError:
+            raise
+        except but:
+            raise
         except RadioSurveyError as error:
             self.error, self.empty = str(error), isinstance(error, EmptyCaptureError)
         except Exception as error:
@@ -57,22 +83,54 @@ def process_captures(
     progress: Callable[[int, int], None] = lambda *_: None,
     blocks_csv: Path | None = None,
     force: bool = False,
+    join: bool | None = None,
 ) -> list[Result]:
-    """Write NAME.h5 for each capture with poses, and NAME.blocks.csv for each without.
+    """Write NAME.h5 for each capture with poses, NAME.blocks.csv for each without, and joined sets.
 
     `progress` gets the blocks done and their total. After an interrupt, the same call resumes.
     """
-    if blocks_csv:
-        refuse_overwrite(blocks_csv, force=force)
-    captures = find_captures(paths)
+    target, captures = ResultsFolder(folder, force), find_captures(paths)
     results = list(map(Result, capture_names(captures), captures))
+    target.claim_joined(result.name for result in results)
+    table = blocks_csv and _claim_table(blocks_csv, folder, results, force)
     jobs = []
+    fatal = [OverwriteError] if force else []  # Earlier results are replaced all or none.
     for result in results:
-        with result.own_errors():
+        with result.own_errors(*fatal):
             source = open_source(result.path, request)
             if blocks_csv and not source.has_blocks:
                 raise InputError(f"{result.path} has no blocks of samples for --blocks-csv.")
-            jobs.append(_Job(result, source, folder, force))
+            if join and not source.has_poses:
+                raise InputError(f"{result.path} has no positions, so --join cannot join it.")
+            jobs.append(_Job(result, source, target))
+    _run(jobs, pool, progress)
+
+    done = [job for job in jobs if job.result.measurements]
+    _join([job.result for job in done], target, join)
+    with ExitStack() as stack:
+        if blocks_csv and table and done:
+            path = stack.enter_context(table.writing()) / blocks_csv.name
+            write_columns(path, *(job.block_table() for job in done))
+        superseded = target.close({job.result.name: job.source.fingerprint for job in done})
+    for path in superseded:
+        note = f"{path} is superseded; --force removes it."
+        done[-1].result.messages.append((logging.WARNING, note))
+    # Until all is well, the next run must be able to tell that a table is finished.
+    for job in jobs if not any(result.error for result in results) else ():
+        job.store.remove()
+    with suppress(OSError):  # Not empty, or never made.
+        (folder / _PARTIAL).rmdir()
+    return results
+
+
+def _claim_table(path: Path, folder: Path, results: Sequence[Result], force: bool) -> Output:
+    taken = {result.name + suffix for result in results for suffix in (SET, TABLE)}
+    if path.name in taken and path.parent.resolve() == folder.resolve():
+        raise InputError(f"{path} is the name of a capture's own result; rename the --blocks-csv.")
+    return Output.file(path, "a table of blocks", is_block_table, force=force)
+
+
+def _run(jobs: Sequence["_Job"], pool: Executor, progress: Callable[[int, int], None]) -> None:
     tasks = [((job, n, c.blocks), (c.work,)) for job in jobs for n, c in job.waiting.items()]
     done, total = 0, sum(blocks for (_, _, blocks), _ in tasks)
     for job in jobs:
@@ -86,16 +144,30 @@ def process_captures(
         done += blocks
         progress(done, total)
 
-    done_well = [(job, job.result.measurements) for job in jobs if job.result.measurements]
-    if blocks_csv and done_well:
-        tables = (job.block_table(flight) for job, flight in done_well)
-        write_columns(blocks_csv, *tables)
-    # Until all is well, the next run must be able to tell that a table is finished.
-    for job in jobs if not any(result.error for result in results) else ():
-        job.store.remove()
-    with suppress(OSError):  # Not empty, or never made.
-        (folder / _PARTIAL).rmdir()
-    return results
+
+def _join(results: Sequence[Result], target: ResultsFolder, wanted: bool | None) -> None:
+    """Join the sorties among finished captures, and split a modem's flights into cells."""
+    placed = [(r, r.measurements) for r in results if r.has_poses and r.measurements]
+    flights = [flight for _, flight in placed]
+    groups = [list(range(len(placed)))] if wanted else []
+    if wanted is None and placed:
+        groups = list(runs_of_sorties(flights))
+        placed[-1][0].messages += [(logging.WARNING, why) for why in reasons_not_joined(flights)]
+    names = {result.name: result.name for result in results}
+    for group in (group for group in groups if len(group) > 1):
+        first, *others = (placed[n][0] for n in group)
+        first.whole = join_sorties([flights[n] for n in group])
+        for other in others:
+            other.whole = None
+        names[first.name] = name = f"{first.name}+{others[-1].name}"
+        target.put_joined(name + SET, first.whole)
+        note = f"Joined {len(group)} sorties into {target.path / (name + SET)}"
+        first.messages.append((logging.INFO, note))
+    for result in results:
+        if result.whole and origin_of(result.whole).writes_cells:
+            count = target.put_cells(name := names[result.name] + CELLS, result.whole)
+            note = f"{target.path / name}: {count} sets, one for each cell and metric"
+            result.messages.append((logging.INFO, note))
 
 
 def open_one(path: Path, request: Request) -> Source:
@@ -110,38 +182,47 @@ def measure(source: Source, pool: Executor, progress: Callable[[int, int], None]
     """Make one capture's set, in memory."""
     chunks, tables = source.chunks(), {}
     tasks = ((number, (chunk.work,)) for number, chunk in enumerate(chunks))
+    done, total = 0, sum(chunk.blocks for chunk in chunks)
     for number, future in completed(pool, operator.call, tasks):
         tables[number] = future.result()
-        progress(sum(chunks[n].blocks for n in tables), sum(chunk.blocks for chunk in chunks))
+        done += chunks[number].blocks
+        progress(done, total)
     return source.assemble([tables[number] for number in range(len(chunks))])
 
 
 class _Job:
-    def __init__(self, result: Result, source: Source, folder: Path, force: bool) -> None:
-        self.result, self._source = result, source
-        self._output = folder / (result.name + (".h5" if source.has_poses else ".blocks.csv"))
-        self.store = ChunkStore(folder / _PARTIAL, source)
-        is_finished = holds if source.has_poses else self.store.wrote
+    def __init__(self, result: Result, source: Source, target: ResultsFolder) -> None:
+        self.result, self.source, self._target = result, source, target
+        self._name = result.name + (SET if source.has_poses else TABLE)
+        self.store = ChunkStore(target.path / _PARTIAL, source)
         result.has_poses = source.has_poses
-        result.reused = not force and is_finished(self._output, source.fingerprint)
+        self._stored = target.finished(self._name, source.fingerprint) if source.has_poses else None
+        is_written = self.store.wrote(target.path / self._name, source.fingerprint)
+        result.reused = bool(self._stored) or (is_written and not target.force)
         if not result.reused:
-            refuse_overwrite(self._output, force=force)
+            target.claim(self._name)
         self.waiting = {} if result.reused else self.store.missing()
 
     def finish_if_ready(self) -> None:
-        result, source, output = self.result, self._source, self._output
+        result, source = self.result, self.source
         if self.waiting or result.error:
             return
         with result.own_errors():
-            is_stored = result.reused and source.has_poses
-            flight = load(output) if is_stored else source.assemble(self.store.tables())
-            if source.has_poses and not result.reused:
-                flight.save(output)
-            elif not result.reused:
-                write_columns(output, self.block_table(flight))
-                self.store.note_written(output, source.fingerprint)
-            result.output, result.measurements, result.note = output, flight, source.note(flight)
+            flight = self._stored or source.assemble(self.store.tables())
+            result.note = source.note(flight)
+            self._target.put(self._name, None if result.reused else partial(self._write, flight))
+            result.output = self._target.path / self._name
+            result.measurements = result.whole = flight
 
-    def block_table(self, flight: MeasurementSet) -> dict[str, Array]:
+    def block_table(self, flight: MeasurementSet | None = None) -> dict[str, Array]:
+        flight = flight or self.result.measurements
+        assert flight
         names = np.full(len(flight.kept), self.result.name, object)
-        return self._source.block_table(flight) | {"capture": names}
+        return self.source.block_table(flight) | {"capture": names}
+
+    def _write(self, flight: MeasurementSet, path: Path) -> None:
+        if self.source.has_poses:
+            write_set(path, flight)
+        else:
+            write_columns(path, self.block_table(flight))
+            self.store.note_written(path, self.source.fingerprint)

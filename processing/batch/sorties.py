@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import refuse_overwrite
 from radiosurvey.acquisition.routes.route import MAX_HEIGHT_ERROR_M
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.positions.check_line import without_lag
 from radiosurvey.processing.positions.placing import without_repeats
 from radiosurvey.processing.quality.coverage import complete_lines
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.hdf5 import holds
 
 
 def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
@@ -93,13 +90,3 @@ def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
         fingerprint="+".join(str(sortie.info.fingerprint) for sortie in sorties),
         check_lines=tuple(checks) or None,
     )
-
-
-def write_joined(sorties: dict[Path, MeasurementSet], force: bool) -> tuple[Path, MeasurementSet]:
-    """Join sets, and write the result as FIRST+LAST.h5 beside their files."""
-    joined, (first, *_, last) = join(list(sorties.values())), sorties
-    output = first.with_name(f"{first.stem}+{last.stem}.h5")
-    if force or not holds(output, joined.info.fingerprint):
-        refuse_overwrite(output, force=force)
-        joined.save(output)
-    return output, joined

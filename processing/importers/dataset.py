@@ -1,14 +1,15 @@
 """Fetches and finds the flights that Shrestha, Ha, Viet and Romero published."""
 
+import errno
 import logging
-import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import pooch
 
-from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import atomic_output, refuse_overwrite, write_text
+from radiosurvey.acquisition.core.errors import InputError, WriteError
+from radiosurvey.acquisition.core.files import write_bytes, write_text
+from radiosurvey.acquisition.outputs.output import Output, begins_with
 from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -19,6 +20,7 @@ CREDIT = (
     f"(arXiv 2310.11036), in github.com/uiano/storm_rme at commit {COMMIT},\n"
     "under the MIT licence. Cite their paper if you use them.\n"
 )
+_CREDIT_FILE = "CREDIT.txt"
 _THEIR_FOLDERS = {"usrp": "usrp_data/grid_spacing_120_cm-freq_918_MHz", "4g": "gradiant/combined"}
 
 
@@ -33,13 +35,20 @@ def fetch(folder: Path, source: str, force: bool, progress: Callable[[int, int],
     pooch.get_logger().setLevel(logging.ERROR)
     wanted = checksums()
     missing = [name for name, digest in wanted.items() if not _intact(folder / name, digest)]
-    refuse_overwrite(*(folder / name for name in missing), force=force)
-    for done, name in enumerate(missing):
+    # No other file has such a name, so one with another checksum is a damaged copy.
+    outputs = {
+        name: Output.file(folder / name, "a flight", lambda _: True, force=force)
+        for name in missing
+    }
+    credit = Output.file(folder / _CREDIT_FILE, "the credit", begins_with(CREDIT[:70]), force=True)
+    get = _download if source.startswith(("http://", "https://")) else _copy
+    for done, (name, output) in enumerate(outputs.items()):
         progress(done, len(missing))
-        get = _download if source.startswith(("http://", "https://")) else _copy
-        get(source, name, wanted[name], folder / name)
+        with output.writing() as new:
+            get(source, name, wanted[name], new / Path(name).name)
     progress(len(missing), len(missing))
-    write_text(folder / "CREDIT.txt", CREDIT)
+    with credit.writing() as new:
+        write_text(new / _CREDIT_FILE, CREDIT)
     return len(missing)
 
 
@@ -70,6 +79,8 @@ def _download(base: str, name: str, digest: str, target: Path) -> None:
     except ValueError:
         raise InputError(f"{url} does not have the published checksum.") from None
     except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise WriteError(error.errno, error.strerror, str(target)) from None
         raise InputError(
             f"Cannot download {url} ({type(error).__name__}); try again, or use --from FOLDER."
         ) from None
@@ -80,5 +91,4 @@ def _copy(source: str, name: str, digest: str, target: Path) -> None:
     found = (path for path in Path(source).rglob(target.name) if _intact(path, digest))
     if (path := next(found, None)) is None:
         raise InputError(f"{source} holds no {name} with the published checksum.")
-    with atomic_output(target) as scratch:
-        shutil.copyfile(path, scratch)
+    write_bytes(target, path.read_bytes())

@@ -7,8 +7,6 @@ from functools import lru_cache
 class Flag(IntFlag):
     """The bits of the column `flags`: why a row is left out, or what was done to keep it."""
 
-    """The bits of the column `flags`: why a row is left out, or how it was repaired."""
-
     # No power was measured.
     LOST = 1 << 0
     CORRUPT = 1 << 1

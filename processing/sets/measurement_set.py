@@ -1,6 +1,8 @@
 """The measurement set. docs/formats.md documents its columns and its file."""
 
+import io
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +12,8 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import atomic_output
+from radiosurvey.acquisition.core.files import write_bytes
+from radiosurvey.acquisition.outputs.output import Output
 from radiosurvey.processing.sets.flags import BAD_POSITION, LEFT_OUT, Flag
 from radiosurvey.processing.sets.info import Info
 
@@ -143,15 +146,40 @@ class MeasurementSet:
         return dataset((self if all else self.select(self.kept)).rows, self.info)
 
     def save(self, path: str | Path) -> None:
-        """Write the set as an HDF5 file (.h5), which `load` reads. It replaces an earlier one."""
-        import h5py
+        """Write the set as an HDF5 file (.h5), which `load` reads.
 
-        if Path(path).suffix.lower() not in (".h5", ".hdf5"):
+        It replaces an earlier set of that name, and refuses to replace any other file.
+        """
+        if (path := Path(path)).suffix.lower() not in (".h5", ".hdf5"):
             raise InputError(f"{path} must end in .h5; `export` writes the other formats.")
-        with atomic_output(Path(path)) as scratch, h5py.File(scratch, "w") as file:
-            file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
-            for name, value in self.info.model_dump(mode="json", exclude_none=True).items():
-                file.attrs[name] = json.dumps(value) if name in JSON_ATTRIBUTES else value
-            for name, column in self.rows.items():
-                file.create_dataset(name, data=column, fletcher32=column.size > 0)
-            file["flags"].attrs["bits"] = json.dumps({str(f.name).lower(): f.value for f in Flag})
+        output = Output.file(path, "a measurement set", lambda p: bool(labels_of(p)), force=True)
+        with output.writing() as folder:
+            write_set(folder / path.name, self)
+
+
+def write_set(path: Path, measurements: MeasurementSet) -> None:
+    """Write a set's HDF5 file, replacing any that exists."""
+    import h5py
+
+    with h5py.File(image := io.BytesIO(), "w") as file:
+        file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION)
+        for name, value in measurements.info.model_dump(mode="json", exclude_none=True).items():
+            file.attrs[name] = json.dumps(value) if name in JSON_ATTRIBUTES else value
+        for name, column in measurements.rows.items():
+            file.create_dataset(name, data=column, fletcher32=column.size > 0)
+        file["flags"].attrs["bits"] = json.dumps({str(f.name).lower(): f.value for f in Flag})
+    write_bytes(path, image.getbuffer())
+
+
+def labels_of(path: Path) -> dict[str, str]:
+    """Read a set's `source`, `cell`, `metric` and `fingerprint`, where it has them, and no rows.
+
+    Any other file has none. Only a set that `process` made has a fingerprint.
+    """
+    import h5py
+
+    with suppress(OSError, KeyError, ValueError, RuntimeError), h5py.File(path, "r") as file:
+        if file.attrs.get("format") == FORMAT:
+            names = "source", "cell", "metric", "fingerprint"
+            return {name: str(file.attrs[name]) for name in names if name in file.attrs}
+    return {}

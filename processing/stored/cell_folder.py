@@ -1,14 +1,14 @@
 """A folder with one measurement set for each cell and metric."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import refuse_overwrite
+from radiosurvey.acquisition.outputs.staging import is_torn
 from radiosurvey.processing.kinds import origin_of
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.hdf5 import holds, load
+from radiosurvey.processing.sets.measurement_set import MeasurementSet, labels_of, write_set
+from radiosurvey.processing.stored.hdf5 import load
 
 MAX_SETS = 10_000
 
@@ -17,41 +17,50 @@ def file_stems(sets: Sequence[MeasurementSet]) -> list[str]:
     """Names that are safe on any system and differ in more than letter case."""
     stems: dict[str, str] = {}
     for number, part in enumerate(sets, start=1):
-        name = part.info.cell or Path(part.info.source).stem
-        stem = (
-            re.sub(r"[^\w-]+", "_", name).strip("_-").encode()[:150].decode(errors="ignore")
-            or "cell"
-        )
-        if part.info.metric and part.info.cell:
-            stem += f"-{part.info.metric}"
+        stem = _stem(part.info.source, part.info.cell, part.info.metric)
         if stem.lower() in stems:
             stem += f"+{number}"
         stems[stem.lower()] = stem
     return list(stems.values())
 
 
-def write_cells(measurements: MeasurementSet, folder: Path, force: bool) -> list[Path]:
-    """Write a set for each cell. Those that the same capture and options made before stay."""
+def _stem(source: str, cell: str | None, metric: str | None) -> str:
+    stem = re.sub(r"[^\w-]+", "_", cell or Path(source).stem).strip("_-")
+    stem = stem.encode()[:150].decode(errors="ignore") or "cell"
+    return f"{stem}-{metric}" if metric and cell else stem
+
+
+def cell_labels(path: Path) -> dict[str, str]:
+    """The labels of a set, if it has the name that a folder of cells gives it; otherwise none.
+
+    A copy that the user has kept under another name is thus never taken for part of the folder.
+    """
+    labels = labels_of(path)
+    stem = labels and _stem(labels["source"], labels.get("cell"), labels.get("metric"))
+    return labels if path.stem.partition("+")[0] == stem else {}
+
+
+def cell_files(measurements: MeasurementSet) -> dict[str, MeasurementSet]:
+    """Split a set into one for each cell and metric, by the names of their files."""
     sets = origin_of(measurements).cell_sets(measurements) or [measurements]
     if len(sets) > MAX_SETS:
         raise InputError(
             f"{measurements.info.source} has {len(sets):,} cells; the limit for a folder is "
             f"{MAX_SETS:,}. Check --cell, or write one .h5 file."
         )
-    paths = [folder / f"{stem}.h5" for stem in file_stems(sets)]
-    wanted = {
-        path: part
-        for path, part in zip(paths, sets, strict=True)
-        if force or not holds(path, part.info.fingerprint)
-    }
-    refuse_overwrite(*wanted, force=force)
-    for path, part in wanted.items():
-        part.save(path)
-    return paths
+    return {f"{stem}.h5": part for stem, part in zip(file_stems(sets), sets, strict=True)}
+
+
+def write_cells(folder: Path, files: Mapping[str, MeasurementSet]) -> None:
+    """Write the sets of `cell_files` into a folder."""
+    for name, part in files.items():
+        write_set(folder / name, part)
 
 
 def read_cells(folder: Path) -> list[MeasurementSet]:
     """Read the sets that `write_cells` wrote."""
+    if is_torn(folder):
+        raise InputError(f"Writing {folder} was cut short; make it again, with --force.")
     paths = sorted(path for path in folder.glob("*.h5") if not path.name.startswith("."))
     sets = [load(path) for path in paths]
     if not sets or not (len(sets) == 1 or all(part.info.cell for part in sets)):

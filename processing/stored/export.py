@@ -1,14 +1,17 @@
 """Writes a set for other programs: CSV, NetCDF, MATLAB and GeoPackage."""
 
+import io
 import json
 import warnings
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import atomic_output
+from radiosurvey.acquisition.core.files import atomic_output, write_bytes
+from radiosurvey.acquisition.outputs.output import Recogniser, begins_with
 from radiosurvey.acquisition.routes.first_release import first_release_route
 from radiosurvey.acquisition.routes.kinds import parse_route
 from radiosurvey.processing.sets.columns import flat_columns, plain_columns, unit_of
@@ -19,11 +22,18 @@ ABOUT = "radiosurvey"
 _MAX_GEOPACKAGE_COLUMNS = 1990
 
 
-def export_set(path: Path, measurements: MeasurementSet) -> None:
-    """Write every row of a set, in the format that the path's suffix names."""
-    if (write := _WRITERS.get(path.suffix.lower())) is None:
-        raise InputError(f"{path} must end in one of {', '.join(_WRITERS)}, to name its format.")
-    write(path, measurements)
+class Format(NamedTuple):
+    """How one format is written, and how a file that we exported in it is told from others."""
+
+    write: Callable[[Path, MeasurementSet], None]
+    is_ours: Recogniser
+
+
+def format_of(path: Path) -> Format:
+    """Return the format that a path's suffix names."""
+    if (found := _FORMATS.get(path.suffix.lower())) is None:
+        raise InputError(f"{path} must end in one of {', '.join(_FORMATS)}, to name its format.")
+    return found
 
 
 def _write_csv(path: Path, measurements: MeasurementSet) -> None:
@@ -44,8 +54,20 @@ def _write_csv(path: Path, measurements: MeasurementSet) -> None:
 
 
 def _write_netcdf(path: Path, measurements: MeasurementSet) -> None:
-    with atomic_output(path) as scratch:
-        measurements.to_xarray(all=True).to_netcdf(scratch, engine="h5netcdf")
+    import h5netcdf
+    from xarray.backends import H5NetCDFStore
+
+    # Given a buffer, `to_netcdf` writes NetCDF 3 in all but the latest versions of xarray.
+    with h5netcdf.File(image := io.BytesIO(), "w") as file:
+        measurements.to_xarray(all=True).dump_to_store(H5NetCDFStore(file))
+    write_bytes(path, image.getbuffer())
+
+
+def _is_netcdf(path: Path) -> bool:
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        return "value_db" in file and _is_description(file.attrs["info"])
 
 
 def _write_matlab(path: Path, measurements: MeasurementSet) -> None:
@@ -64,8 +86,15 @@ def _write_matlab(path: Path, measurements: MeasurementSet) -> None:
         variables["subband_hz"] = info.subband_hz
     if info.cells:
         variables["cell_name"] = np.array(info.cells, object)
-    with atomic_output(path) as scratch:
-        savemat(scratch, variables, appendmat=False, do_compression=True, oned_as="column")
+    with atomic_output(path) as scratch, scratch.open("wb") as file:
+        savemat(file, variables, do_compression=True, oned_as="column")
+
+
+def _is_matlab(path: Path) -> bool:
+    from scipy.io import loadmat
+
+    about = loadmat(path, appendmat=False, variable_names=["about"], simplify_cells=True)["about"]
+    return _is_description(about["info"])
 
 
 def _write_geopackage(path: Path, measurements: MeasurementSet) -> None:
@@ -84,10 +113,10 @@ def _write_geopackage(path: Path, measurements: MeasurementSet) -> None:
         )
     places = np.column_stack(info.frame.to_wgs84(xy)[::-1]) if info.frame else xy
     points = np.where(np.isfinite(xy).all(axis=1), shapely.points(places), None)
-    with atomic_output(path) as scratch, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         write(
-            scratch,
+            image := io.BytesIO(),
             shapely.to_wkb(points),
             [c.astype(object) if c.dtype.kind == "U" else c for c in columns.values()],
             list(columns),
@@ -97,11 +126,24 @@ def _write_geopackage(path: Path, measurements: MeasurementSet) -> None:
             crs="EPSG:4326" if info.frame else None,
             layer_metadata=described(info),
         )
+    write_bytes(path, image.getbuffer())
 
 
-_WRITERS = {
-    ".csv": _write_csv,
-    ".nc": _write_netcdf,
-    ".mat": _write_matlab,
-    ".gpkg": _write_geopackage,
+def _is_geopackage(path: Path) -> bool:
+    """One to which the user has added a layer is theirs."""
+    from pyogrio import list_layers, read_info
+
+    layers = [name for name, _ in list_layers(path)]
+    return layers == ["readings"] and _is_description(read_info(path)["layer_metadata"]["info"])
+
+
+def _is_description(text: str | bytes) -> bool:
+    return {"software_version", "height_datum"} <= set(json.loads(text))
+
+
+_FORMATS = {
+    ".csv": Format(_write_csv, begins_with(rf"x_m,y_m,z_m,value_db,.*,{ABOUT}\r?\n", 1_000_000)),
+    ".nc": Format(_write_netcdf, _is_netcdf),
+    ".mat": Format(_write_matlab, _is_matlab),
+    ".gpkg": Format(_write_geopackage, _is_geopackage),
 }

@@ -15,6 +15,7 @@ from radiosurvey.processing.sets.measurement_set import (
     FORMAT_VERSION,
     JSON_ATTRIBUTES,
     MeasurementSet,
+    labels_of,
 )
 from radiosurvey.processing.stored.migration import restored
 
@@ -48,11 +49,12 @@ def load(path: str | Path) -> MeasurementSet:
         raise InputError(f"{path} is cut short or damaged; copy it or make it again.") from None
 
 
-def holds(path: Path, fingerprint: str | None) -> bool:
-    """Whether the file is a set that was made from the same capture, with the same options."""
-    with suppress(InputError):
-        return fingerprint is not None and load(path).info.fingerprint == fingerprint
-    return False
+def load_finished(path: Path, fingerprint: str | None) -> MeasurementSet | None:
+    """Read a set only if it is intact, and was made from the same capture and options."""
+    if fingerprint and path.is_file() and labels_of(path).get("fingerprint") == fingerprint:
+        with suppress(InputError):
+            return load(path)
+    return None
 
 
 def _read(file: Any, path: Path) -> MeasurementSet:

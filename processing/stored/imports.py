@@ -1,17 +1,45 @@
-"""Chooses the importer for a file."""
+"""Chooses the importer for a file, and says what an import may replace."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.processing.importers.logs.importer import Imported, Options, import_table
 from radiosurvey.processing.importers.logs.places import Named
 from radiosurvey.processing.importers.logs.table import open_table
 from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.sets.flags import LEFT_OUT, flag_names
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.measurement_set import MeasurementSet, labels_of
+from radiosurvey.processing.stored.cell_folder import cell_labels
 from radiosurvey.processing.stored.exported import read_exported
+
+
+def import_output(target: Path, log: Path, force: bool, inputs: Iterable[object]) -> Output:
+    """Claim the .h5 file, or the folder of sets, that a log is imported into.
+
+    In a folder, the earlier output is every imported cell, and the set of this log without cells.
+    """
+
+    def is_imported(path: Path) -> bool:
+        return bool(labels := labels_of(path)) and "fingerprint" not in labels
+
+    def is_of_folder(path: Path) -> bool:
+        labels = cell_labels(path)
+        return is_imported(path) and ("cell" in labels or labels.get("source") == log.name)
+
+    what, inputs = "an imported set", [log, *inputs]
+    if is_set_file(target):
+        return Output.file(target, what, is_imported, force=force, inputs=inputs)
+    files = [Files(r".+\.h5", is_of_folder, reserved=False)]
+    return Output(target, what, files, force=force, inputs=inputs)
+
+
+def is_set_file(target: Path) -> bool:
+    """Whether the output of `import` names one file, and not a folder."""
+    return target.suffix.lower() in (".h5", ".hdf5")
 
 
 def import_file(path: Path, options: Options) -> Imported:

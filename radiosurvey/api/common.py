@@ -1,9 +1,11 @@
 """What the public functions share."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.outputs.output import Files, Output
 
 # Given a label, it opens a bar and yields update(done, total).
 ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
@@ -27,3 +29,23 @@ def chosen(name: str, value: str | None, choices: Collection[str]) -> str | None
     if (word := {choice.lower(): choice for choice in choices}.get(value.lower())) is None:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")
     return word
+
+
+def refuse_unused(why: str, **given: object) -> None:
+    """Refuse the first option whose value here is true. `why` follows "has no effect"."""
+    if name := next((name for name, value in given.items() if value), None):
+        raise InputError(f"--{name.replace('_', '-')} has no effect {why}; leave it out.")
+
+
+def optional_output(
+    folder: str | Path | None,
+    what: str,
+    files: Sequence[Files],
+    force: bool,
+    inputs: Iterable[object],
+) -> Output | None:
+    """Claim the output of a function that writes nothing unless it is given a folder."""
+    if folder is None:
+        refuse_unused("without an output", force=force)
+        return None
+    return Output(Path(folder), what, files, force=force, inputs=inputs)

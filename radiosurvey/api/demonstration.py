@@ -1,38 +1,49 @@
 """The whole chain on simulated hardware, held against the simulator's truth."""
 
-import shutil
+import math
+import re
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from radiosurvey.acquisition.capture.folder import HEADER
+from radiosurvey.acquisition.capture.folder import HEADER, JOURNAL, TELEMETRY
 from radiosurvey.acquisition.capture.writer import require_new_folder
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.files import refuse_overwrite, write_text
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.kinds import read_header
-from radiosurvey.acquisition.receivers.radio.capture import read_capture
+from radiosurvey.acquisition.outputs.output import Files, Output
+from radiosurvey.acquisition.receivers.radio.capture import DATA, META, TESTS, read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import (
     CELLULAR_EXAMPLE,
     EXAMPLE,
     changed,
+    is_unchanged,
     read_survey,
     survey_text,
 )
-from radiosurvey.api.common import ProgressBar, no_progress
+from radiosurvey.api.common import ProgressBar, no_progress, require_number
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap, make_maps
-from radiosurvey.figures.outputs import write_cell_maps, write_maps
-from radiosurvey.figures.plan_outputs import write_plans
+from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
+from radiosurvey.figures.plan_outputs import PLAN_FILES, write_plans
 from radiosurvey.figures.report import Comparison, Figures
 from radiosurvey.processing.batch.processing import measure, open_one
+from radiosurvey.processing.batch.results_folder import is_processed
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.kinds import probe_for
 from radiosurvey.processing.measures.base import Request
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.cell_folder import sets_to_map, write_cells
+from radiosurvey.processing.sets.measurement_set import MeasurementSet, write_set
+from radiosurvey.processing.stored.cell_folder import (
+    cell_files,
+    cell_labels,
+    sets_to_map,
+    write_cells,
+)
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.radios.usrp import SERIAL
 from radiosurvey.sim.truth import BlockTruth, block_truth, true_cell_levels, true_power_dbfs
@@ -45,7 +56,6 @@ SURVEY = changed(
 )
 CELLULAR_SURVEY = changed(CELLULAR_EXAMPLE, area={"lines": 4, "line_length_m": 12.0})
 _SPEED, _CELLULAR_SPEED = 10.0, 40.0
-_FILES = ("survey.toml", "mission.plan", "measurements.h5", "map.png", "map.tif", "report.html")
 
 
 def demo(
@@ -69,7 +79,7 @@ def demo(
     cellular : bool
         Hover over a grid with a modem, and map its cells.
     force : bool
-        Overwrite an earlier demo.
+        Replace an earlier demo, with its simulated flight.
     progress : callable, optional
         How the command draws its progress bars.
 
@@ -78,20 +88,55 @@ def demo(
     list of (str, str)
         Each error against the simulator's truth, by name.
     """
+    require_number("seed", seed, 0, math.inf)
+    with _output(Path(output), force).writing() as folder:
+        return _run(folder, seed, cellular, progress)
+
+
+def _output(folder: Path, force: bool) -> Output:
+    """A plan, map or set counts as a demo's only beside a demo's survey or flight."""
+
+    def is_survey(path: Path) -> bool:
+        with suppress(OSError, ValueError):
+            return is_unchanged(path, SURVEY, CELLULAR_SURVEY)
+        return False
+
+    def of_demo(files: Files) -> Files:
+        return files._replace(is_ours=lambda path: is_demo and files.is_ours(path))
+
+    flight = folder / "flight"
+    is_flown = _is_demo_flight(flight)
+    if not is_flown:
+        require_new_folder(flight)
+    is_demo = is_flown or is_survey(folder / "survey.toml")
+    recorded = "|".join(map(re.escape, (HEADER, JOURNAL, TELEMETRY, DATA, META, TESTS)))
+    results = (
+        *MAP_FILES,
+        *PLAN_FILES,
+        Files(r"measurements\.h5", is_processed),
+        Files(r"measurements-cells/.+\.h5", lambda path: bool(cell_labels(path)), reserved=False),
+        Files(f"flight/({recorded})", lambda _: True),
+    )
+    files = [Files(r"survey\.toml", is_survey), *map(of_demo, results)]
+    return Output(folder, "part of a demo", files, force=force, own_capture=flight)
+
+
+def _is_demo_flight(flight: Path) -> bool:
+    with suppress(InputError):
+        header = read_header(flight)
+        is_alike = any(map(header.survey.measures_like, (SURVEY, CELLULAR_SURVEY)))
+        return is_alike and header.device == SERIAL and not flight.is_symlink()
+    return False
+
+
+def _run(folder: Path, seed: int, cellular: bool, progress: ProgressBar) -> Figures:
     # Not at the top: it needs Linux.
     from radiosurvey.sim.rehearsal import rehearse
 
-    folder, flight = Path(output), Path(output, "flight")
-    refuse_overwrite(
-        *(folder / name for name in (*_FILES, "plan.png", "map.csv", "map.kmz")), force=force
-    )
-    if force and (flight / HEADER).exists() and read_header(flight).device == SERIAL:
-        shutil.rmtree(flight)  # Only ever a simulated one.
-    require_new_folder(flight)
-
+    flight = folder / "flight"
     write_text(folder / "survey.toml", survey_text(CELLULAR_SURVEY if cellular else SURVEY))
     survey = read_survey(folder / "survey.toml")
-    write_plans(make_plans(survey), folder, force)
+    write_plans(make_plans(survey), folder)
     with tempfile.TemporaryDirectory() as bench, progress("Flying lines") as update:
         setup = Setup(survey=survey, seed=seed, speed=_CELLULAR_SPEED if cellular else _SPEED)
         probe, lines = probe_for(survey), survey.area.lines
@@ -101,21 +146,21 @@ def demo(
             truth = block_truth(Path(bench), read_capture(flight, read_header(flight)).tick)
     with executor(None) as pool, progress("Processing blocks") as update:
         measurements = measure(open_one(flight, Request()), pool, update)
-    measurements.save(folder / "measurements.h5")
+    write_set(folder / "measurements.h5", measurements)
 
     options = MapOptions()
     if truth:
         maps = make_maps(measurements, options)
         comparison = _compare(setup, measurements, maps[0], truth)
-        write_maps(measurements, maps, options, folder, force, comparison)
+        write_maps(measurements, maps, options, folder, comparison)
         return comparison.figures
-    write_cells(measurements, folder / "measurements-cells", force)
+    write_cells(folder / "measurements-cells", cell_files(measurements))
     sets = sets_to_map([measurements], "rsrp", by_cell=True)
     with progress("Mapping cells") as update:
         cells, best = map_cells(sets, options, update)
     figures = _compare_cells(setup, cells, best[0])
     with progress("Drawing cells") as update:
-        write_cell_maps(cells, best, options, folder, force, update, figures)
+        write_cell_maps(cells, best, options, folder, update, figures)
     return figures
 
 

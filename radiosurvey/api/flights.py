@@ -9,16 +9,14 @@ from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.survey_file import read_survey
-from radiosurvey.api.common import ProgressBar, no_progress, require_number
+from radiosurvey.api.common import ProgressBar, no_progress, refuse_unused, require_number
 from radiosurvey.processing.batch.campaign import measured_so_far
 from radiosurvey.processing.batch.processing import Result, measure, open_one, process_captures
-from radiosurvey.processing.batch.sorties import reasons_not_joined, runs_of_sorties, write_joined
 from radiosurvey.processing.batch.workers import executor
-from radiosurvey.processing.kinds import judge, origin_of
+from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.measures.base import Request
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.cell_folder import write_cells
 from radiosurvey.processing.stored.hdf5 import load
 
 _log = logging.getLogger(__name__)
@@ -68,7 +66,7 @@ def process(
     scheduler : str, optional
         The address of a Dask cluster to run on.
     force : bool
-        Overwrite existing files.
+        Replace the earlier results of these captures, and sets that were joined from them.
     progress, summary : callable, optional
         How the command draws its progress bar and its table of captures.
 
@@ -84,6 +82,7 @@ def process(
         If a capture cannot be processed. The others have been written to `output` by then.
     """
     paths = [Path(p) for p in ([captures] if isinstance(captures, str | Path) else captures)]
+    refuse_unused("without an output", force=force and output is None and not blocks_csv)
     request = _request(survey, subbands, block_samples, reference, reference_dbm)
     table = Path(blocks_csv) if blocks_csv else None
     with ExitStack() as stack:
@@ -91,19 +90,13 @@ def process(
             stack.enter_context(tempfile.TemporaryDirectory()) if output is None else output
         )
         with executor(jobs, scheduler) as pool, progress("Blocks") as update:
-            results = process_captures(paths, folder, request, pool, update, table, force)
-        summary(results)
-        sets = {r.output: r.measurements for r in results if r.output and r.measurements}
-        placed = [r.output for r in results if r.output and r.has_poses]
-        wholes = _joined(sets, placed, join, force)
-        for path, flight in wholes.items():
-            if output is not None and origin_of(flight).writes_cells:
-                cells = path.with_name(f"{path.stem}-cells")
-                count = len(write_cells(flight, cells, force))
-                _log.info("%s: %d sets, one for each cell and metric", cells, count)
+            results = process_captures(paths, folder, request, pool, update, table, force, join)
+    summary(results)
+    for level, message in (message for result in results for message in result.messages):
+        _log.log(level, "%s", message)
     if errors := [r.error for r in results if r.error and not (r.empty and len(results) > 1)]:
         raise InputError("\nError: ".join(errors))
-    return list(wholes.values())
+    return [result.whole for result in results if result.whole]
 
 
 def inspect(
@@ -156,20 +149,3 @@ def _request(
     if reference and reference_dbm is not None:
         calibration = open_one(Path(reference), Request(settings)).calibrate(reference_dbm)
     return Request(settings, subbands, block_samples or 0, calibration)
-
-
-def _joined(
-    sets: dict[Path, MeasurementSet], placed: list[Path], join: bool | None, force: bool
-) -> dict[Path, MeasurementSet]:
-    """The sets by their files, with each group of sorties replaced by its joined set."""
-    flights, wholes = [sets[path] for path in placed], dict(sets)
-    groups = [placed] if join else []
-    if join is None:
-        groups = [[placed[n] for n in run] for run in runs_of_sorties(flights)]
-    for group in (group for group in groups if len(group) > 1):
-        path, whole = write_joined({path: wholes.pop(path) for path in group}, force)
-        wholes[path] = whole
-        _log.info("Joined %d sorties into %s", len(group), path)
-    for reason in reasons_not_joined(flights) if join is None else ():
-        _log.warning("%s", reason)
-    return wholes

@@ -5,19 +5,26 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import refuse_overwrite
-from radiosurvey.api.common import ProgressBar, chosen, no_progress, require_number
+from radiosurvey.acquisition.outputs.output import Output
+from radiosurvey.api.common import (
+    ProgressBar,
+    chosen,
+    no_progress,
+    optional_output,
+    refuse_unused,
+    require_number,
+)
+from radiosurvey.api.sets import loaded
 from radiosurvey.estimation.maps import radio_map
 from radiosurvey.estimation.maps.best_server import BestServer, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
-from radiosurvey.figures.outputs import write_cell_maps, write_maps
-from radiosurvey.figures.spectrum_outputs import write_spectrum
+from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
+from radiosurvey.figures.spectrum_outputs import SPECTRUM_FILES, write_spectrum
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import read_cells, sets_to_map
-from radiosurvey.processing.stored.hdf5 import load
 
 _log = logging.getLogger(__name__)
 COMBINATIONS = ("db-mean", "db-median", "linear-mean", "linear-median")
@@ -59,13 +66,13 @@ def make_maps(
         The grid's spacing in metres. By default, the set's.
     threshold : float, optional
         The level, in the set's unit, whose probability of being exceeded is mapped. By default,
-        the median.
+        the median. It needs an estimator that gives an uncertainty.
     metric : {"rsrp", "rsrq", "rssi", "sinr"}, optional
         Of a cellular survey. By default, RSRP.
     by_cell : bool
         Map each cell of a log of serving cells.
     force : bool
-        Overwrite existing files.
+        Replace the earlier files of this kind in `output`, all of them.
     progress : callable, optional
         How the command draws its progress bar.
 
@@ -79,12 +86,13 @@ def make_maps(
     require_number("threshold", threshold, -999, 999)
     combine = chosen("combine", combine, COMBINATIONS)
     options = MapOptions(estimator.lower(), combine, spacing, threshold, model)
-    sets, folder = _sets(source), None if output is None else Path(output)
-    if folder:
-        refuse_overwrite(folder / "report.html", folder / "map.png", force=force)
+    if threshold is not None and not options.build(spacing or 1.0).gives_std:
+        refuse_unused(f"with {options.estimator}, which gives no uncertainty", threshold=True)
+    sets = _sets(source)
+    target = optional_output(output, "part of a map", MAP_FILES, force, [source, model])
     sets = sets_to_map(sets, metric and metric.lower(), by_cell)
     if len(sets) > 1:
-        return [*_map_cells(sets, options, folder, force, progress)]
+        return [*_map_cells(sets, options, target, progress)]
     _log.info("%s", f"Mapping {sets[0].kept.sum():,} readings with {options.estimator} ...")
     maps = radio_map.make_maps(sets[0], options)
     for reason, count in left_out(sets[0]).items():
@@ -94,8 +102,11 @@ def make_maps(
             clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
             where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
             _log.info("Error on hidden lines%s: %.2f dB RMS%s", where, held.rmse_db, clean)
-    for path in write_maps(sets[0], maps, options, folder, force) if folder else ():
-        _log.info("Wrote %s", path)
+    if target:
+        with target.writing() as folder:
+            names = write_maps(sets[0], maps, options, folder)
+        for name in names:
+            _log.info("Wrote %s", target.folder / name)
     return maps
 
 
@@ -118,27 +129,27 @@ def spectrum(
     estimator, model : str and path, optional
         As for `make_maps`.
     force : bool
-        Overwrite existing files.
+        Replace the earlier files of this kind in `output`, all of them.
 
     Returns
     -------
     list of list of RadioMap
         For each height, a map for each frequency of the set's `info.subband_hz`.
     """
-    measurements = source if isinstance(source, MeasurementSet) else load(source)
-    paths = [] if output is None else [Path(output, f"spectrum.{end}") for end in ("csv", "png")]
-    refuse_overwrite(*paths, force=force)
+    measurements = loaded(source)
+    target = optional_output(output, "part of a spectrum", SPECTRUM_FILES, force, [source, model])
     _log.info("Mapping each sub-band with %s ...", estimator)
     layers = spectrum_maps(measurements, MapOptions(estimator.lower(), model=model))
-    if paths:
-        write_spectrum(layers, *paths)
-        _log.info("Wrote %s and %s", *paths)
+    if target:
+        with target.writing() as folder:
+            write_spectrum(layers, folder)
+        _log.info("Wrote %s and %s", target.folder / "spectrum.csv", target.folder / "spectrum.png")
     return layers
 
 
 def _sets(source: MeasurementSet | Sequence[MeasurementSet] | str | Path) -> list[MeasurementSet]:
     if isinstance(source, str | Path):
-        return read_cells(Path(source)) if Path(source).is_dir() else [load(source)]
+        return read_cells(Path(source)) if Path(source).is_dir() else [loaded(source)]
     sets = [source] if isinstance(source, MeasurementSet) else list(source)
     if len(sets) != 1 and not (sets and all(part.info.cell for part in sets)):
         raise InputError(f"Give one set, or one for each cell; these are {len(sets)} other sets.")
@@ -148,18 +159,19 @@ def _sets(source: MeasurementSet | Sequence[MeasurementSet] | str | Path) -> lis
 def _map_cells(
     sets: list[MeasurementSet],
     options: MapOptions,
-    folder: Path | None,
-    force: bool,
+    target: Output | None,
     progress: ProgressBar,
 ) -> list[BestServer]:
     with progress("Mapping cells") as update:
         cells, best = map_cells(sets, options, update)
-    if folder:
-        with progress("Drawing cells") as update:
-            written = write_cell_maps(cells, best, options, folder, force, update)
+    if target:
+        with target.writing() as folder, progress("Drawing cells") as update:
+            names = write_cell_maps(cells, best, options, folder, update)
         mapped = sum(bool(cell.maps) for cell in cells)
         rest = "; the rest were heard in too few places" if mapped < len(cells) else ""
-        _log.info("Drew %d of %d cells into %s%s", mapped, len(cells), folder / "cells", rest)
-        for path in written:
-            _log.info("Wrote %s", path)
+        _log.info(
+            "Drew %d of %d cells into %s%s", mapped, len(cells), target.folder / "cells", rest
+        )
+        for name in names:
+            _log.info("Wrote %s", target.folder / name)
     return best

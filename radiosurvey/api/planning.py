@@ -1,17 +1,27 @@
 """Prepares a survey."""
 
 import logging
+import re
 import shutil
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import OverwriteError
-from radiosurvey.acquisition.core.files import refuse_overwrite, write_text
+from radiosurvey.acquisition.core.errors import InputError, OverwriteError
+from radiosurvey.acquisition.core.files import write_bytes, write_text
+from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.acquisition.platforms.px4.items import mission_items
 from radiosurvey.acquisition.platforms.px4.parameters import CONFIGS
 from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
 from radiosurvey.acquisition.routes.plan import Plan, make_plans
-from radiosurvey.acquisition.survey_file import CELLULAR_EXAMPLE, EXAMPLE, read_survey, survey_text
+from radiosurvey.acquisition.survey_file import (
+    CELLULAR_EXAMPLE,
+    EXAMPLE,
+    is_unchanged,
+    read_survey,
+    survey_text,
+)
+from radiosurvey.api.common import refuse_unused
 
 _log = logging.getLogger(__name__)
 
@@ -26,7 +36,7 @@ def init(path: str | Path = ".", *, cellular: bool = False, force: bool = False)
     cellular : bool
         Describe a hover grid with a modem, instead of lines with a USRP and the beacon.
     force : bool
-        Overwrite an existing file.
+        Replace an earlier example. A survey in which you have changed a value is never replaced.
 
     Returns
     -------
@@ -35,8 +45,9 @@ def init(path: str | Path = ".", *, cellular: bool = False, force: bool = False)
     """
     if (path := Path(path)).is_dir() or not path.suffix:
         path /= "survey.toml"
-    refuse_overwrite(path, force=force)
-    write_text(path, survey_text(CELLULAR_EXAMPLE if cellular else EXAMPLE))
+    target = Output.file(path, "an unedited example", _is_example, force=force)
+    with target.writing() as folder:
+        write_text(folder / path.name, survey_text(CELLULAR_EXAMPLE if cellular else EXAMPLE))
     return path
 
 
@@ -58,7 +69,7 @@ def plan(
     lines : str, or list of int, optional
         Only these lines, such as "3,7-9".
     force : bool
-        Overwrite existing files.
+        Replace an earlier plan, with all its sorties.
 
     Returns
     -------
@@ -68,11 +79,16 @@ def plan(
     settings = read_survey(Path(survey))
     numbers = parse_lines(lines) if isinstance(lines, str) else lines
     plans = make_plans(settings, None if numbers is None else set(numbers))
+    if not plans:
+        raise InputError("lines is empty; leave it out to plan all lines.")
     if output is None:
+        refuse_unused("without an output", force=force)
         return plans
-    from radiosurvey.figures.plan_outputs import write_plans
+    from radiosurvey.figures.plan_outputs import PLAN_FILES, write_plans
 
-    paths = write_plans(plans, Path(output), force)
+    target = Output(Path(output), "part of a plan", PLAN_FILES, force=force, inputs=[survey])
+    with target.writing() as folder:
+        paths = [target.folder / name for name in write_plans(plans, folder)]
     notes = [
         f"{path}: lines {format_lines(line.number for line in sortie.lines)}, "
         f"{len(mission_items(sortie))} items, {sortie.length_m:,.0f} m, "
@@ -99,9 +115,20 @@ def firmware(output: str | Path = "firmware_configs") -> None:
     output : path
         An empty or new folder.
     """
-    if (output := Path(output)).exists() and any(output.iterdir()):
+    if (output := Path(output)).is_dir() and any(output.glob("[!.]*")):
         raise OverwriteError(f"{output} is not empty; choose another folder.")
-    shutil.copytree(CONFIGS, output, ignore=shutil.ignore_patterns("__*"), dirs_exist_ok=True)
+    paths = [path.relative_to(CONFIGS) for path in CONFIGS.rglob("*") if path.is_file()]
+    names = [path.as_posix() for path in paths if not path.parts[0].startswith("__")]
+    files = [Files(re.escape(name), lambda _: False) for name in names]
+    with Output(output, "part of the firmware", files, force=False).writing() as folder:
+        for name in names:
+            write_bytes(folder / name, (CONFIGS / name).read_bytes())
+            with suppress(OSError):  # A memory card's file system has no modes.
+                shutil.copymode(CONFIGS / name, folder / name)
+
+
+def _is_example(path: Path) -> bool:
+    return is_unchanged(path, EXAMPLE, CELLULAR_EXAMPLE)
 
 
 def _size(size_bytes: float) -> str:

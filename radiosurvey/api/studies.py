@@ -7,23 +7,20 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes
+from radiosurvey.api.common import optional_output
+from radiosurvey.api.sets import Item, listed, loaded
 from radiosurvey.estimation.estimators.table import network_class
 from radiosurvey.estimation.study.catalogue import Layout
 from radiosurvey.estimation.study.experiments import STUDIES, default_estimators
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare
 from radiosurvey.estimation.study.patches import METRICS, Source
-from radiosurvey.figures.pictures import png
-from radiosurvey.figures.study_plots import study_figure
+from radiosurvey.figures.study_outputs import study_files, write_study
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.sets.tables import write_csv
-from radiosurvey.processing.stored.hdf5 import load
 
 OWN = "own"
 _MAX_PATCHES = 100_000
-Item = str | Path | MeasurementSet
 
 
 def benchmark(
@@ -78,7 +75,7 @@ def benchmark(
     scheduler : str, optional
         The address of a Dask cluster to run on instead.
     force : bool
-        Overwrite earlier files.
+        Replace the study's earlier files.
     progress : callable
         Gets the stage's name, the work done and its total.
 
@@ -95,12 +92,11 @@ def benchmark(
         raise InputError(f"The metrics are {', '.join(METRICS)}.")
     if not all(2 <= count <= _MAX_PATCHES for count in (patches, tuning_patches)):
         raise InputError(f"A study takes 2 to {_MAX_PATCHES:,} patches.")
-    paths = [] if output is None else [Path(output) / f"{study}.{end}" for end in ("csv", "png")]
-    refuse_overwrite(*paths, force=force)
+    target = optional_output(output, "part of a study", study_files(study), force, ())
     chosen = estimators or default_estimators(study)
     labelled = chosen if isinstance(chosen, Mapping) else _labelled(chosen)
     contenders = {label: _contender(item) for label, item in labelled.items()}
-    training_sets, test_sets = _loaded(train), _loaded(test)
+    training_sets, test_sets = ([*map(loaded, listed(items))] for items in (train, test))
     with TemporaryDirectory() as scratch, executor(jobs, scheduler) as pool:
         trainer = (
             None if scheduler else partial(_train_network, Path(scratch), minutes, seed, progress)
@@ -112,19 +108,10 @@ def benchmark(
             )
         else:
             rows = STUDIES[study](run, Path(data))
-    if paths:
-        write_csv(paths[0], list(rows[0]), (row.values() for row in rows))
-        write_bytes(paths[1], png(study_figure(study, rows)))
+    if target:
+        with target.writing() as folder:
+            write_study(study, rows, folder)
     return rows
-
-
-def listed(items: Item | Sequence[Item]) -> list[Item]:
-    """Return several sets or paths as a list, and a single one as a list of one."""
-    return [items] if isinstance(items, str | Path | MeasurementSet) else list(items)
-
-
-def _loaded(items: Item | Sequence[Item]) -> list[MeasurementSet]:
-    return [item if isinstance(item, MeasurementSet) else load(item) for item in listed(items)]
 
 
 def _labelled(items: Sequence[str]) -> dict[str, str]:

@@ -8,17 +8,17 @@ from typing import cast
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import refuse_overwrite
-from radiosurvey.api.common import chosen
+from radiosurvey.acquisition.outputs.output import Output
+from radiosurvey.api.common import chosen, refuse_unused
+from radiosurvey.api.sets import loaded
 from radiosurvey.processing.importers.logs.importer import Options
 from radiosurvey.processing.importers.logs.levels import TECHNOLOGIES
 from radiosurvey.processing.importers.logs.places import Named
 from radiosurvey.processing.importers.logs.times import DateOrder
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.cell_folder import write_cells
-from radiosurvey.processing.stored.export import export_set
-from radiosurvey.processing.stored.hdf5 import load
-from radiosurvey.processing.stored.imports import import_file
+from radiosurvey.processing.stored.cell_folder import cell_files, write_cells
+from radiosurvey.processing.stored.export import format_of
+from radiosurvey.processing.stored.imports import import_file, import_output, is_set_file
 
 _log = logging.getLogger(__name__)
 
@@ -75,7 +75,7 @@ def import_log(
     date_order : {"dmy", "mdy"}, optional
         How to read dates such as 01/02/2024.
     force : bool
-        Overwrite existing files.
+        Replace an earlier import, all of it.
 
     Returns
     -------
@@ -107,16 +107,16 @@ def import_log(
         cast(DateOrder | None, chosen("date_order", date_order, ("dmy", "mdy"))),
     )
     target = None if output is None else Path(output)
-    is_file = target is not None and target.suffix.lower() in (".h5", ".hdf5")
-    if target and is_file:
-        refuse_overwrite(target, force=force)
+    refuse_unused("without an output", force=force and target is None)
+    claimed = target and import_output(target, Path(path), force, [track])
     imported = import_file(Path(path), options)
-    measurements, where = imported.measurements, f"{target or path}"
-    if target and is_file:
-        measurements.save(target)
-    elif target:
-        paths = write_cells(measurements, target, force)
-        where = f"{paths[0]}" if len(paths) == 1 else f"{target} ({len(paths):,} sets)"
+    measurements, where = imported.measurements, f"{path}"
+    if target and claimed:
+        files = {target.name: measurements} if is_set_file(target) else cell_files(measurements)
+        with claimed.writing() as folder:
+            write_cells(folder, files)
+        only = claimed.folder / next(iter(files))
+        where = f"{only}" if len(files) == 1 else f"{target} ({len(files):,} sets)"
     for note in imported.notes:
         _log.info("%s", note)
     kept, xy = measurements.kept, measurements.xy
@@ -146,16 +146,18 @@ def export(
     all : bool
         Include the rows that are left out.
     force : bool
-        Overwrite an existing file.
+        Replace an earlier export.
 
     Returns
     -------
     int
         The number of rows written.
     """
-    measurements = source if isinstance(source, MeasurementSet) else load(source)
-    refuse_overwrite(Path(output), force=force)
+    measurements, path = loaded(source), Path(output)
+    kind = format_of(path)
+    target = Output.file(path, "an exported set", kind.is_ours, force=force, inputs=[source])
     if not all:
         measurements = measurements.select(measurements.kept)
-    export_set(Path(output), measurements)
+    with target.writing() as folder:
+        kind.write(folder / path.name, measurements)
     return len(measurements.kept)

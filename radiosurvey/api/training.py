@@ -1,21 +1,21 @@
 """Trains a network on named or own data, for Python and for the command line."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes
-from radiosurvey.api.studies import Item, listed
+from radiosurvey.acquisition.outputs.output import Output
+from radiosurvey.api.sets import Item, listed
 from radiosurvey.estimation.estimators.bases import Shape
 from radiosurvey.estimation.estimators.networks.base import require_torch
 from radiosurvey.estimation.estimators.networks.card import Card, Check
 from radiosurvey.estimation.study import catalogue
 from radiosurvey.estimation.study.gudmundson import Gudmundson
-from radiosurvey.figures.pictures import png
-from radiosurvey.figures.study_plots import learning_figure
+from radiosurvey.figures.study_outputs import is_model, model_files, write_learning_curves
 from radiosurvey.processing.importers.dataset import load_flights
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -91,7 +91,7 @@ def train(
     channels : int
         The number of bases across a set's sub-bands.
     force : bool
-        Overwrite an earlier model, and discard a checkpoint of other settings.
+        Replace an earlier model, and discard a checkpoint of other settings.
     command : str
         A command line to record in the card.
     progress : callable
@@ -117,7 +117,18 @@ def train(
         raise InputError(f"{output} must end in .safetensors.")
     if "gudmundson" in names and len(sources) > 1:
         raise InputError("Train on gudmundson alone, then continue on flights with --start-from.")
-    refuse_overwrite(output, output.with_suffix(".png"), force=force)
+    inputs = [*sources, *validation, start_from]
+    target = Output(
+        output.parent, "part of a trained model", model_files(output), force=force, inputs=inputs
+    )
+    Output.file(loop.checkpoint_of(output), "a checkpoint", is_model, force=True, inputs=inputs)
+
+    @contextmanager
+    def deliver(card: Card) -> Iterator[Path]:
+        with target.writing() as folder:
+            write_learning_curves(folder / output.name, card)
+            yield folder / output.name
+
     settings = job.Settings(
         name,
         side=side,
@@ -136,9 +147,8 @@ def train(
     maps = Gudmundson("gaussian" if spectrum == "shared" else spectrum)
     flights = maps if "gudmundson" in names else _flights(sources, Path(data))
     budget = loop.Budget(minutes, steps, check_every, restart=force)
-    card = job.train(settings, flights, _flights(validation, Path(data)), output, budget, progress)
-    write_bytes(output.with_suffix(".png"), png(learning_figure(name, card.curve)))
-    return card
+    held_out = _flights(validation, Path(data))
+    return job.train(settings, flights, held_out, output, budget, progress, deliver)
 
 
 def simulated_set(flight: readings.QuickFlight, name: str) -> MeasurementSet:

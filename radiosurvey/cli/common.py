@@ -13,7 +13,7 @@ import click
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 survey_argument = click.argument("survey_path", metavar="SURVEY", type=PATH)
-force_option = click.option("--force", is_flag=True, help="Overwrite existing results.")
+force_option = click.option("--force", is_flag=True, help="Replace an earlier output of this kind.")
 jobs_option = click.option(
     "-j", "--jobs", type=click.IntRange(1, 1024), help="Worker processes.  [default: all cores]"
 )

@@ -42,15 +42,11 @@ def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force:
     from radiosurvey.acquisition.beacon.settings import BeaconMeasure
     from radiosurvey.acquisition.beacon.transmitter import require_transmit_order, transmit
     from radiosurvey.acquisition.beacon.waveform import save_frame
-    from radiosurvey.acquisition.core.files import refuse_overwrite
     from radiosurvey.acquisition.survey_file import EXAMPLE, read_survey
 
     survey = read_survey(survey_path) if survey_path else EXAMPLE
     if save:
-        meta = save if save.suffix == ".sigmf-meta" else Path(f"{save}.sigmf-meta")
-        refuse_overwrite(meta, meta.with_suffix(".sigmf-data"), force=force)
-        save_frame(meta, survey.part(BeaconMeasure))
-        click.echo(f"Wrote {meta}")
+        click.echo(f"Wrote {save_frame(save, survey.part(BeaconMeasure), force)}")
         return
     require_transmit_order(survey)
     stop = threading.Event()

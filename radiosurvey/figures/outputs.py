@@ -3,16 +3,38 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes, write_text
+from radiosurvey.acquisition.core.files import write_bytes, write_text
+from radiosurvey.acquisition.outputs.output import Files, begins_with
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
+from radiosurvey.estimation.maps.export import (
+    is_geotiff,
+    is_kmz,
+    write_geotiff,
+    write_kmz,
+    write_map_csv,
+)
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures import plots
 from radiosurvey.figures.cell_plots import best_server_figure
-from radiosurvey.figures.pictures import png
+from radiosurvey.figures.pictures import drawn_by, png
 from radiosurvey.figures.report import Comparison, Figures, cells_html, report_html
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import file_stems
+
+_LAYER = r"map(--?\d+m)?"
+_is_table = begins_with(r"x_m,y_m,z_m,value_db,(.*,)?unit\r?\n")
+_is_report = begins_with(
+    r'(?s)<!DOCTYPE html>.*<link rel="icon" href="data:,">\s+<title>(Radio map|Best server): ', 500
+)
+_OF_ONE_MAP = (
+    Files(r"report\.html", _is_report),
+    Files(rf"{_LAYER}\.png", drawn_by("map", "{}.csv", _is_table)),
+    Files(rf"{_LAYER}\.csv", _is_table),
+    Files(rf"{_LAYER}\.tif", is_geotiff),
+    Files(rf"{_LAYER}\.kmz", is_kmz),
+)
+MAP_FILES = (*_OF_ONE_MAP, *(f._replace(pattern=f"cells/.+/{f.pattern}") for f in _OF_ONE_MAP))
 
 
 def write_maps(
@@ -20,18 +42,12 @@ def write_maps(
     maps: Sequence[RadioMap],
     options: MapOptions,
     folder: Path,
-    force: bool,
     comparison: Comparison | None = None,
-) -> list[Path]:
-    """Write each height's picture, table and GIS files, and the report. Return their paths."""
-
-    paths = _map_paths(maps, folder)
-    refuse_overwrite(*paths, force=force)
-    pictures = [png(plots.map_figure(radio_map)) for radio_map in maps]
-    for radio_map, stem, picture in zip(maps, _stems(maps), pictures, strict=True):
-        _write_layer(folder, stem, radio_map, picture)
-    write_text(paths[-1], report_html(measurements, maps, pictures, options, comparison))
-    return paths
+) -> list[str]:
+    """Write each height's picture, table and GIS files, and the report. Return their names."""
+    pictures = [png(plots.map_figure(radio_map), "map") for radio_map in maps]
+    page = report_html(measurements, maps, pictures, options, comparison)
+    return _write_files(folder, maps, pictures, page)
 
 
 def write_cell_maps(
@@ -39,25 +55,21 @@ def write_cell_maps(
     best: Sequence[BestServer],
     options: MapOptions,
     folder: Path,
-    force: bool,
     progress: Callable[[int, int], None],
     figures: Figures | None = None,
-) -> list[Path]:
-    """Write the best-server maps and their report, and each cell's own maps under cells/."""
+) -> list[str]:
+    """Write the best-server maps and their report, and each cell's own maps under cells/.
 
+    It returns the names of the former.
+    """
     names = [f"cells/{stem}" for stem in file_stems([cell.measurements for cell in cells])]
     mapped = [(cell, folder / name) for cell, name in zip(cells, names, strict=True) if cell.maps]
-    paths = _map_paths(best, folder)
-    of_cells = (path for cell, own in mapped for path in _map_paths(cell.maps, own))
-    refuse_overwrite(*paths, *of_cells, force=force)
     for done, (cell, own) in enumerate(mapped, start=1):
-        write_maps(cell.measurements, cell.maps, options, own, force)
+        write_maps(cell.measurements, cell.maps, options, own)
         progress(done, len(mapped))
-    pictures = [png(best_server_figure(layer)) for layer in best]
-    for layer, stem, picture in zip(best, _stems(best), pictures, strict=True):
-        _write_layer(folder, stem, layer, picture)
-    write_text(paths[-1], cells_html(cells, names, best, pictures, figures or []))
-    return paths
+    pictures = [png(best_server_figure(layer), "map") for layer in best]
+    page = cells_html(cells, names, best, pictures, figures or [])
+    return _write_files(folder, best, pictures, page)
 
 
 def _stems(maps: Sequence[RadioMap]) -> list[str]:
@@ -65,17 +77,17 @@ def _stems(maps: Sequence[RadioMap]) -> list[str]:
     return ["map", *(f"map-{radio_map.height_m:.0f}m" for radio_map in maps[1:])]
 
 
-def _map_paths(maps: Sequence[RadioMap], folder: Path) -> list[Path]:
-    suffixes = [".png", ".csv", *((".tif", ".kmz") if maps[0].measurements.info.frame else ())]
-    paths = [folder / (stem + suffix) for stem in _stems(maps) for suffix in suffixes]
-    return [*paths, folder / "report.html"]
-
-
-def _write_layer(folder: Path, stem: str, radio_map: "RadioMap", picture: bytes) -> None:
-    from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
-
-    write_bytes(folder / f"{stem}.png", picture)
-    write_map_csv(folder / f"{stem}.csv", radio_map)
-    if frame := radio_map.measurements.info.frame:
-        write_kmz(folder / f"{stem}.kmz", radio_map, frame)
-        write_geotiff(folder / f"{stem}.tif", radio_map, frame)
+def _write_files(
+    folder: Path, maps: Sequence[RadioMap], pictures: Sequence[bytes], page: str
+) -> list[str]:
+    names = []
+    for radio_map, stem, picture in zip(maps, _stems(maps), pictures, strict=True):
+        write_bytes(folder / f"{stem}.png", picture)
+        write_map_csv(folder / f"{stem}.csv", radio_map)
+        names += [f"{stem}.png", f"{stem}.csv"]
+        if frame := radio_map.measurements.info.frame:
+            write_geotiff(folder / f"{stem}.tif", radio_map, frame)
+            write_kmz(folder / f"{stem}.kmz", radio_map, frame)
+            names += [f"{stem}.tif", f"{stem}.kmz"]
+    write_text(folder / "report.html", page)
+    return [*names, "report.html"]

@@ -6,32 +6,37 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Polygon
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.files import refuse_overwrite, write_bytes, write_text
+from radiosurvey.acquisition.core.files import write_bytes, write_text
 from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.outputs.output import Files, begins_with
 from radiosurvey.acquisition.platforms.px4.qgc import plan_text
 from radiosurvey.acquisition.routes.plan import Plan
-from radiosurvey.figures.pictures import png
+from radiosurvey.figures.pictures import drawn_by, png
 
 _MAX_LINE_LABELS = 20
+_COLOURS = [colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))]  # Dark ones first.
+
+# QGroundControl puts its own name there when it saves a mission.
+_is_mission = begins_with(r'(?s)\{.*"groundStation": "radiosurvey ', 200)
+PLAN_FILES = (
+    Files(r"mission(-\d+)?\.plan", _is_mission),
+    Files(r"plan\.png", drawn_by("plan", "mission.plan", _is_mission)),
+)
 
 
-def write_plans(plans: Sequence[Plan], folder: Path, force: bool) -> list[Path]:
-    """Write mission.plan, mission-2.plan and so on for further sorties, and the preview."""
-    paths = [folder / (f"mission-{n + 1}.plan" if n else "mission.plan") for n in range(len(plans))]
-    stale = {path for path in folder.glob("mission-*.plan") if path.stem[8:].isdigit()} - set(paths)
-    preview = folder / "plan.png"
-    refuse_overwrite(*paths, *stale, preview, force=force)
-    for plan, path in zip(plans, paths, strict=True):
-        write_text(path, plan_text(plan))
-    for path in stale:  # A sortie of an earlier plan must not be flown by mistake.
-        path.unlink()
-    write_bytes(preview, png(plan_figure(plans)))
-    return [*paths, preview]
+def write_plans(plans: Sequence[Plan], folder: Path) -> list[str]:
+    """Write mission.plan, mission-2.plan and so on, and last the preview. Return their names."""
+    names = [f"mission-{n + 1}.plan" if n else "mission.plan" for n in range(len(plans))]
+    for plan, name in zip(plans, names, strict=True):
+        write_text(folder / name, plan_text(plan))
+    write_bytes(folder / "plan.png", png(plan_figure(plans), "plan"))
+    return [*names, "plan.png"]
 
 
 def plan_figure(plans: Sequence[Plan]) -> Figure:
@@ -42,12 +47,11 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
     width_m, length_m = survey.area.width_m, survey.area.line_length_m
     outline = survey.area.outline_m or [(0, 0), (0, length_m), (width_m, length_m), (width_m, 0)]
     axes.add_patch(Polygon(to_east_north(outline), color="#dcedc8", label="Area"))
-    for number, plan in enumerate(plans, start=1):
-        name = "Route" if len(plans) == 1 else f"Sortie {number}" if number <= 8 else None
+    for n, plan in enumerate(plans):
         route, marker = to_east_north(plan.path_xy), "." if plan.stops else ""
-        (drawn,) = axes.plot(*route[1:-1].T, linewidth=0.9, marker=marker, markersize=3, label=name)
-        transit = route[[1, 0, -2]].T
-        axes.plot(*transit, color=drawn.get_color(), linewidth=0.9, alpha=1 / len(plans) ** 0.5)
+        style: dict[str, Any] = {"color": _COLOURS[n % len(_COLOURS)], "linewidth": 0.9}
+        axes.plot(*route[1:-1].T, marker=marker, markersize=3, label=_label(n, len(plans)), **style)
+        axes.plot(*route[[1, 0, -2]].T, alpha=1 / len(plans) ** 0.5, **style)
     left, near = np.min([plan.fence_xy[0] for plan in plans], axis=0)
     right, far = np.max([plan.fence_xy[2] for plan in plans], axis=0)
     fence = to_east_north([(left, near), (left, far), (right, far), (right, near)])
@@ -72,6 +76,16 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
     )
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
+
+
+def _label(index: int, count: int) -> str | None:
+    """The legend's entry for a sortie. Sorties of one colour share the first one's."""
+    numbers = [str(n + 1) for n in range(index, count, len(_COLOURS))]
+    if index >= len(_COLOURS):
+        return None
+    if len(numbers) == 1:
+        return "Route" if count == 1 else f"Sortie {numbers[0]}"
+    return f"Sorties {', '.join(numbers if len(numbers) < 5 else [*numbers[:2], '…', numbers[-1]])}"
 
 
 def _number_lines(axes: Axes, plans: Sequence[Plan], turned: Callable[[Any], Array]) -> None:

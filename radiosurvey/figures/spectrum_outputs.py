@@ -8,16 +8,23 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from radiosurvey.acquisition.core.files import write_bytes
+from radiosurvey.acquisition.outputs.output import Files, begins_with
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures import plots
-from radiosurvey.figures.pictures import png
+from radiosurvey.figures.pictures import drawn_by, png
 from radiosurvey.processing.sets.tables import write_csv
 
 _MAX_PANELS = 12
+_is_table = begins_with(r"x_m,y_m,z_m,.*at_\d+_hz,unit\r?\n")
+SPECTRUM_FILES = (
+    Files(r"spectrum\.csv", _is_table),
+    Files(r"spectrum\.png", drawn_by("spectrum", "{}.csv", _is_table)),
+)
 
 
-def write_spectrum(layers: Sequence[Sequence[RadioMap]], table: Path, picture: Path) -> None:
-    """The table has a row for each pixel, and a column for each frequency."""
+def write_spectrum(layers: Sequence[Sequence[RadioMap]], folder: Path) -> None:
+    """Write spectrum.png, and spectrum.csv with a row for each pixel and a column for each band."""
+    table, picture = folder / "spectrum.csv", folder / "spectrum.png"
     info = layers[0][0].measurements.info
     frequencies_hz = info.subband_hz or ()
 
@@ -33,7 +40,7 @@ def write_spectrum(layers: Sequence[Sequence[RadioMap]], table: Path, picture: P
 
     place = ["x_m", "y_m", "z_m", *(["latitude_deg", "longitude_deg"] if info.frame else [])]
     write_csv(table, [*place, *(f"at_{hz:.0f}_hz" for hz in frequencies_hz), "unit"], rows())
-    write_bytes(picture, png(_figure(layers, frequencies_hz)))
+    write_bytes(picture, png(_figure(layers, frequencies_hz), "spectrum"))
 
 
 def _figure(layers: Sequence[Sequence[RadioMap]], frequencies_hz: Sequence[float]) -> Figure:

@@ -14,9 +14,10 @@ import pytest
 
 import radiosurvey
 from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.api import demonstration
 from radiosurvey.cli.terminal import log_to_terminal
 from radiosurvey.sim.truth import true_power_dbfs
-from tests.builders import lawnmower_xy, make_set, survey, write_sigmf
+from tests.builders import contents, lawnmower_xy, make_set, survey, write_sigmf
 
 
 def test_init_and_plan(cli, tmp_path):
@@ -192,6 +193,9 @@ def test_the_demo(cli, tmp_path):
     truth_db = true_power_dbfs(flight.info.survey, 0, *flight.info.frame.to_wgs84(between))
     model = radiosurvey.estimator().fit(flight.xyz, flight.value_db)
     assert np.sqrt(np.mean((model.predict(between) - truth_db) ** 2)) < min(0.8, truth_db.std() / 2)
+
+    written = {name for name, text in contents(tmp_path).items() if text is not None}
+    assert set(demonstration._output(tmp_path, force=True).earlier) == written
 
     header = tmp_path / "flight/flight.json"
     header.write_text(header.read_text().replace("SIMULATED", "31AB0C1"))

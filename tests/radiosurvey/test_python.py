@@ -65,6 +65,23 @@ def test_sorties_that_complete_each_other_are_joined_unless_told_not_to(cli, sor
     assert [radiosurvey.inspect(half).lines_to_refly for half in halves] == [[3, 4], [1, 2]]
 
 
+def test_processing_again_leaves_no_superseded_set_and_keeps_all_others(cli, sorties, tmp_path):
+    def run(*arguments):
+        text = cli("process", *arguments, "-o", tmp_path / "out", "-j1")
+        return text, {path.name for path in (tmp_path / "out").iterdir()}
+
+    folder, apart = sorties[0], {"a.h5", "b.h5", "a-cells", "b-cells"}
+    run(folder / "a")
+    text, names = run(folder)
+    assert "a-cells is superseded" in text and names == apart - {"b-cells"} | {
+        "a+b.h5",
+        "a+b-cells",
+    }
+    shutil.copy(tmp_path / "out/a+b.h5", tmp_path / "out/a+b-kept.h5")
+    assert run(folder / "b", "--force")[1] == apart | {"a+b-kept.h5"}
+    assert run(folder, "--force")[1] == {"a.h5", "b.h5", "a+b.h5", "a+b-cells", "a+b-kept.h5"}
+
+
 def test_repeated_flights_are_joined_only_on_request(cli, released, tmp_path):
     for name in "ab":
         shutil.copytree(released / "modem-flight", tmp_path / "in" / name)

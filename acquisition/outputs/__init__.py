@@ -1,0 +1,1 @@
+"""What commands write: replaced whole or not at all, and never at the cost of other files."""
