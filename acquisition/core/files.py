@@ -19,7 +19,7 @@ def require_file(path: Path, what: str, max_bytes: int | None = None) -> None:
         raise InputError(f"{path} is empty; expected {what}.")
     if max_bytes is not None and size > max_bytes:
         raise InputError(
-            f"{path} has {size / 1e6:,.1f} MB; the limit for {what} is {max_bytes / 1e6:,.0f} MB."
+            f"{path} has {size / 1e6:,.2f} MB; the limit for {what} is {max_bytes / 1e6:,g} MB."
         )
 
 

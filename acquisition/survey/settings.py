@@ -60,7 +60,7 @@ class Area(Section):
     line_length_m: float = Field(default=52.8, ge=2, le=5000, description="Without the overrun.")
     polygon_file: str | None = Field(
         default=None,
-        description="Map a GeoJSON polygon instead: then keep only bearing_deg and line_spacing_m.",
+        description="Map a GeoJSON or KML polygon: then keep only bearing_deg and line_spacing_m.",
         examples=["field.geojson"],
     )
     outline_m: tuple[tuple[float, float], ...] = Field(default=(), json_schema_extra=DERIVED)
