@@ -2,17 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from sigmf.sigmffile import dtype_info
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.radio.capture import DATA, SAMPLE_BYTES, TESTS, Capture
 from radiosurvey.acquisition.receivers.radio.probe import as_complex
 from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings
+from radiosurvey.processing.measures.packed import Packed
 
-DATATYPE_BYTES = {"ci16_le": 4, "cf32_le": 8}
 TEST = np.dtype([("start", "i8"), ("step_db", "f8"), ("used", "?")])
 
 
@@ -21,18 +23,22 @@ class Blocks:
     """Where some blocks lie in a file. Small enough to send to a worker."""
 
     path: Path
-    datatype: str
+    datatype: str  # SigMF's name of a complex sample type, such as "ci16_le".
     starts: Array  # In samples; -1 where the block is lost
     counts: Array
     max_dbfs: float = math.inf  # Above this the radio's converter may have clipped.
     tests: Array | None = None  # Of a flight: rows of `TEST`, where it tested its linearity.
+    skipped: Array | None = None  # For each block, the bytes before it that are no samples.
+    packed: Packed | None = None  # Where the file is compressed.
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def __getitem__(self, part: slice) -> "Blocks":
         tests = None if self.tests is None else self.tests[part]
-        return replace(self, starts=self.starts[part], counts=self.counts[part], tests=tests)
+        skipped = None if self.skipped is None else self.skipped[part]
+        starts, counts = self.starts[part], self.counts[part]
+        return replace(self, starts=starts, counts=counts, tests=tests, skipped=skipped)
 
     def read(self, index: int) -> Array | None:
         """One block as complex64, with full scale as 1. A test block is raised by its step."""
@@ -42,10 +48,37 @@ class Blocks:
             return as_complex(samples, test["step_db"])
         if self.starts[index] < 0:
             return None
-        offset, count = self.starts[index] * DATATYPE_BYTES[self.datatype], self.counts[index]
-        if self.datatype == "cf32_le":
-            return np.fromfile(self.path, "<c8", count, offset=offset)
-        return as_complex(np.fromfile(self.path, "<i2", 2 * count, offset=offset))
+        kind, offset, count = _part_type(self.datatype), self._offset(index), self.counts[index]
+        if self.packed:
+            raw = self.packed.read(offset, 2 * int(count) * kind.itemsize, self._offset(0))
+            return _as_complex(np.frombuffer(raw, kind))
+        return _as_complex(np.fromfile(self.path, kind, 2 * count, offset=offset))
+
+    def _offset(self, index: int) -> int:
+        skipped = 0 if self.skipped is None else int(self.skipped[index])
+        return skipped + 2 * int(self.starts[index]) * _part_type(self.datatype).itemsize
+
+
+@lru_cache
+def _part_type(datatype: str) -> np.dtype[np.generic]:
+    """The type of a sample's I or Q."""
+    kind: np.dtype[np.generic] = dtype_info(datatype)["component_dtype"]
+    return kind
+
+
+def _as_complex(parts: Array) -> Array:
+    """Convert I/Q pairs of any type to complex64, with full scale as 1."""
+    if parts.dtype.kind == "f":
+        return parts.astype(np.float32, copy=not parts.flags.writeable).view(np.complex64)
+    if parts.dtype.kind == "u":  # Zero is the middle of the range.
+        half = 1 << (8 * parts.itemsize - 1)
+        parts = (parts ^ np.array(half, parts.dtype)).view(f"i{parts.itemsize}")
+    if parts.itemsize == 2:
+        return as_complex(parts.astype(np.int16, copy=False))
+    # The lowest code is moved up by one, so that clipping shows as one level on both sides.
+    top = np.iinfo(parts.dtype).max
+    scaled: Array = np.maximum(parts, -top).astype(np.float32) / np.float32(top + 1)
+    return scaled.view(np.complex64)
 
 
 def flight_blocks(flight: Capture) -> Blocks:

@@ -1,6 +1,6 @@
 """Reads SigMF recordings that other programs have made."""
 
-import json
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,10 +10,10 @@ from sigmf.error import SigMFError
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.core.files import require_file
-from radiosurvey.processing.measures.blocks import DATATYPE_BYTES, Blocks
+from radiosurvey.processing.measures.blocks import Blocks
+from radiosurvey.processing.measures.sigmf_files import Dataset, open_recording
 
-_MAX_META_BYTES = 200_000_000
+_DATATYPE = re.compile(r"[cr]((f32|f64|[iu]32|[iu]16)_[lb]e|[iu]8(_[lb]e)?)")
 
 
 class PlainRecording(NamedTuple):
@@ -27,14 +27,14 @@ class PlainRecording(NamedTuple):
 
 
 def read_sigmf(path: Path, block_samples: int) -> PlainRecording:
-    """Open a .sigmf-meta file. Each segment is a block, or is cut into blocks of that length."""
-    require_file(path, "a flight folder or a .sigmf-meta file", _MAX_META_BYTES)
-    if path.suffix != ".sigmf-meta":
-        raise InputError(f"{path} is not a capture; give a flight folder or a .sigmf-meta file.")
+    """Open a .sigmf-meta file or a SigMF archive.
+
+    Each segment is a block, or is cut into blocks of `block_samples`.
+    """
     try:
-        meta = json.loads(path.read_bytes())
+        meta, dataset = open_recording(path)
         parts = {name: meta[name] for name in ("global", "captures")}
-        return _read(path, sigmf.SigMFFile(parts), block_samples)
+        return _read(path, sigmf.SigMFFile(parts), dataset, block_samples)
     except InputError:
         raise
     except KeyError as error:
@@ -43,21 +43,20 @@ def read_sigmf(path: Path, block_samples: int) -> PlainRecording:
         raise InputError(f"{path} is cut short or is not SigMF: {e}") from None
 
 
-def _read(path: Path, recording: Any, block_samples: int) -> PlainRecording:
+def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> PlainRecording:
     fields = recording.get_global_info()
     segments = recording.get_captures() or [{sigmf.SAMPLE_START_KEY: 0}]
     datatype = fields[sigmf.DATATYPE_KEY]
-    if datatype not in DATATYPE_BYTES or recording.num_channels != 1:
-        raise InputError(f"{path}: only one channel of {' or '.join(DATATYPE_BYTES)} can be read.")
-    headers = (segment.get(sigmf.HEADER_BYTES_KEY) for segment in segments)
-    if fields.get(sigmf.TRAILING_BYTES_KEY) or any(headers):
-        raise InputError(f"{path} describes a file with headers; convert it to plain SigMF.")
+    _require_iq(path, datatype, recording.num_channels)
     if len({s[sigmf.FREQUENCY_KEY] for s in segments if sigmf.FREQUENCY_KEY in s}) > 1:
         raise InputError(f"{path} changes frequency; process one frequency at a time.")
 
-    data = path.with_suffix(".sigmf-data")
-    require_file(data, f"the samples of {path.name}")
-    stored, torn = divmod(data.stat().st_size, recording.get_sample_size())
+    headers = np.array([segment.get(sigmf.HEADER_BYTES_KEY, 0) for segment in segments], np.int64)
+    trailer = int(fields.get(sigmf.TRAILING_BYTES_KEY, 0))
+    if min(headers.min(), trailer) < 0:
+        raise InputError(f"{path}: core:header_bytes and core:trailing_bytes cannot be negative.")
+    data = dataset.path
+    stored, torn = divmod(dataset.size - int(headers.sum()) - trailer, recording.get_sample_size())
     starts = np.array([segment[sigmf.SAMPLE_START_KEY] for segment in segments], np.int64)
     if starts[0] >= recording.offset:  # SigMF's indices count from this offset.
         starts -= recording.offset
@@ -68,14 +67,30 @@ def _read(path: Path, recording: Any, block_samples: int) -> PlainRecording:
     if torn or counts[-1] < (counts[0] if regular else 1):
         raise InputError(f"{data} is cut short of the segments that {path.name} lists.")
 
-    geolocations = _geolocations(path, segments)
+    geolocations, segment_starts = _geolocations(path, segments), starts
     if block_samples:
         starts, geolocations = _cut(starts, counts, block_samples), None
         counts = np.full(len(starts), block_samples)
     tuned = fields.get(sigmf.SAMPLE_RATE_KEY), segments[0].get(sigmf.FREQUENCY_KEY) or None
     rate_hz, frequency_hz = (None if hz is None else float(hz) for hz in tuned)
-    blocks = Blocks(data, datatype, starts, counts)
+    segment_of = np.searchsorted(segment_starts, starts, side="right") - 1
+    skipped = dataset.offset + np.cumsum(headers)[segment_of]
+    blocks = Blocks(data, datatype, starts, counts, skipped=skipped, packed=dataset.packed)
     return PlainRecording(blocks, fields, rate_hz, frequency_hz, geolocations)
+
+
+def _require_iq(path: Path, datatype: str, channels: int) -> None:
+    if not _DATATYPE.fullmatch(datatype):
+        raise InputError(f"{path}: {datatype[:20]!r} is no SigMF sample type, such as ci16_le.")
+    if datatype.startswith("r"):
+        raise InputError(
+            f"{path} holds real-valued samples ({datatype}). I/Q samples are needed: "
+            "mix it down to complex baseband first."
+        )
+    if channels != 1:
+        raise InputError(
+            f"{path} interleaves {channels} channels; save one channel as a recording of its own."
+        )
 
 
 def _geolocations(path: Path, segments: list[Any]) -> Array | None:

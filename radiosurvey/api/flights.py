@@ -15,6 +15,7 @@ from radiosurvey.processing.batch.processing import Result, measure, open_one, p
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.measures.base import Request
+from radiosurvey.processing.measures.sigmf_files import archive_suffix
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.hdf5 import load
@@ -44,7 +45,7 @@ def process(
     Parameters
     ----------
     captures : path, or list of paths
-        Flight folders, .sigmf-meta files, or folders of either.
+        Flight folders, .sigmf-meta files, SigMF archives, or folders of either.
     output : path, optional
         A folder for the command's files. With it, an interrupted call resumes.
     blocks_csv : path, optional
@@ -126,7 +127,9 @@ def inspect(
         return judge(source)
     if not isinstance(source, str | Path):
         raise InputError("Give one set or one path; `process` returns a list of sets.")
-    if not ((path := Path(source)).is_dir() or path.suffix.startswith(".sigmf")):
+    if not (
+        (path := Path(source)).is_dir() or path.suffix.startswith(".sigmf") or archive_suffix(path)
+    ):
         return judge(load(path))
     with executor(jobs) as pool, progress("Blocks") as update:
         campaign = measured_so_far(path, None, pool, update)

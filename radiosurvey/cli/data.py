@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 def process(**options: Any) -> None:
     """Turn captures into measurement sets.
 
-    CAPTURE is a flight folder, a .sigmf-meta file, or a folder of either. After an interrupt, the
+    CAPTURE is a flight folder, a SigMF recording, or a folder of either. After an interrupt, the
     same command resumes. Sorties that complete each other are also joined into one set. A
     modem's survey also gives a folder with one set for each cell and metric.
     """

@@ -190,9 +190,10 @@ def _plain_waveform(path: Path, plain: PlainRecording, survey: Survey | None) ->
         if survey:
             _require_match(path, waveform, **tuned)
         waveform = Waveform(**{**waveform.model_dump(), **tuned})
-    except (ValidationError, TypeError):
-        band = _band(plain.sample_rate_hz or 0, plain.frequency_hz or 0)
-        raise InputError(f"{path} ({band}) is outside the range of the beacon.") from None
+    except ValidationError as error:
+        raise InputError(f"{path} {_unfit(error)}.") from None
+    except TypeError:
+        raise InputError(f"{path}: radiosurvey:waveform must hold the waveform's keys.") from None
     least, most = MIN_BLOCK_SYMBOLS * waveform.symbol_samples, plain.blocks.counts.max(initial=0)
     if not least <= most <= MAX_BLOCK_SAMPLES:
         raise InputError(
@@ -200,6 +201,20 @@ def _plain_waveform(path: Path, plain: PlainRecording, survey: Survey | None) ->
             f"{MAX_BLOCK_SAMPLES:,}. --block-samples cuts long segments into blocks."
         )
     return waveform
+
+
+def _unfit(error: ValidationError) -> str:
+    """Say which of a recording's settings the beacon cannot have, and what it can."""
+    problem = error.errors()[0]
+    name = str(problem["loc"][0]) if problem["loc"] else ""
+    unit = {"sample_rate_hz": "MS/s", "frequency_hz": "MHz"}.get(name)
+    if not (unit and isinstance(problem["input"], int | float)):
+        return f"states a waveform that cannot be: {name} {problem['msg']}"
+    bounds = Waveform.model_json_schema()["properties"][name]
+    return (
+        f"was recorded at {problem['input'] / 1e6:g} {unit}, outside the range of the beacon, "
+        f"{bounds['minimum'] / 1e6:g} to {bounds['maximum'] / 1e6:g} {unit}"
+    )
 
 
 def _require_match(

@@ -152,7 +152,12 @@ def test_a_reference_turns_dbfs_into_dbm(cli, short, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda meta: meta["global"].update({"core:datatype": "cu8"}), "ci16_le or cf32_le"),
+        (lambda meta: meta["global"].update({"core:datatype": "ri16_le"}), "real-valued"),
+        (lambda meta: meta["global"].update({"core:datatype": "ci12"}), "no SigMF sample type"),
+        (
+            lambda meta: meta["global"].update({"core:sample_rate": 46.08e6}),
+            "beacon, 0.1 to 20 MS/s",
+        ),
         (lambda meta: meta["global"].update({"core:num_channels": 2}), "one channel"),
         (lambda meta: meta.pop("captures"), "lacks 'captures'"),
         (lambda meta: meta["captures"].reverse(), "must rise"),
