@@ -3,6 +3,7 @@
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.processing.importers.serving import mixes_cells
 from radiosurvey.processing.origin import Origin
 from radiosurvey.processing.quality.anomalies import dead_stretches
 from radiosurvey.processing.quality.flight import judge_flight
@@ -49,14 +50,7 @@ class Log(Published):
         ]
 
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
-        """Whether cells take turns or share places, as they do not in a log of serving cells."""
-        if "cell" not in measurements.rows:
-            return False
-        places = np.unique(measurements.xy @ [1, 1j], return_inverse=True)[1]
-        cells = np.unique(measurements.rows["cell"][measurements.kept], return_inverse=True)[1]
-        take_turns = np.count_nonzero(np.diff(cells)) > len(cells) / 3
-        heard = len(np.unique(places + 1j * cells))
-        return bool(take_turns) or heard > 1.8 * len(np.unique(places))
+        return "cell" in measurements.rows and mixes_cells(measurements)
 
     def _transmitters(self, measurements: MeasurementSet) -> list[Array]:
         if "cell" not in measurements.rows:

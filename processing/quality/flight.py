@@ -8,7 +8,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
 from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, flown, yaw_error_deg
-from radiosurvey.processing.quality import self_checks
+from radiosurvey.processing.quality import logs, self_checks
 from radiosurvey.processing.quality.coverage import covered_share, lacking_lines, line_coverage
 from radiosurvey.processing.quality.readings import share_of
 from radiosurvey.processing.quality.verdict import Verdict
@@ -19,7 +19,8 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdict:
     """Add the checks of coverage, track, clocks and check lines to some findings."""
     if measurements.info.route is None:
-        return Verdict([*findings, *_of_grid(measurements)])
+        checks = logs.of_extent, logs.of_strays, logs.of_constant_level, _of_grid
+        return Verdict([*findings, *(item for check in checks for item in check(measurements))])
     coverage = line_coverage(measurements)
     refly, share = lacking_lines(coverage), covered_share(coverage)
     detail = f"{share:.1%} of the grid points; {len(refly)} of {len(coverage)} lines lacking"

@@ -4,6 +4,7 @@ from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _REASONS = {
+    Flag.UNREACHABLE: "A position that the track cannot have reached",
     Flag.NO_POSE: "No position",
     Flag.OFF_SURVEY: "Take-off, turns, transit and landing",
     Flag.FLOWN_TWICE: "Flown twice, or more than a point needs",

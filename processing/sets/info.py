@@ -43,6 +43,7 @@ class Info(BaseModel):
     modem: Identity | None = None
     metric: str | None = None  # Of a cellular set: rsrp, rsrq, rssi, sinr, or level for 2G and 3G.
     cell: str | None = None  # Where all rows are of one.
+    separate_cells: bool | None = None  # Of a log: its cells never share a map.
     cells: tuple[str, ...] | None = None  # Of a modem's flight: the columns of its levels.
     calibration_db: float | None = None  # What was added to dBFS to give dBm.
     transmitter_xyz_m: tuple[float, float, float] | None = None

@@ -12,9 +12,10 @@ from radiosurvey.acquisition.outputs.output import Output
 from radiosurvey.api.common import chosen, refuse_unused
 from radiosurvey.api.sets import loaded
 from radiosurvey.processing.importers.logs.importer import Options
-from radiosurvey.processing.importers.logs.levels import TECHNOLOGIES
 from radiosurvey.processing.importers.logs.places import Named
+from radiosurvey.processing.importers.logs.technologies import TECHNOLOGIES
 from radiosurvey.processing.importers.logs.times import DateOrder
+from radiosurvey.processing.quality.logs import of_constant_level, of_extent
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import cell_files, write_cells
 from radiosurvey.processing.stored.export import format_of
@@ -54,22 +55,22 @@ def import_log(
     output : path, optional
         Also write the set: to an .h5 file, or to a folder with one set for each cell.
     value, latitude, longitude, x, y, height, time : str, optional
-        The headings of those columns, where they are not recognised. Latitude and longitude are in
-        degrees (WGS84); x, y and height in metres.
+        The headings of those columns, or their numbers from 1, where they are not recognised.
+        Latitude and longitude are in degrees (WGS84); x, y and height in metres.
     cell : str, or list of str
         The headings of the columns that together name the transmitter.
     sheet : str, optional
         The sheet of a workbook.
     unit : {"dB", "dBm", "dBFS"}, optional
         The readings' unit. By default it is taken from their heading.
-    technology : {"lte", "nr", "3g", "2g"}, optional
+    technology : {"lte", "nr", "3g", "2g", "wifi", "bluetooth", "lora"}, optional
         Keep only its rows.
     missing : float, or list of float
         Numbers that stand for "no reading".
     heights : (float, float), optional
         Keep only the rows between these heights, in metres.
     track : path, optional
-        Take positions from this .ulg, .tlog or table, by time.
+        Take positions from this .ulg, .bin, .tlog, .gpx, .kml, .kmz or table, by time.
     clock_offset : float, optional
         Seconds to add to the log's times to get the track's.
     date_order : {"dmy", "mdy"}, optional
@@ -123,6 +124,10 @@ def import_log(
     _log.info("%s", f"{where}: {len(xy):,} readings of {len(kept):,} rows, in {measurements.unit}")
     for reason, count in imported.left_out.items():
         _log.info("%s", f"Left out: {count:,} {'row' if count == 1 else 'rows'} {reason}")
+    for item in (*of_extent(measurements), *of_constant_level(measurements)):
+        level = logging.INFO if item.status == "pass" else logging.WARNING
+        remedy = f". {item.remedy}" if item.remedy else ""
+        _log.log(level, "%s", f"{item.name.capitalize()}: {item.detail}{remedy}")
     if len(xy) and not (xy != xy[0]).any():
         _log.warning("All readings lie at a single position, so no map can be made from them.")
     return measurements

@@ -47,12 +47,14 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
 )
 @click.option(
     "--technology",
-    type=click.Choice(["lte", "nr", "3g", "2g"], case_sensitive=False),
+    type=click.Choice(["lte", "nr", "3g", "2g", "wifi", "bluetooth", "lora"], case_sensitive=False),
     help="Keep only its rows.",
 )
 @click.option("--missing", multiple=True, type=Number(-1e12, 1e12), help="Stands for no reading.")
 @click.option("--heights", nargs=2, type=Number(-1e5, 1e5), metavar="LOW HIGH", help="Keep these.")
-@click.option("--track", type=PATH, help="Take positions from this .ulg, .tlog or table, by time.")
+@click.option(
+    "--track", type=PATH, help="Positions by time: .ulg, .bin, .tlog, GPX, KML or a table."
+)
 @click.option(
     "--clock-offset",
     callback=_seconds,
@@ -65,7 +67,7 @@ def import_(path: Path, **options: Any) -> None:
     """Make a measurement set from a log (CSV or .xlsx) or a published flight (.pickle).
 
     The usual column names are recognised, and so are the exports of Nemo, G-NetTrack, Network
-    Survey and OpenCellID.
+    Survey, OpenCellID, WiGLE, TTN Mapper and Meshtastic. A COLUMN is a heading, or a number from 1.
     """
     from radiosurvey.api.tables import import_log
 

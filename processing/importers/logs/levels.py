@@ -1,71 +1,87 @@
 """Which entries of a log's reading column are readings, of what, and in which unit."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.receivers.modem.replies import METRICS, Metric
-from radiosurvey.processing.importers.logs.names import ANY_LEVEL, METRIC_OF, Heading
+from radiosurvey.processing.importers.logs.names import ANY_LEVEL, METRIC_OF, PATH_GAIN, Heading
 
-TECHNOLOGIES = {
-    "nr": r"\b5G(?!H)|\bNR",
-    "lte": r"(?<![\d.])4G(?!H)|LTE|E-?UTRA",
-    "3g": r"\b3G(?!H)|UMTS|WCDMA|HS[DU]?PA|EVDO|TD-?SCDMA",
-    "2g": r"\b2G(?!H)|GSM|EDGE|GPRS|CDMA|1XRTT",
-}
 _UNITS = {unit.lower(): unit for unit in ("dB", "dBm", "dBFS")}
-_METRICS = METRICS | {"level": METRICS["rssi"]}  # RSCP or RxLev, of 3G and 2G
+_METRICS = METRICS | {
+    "rsrp": METRICS["rsrp"]._replace(below=-29.5),  # No LTE or NR report is higher than -30.
+    "level": METRICS["rssi"]._replace(below=-24.5),  # RSCP or RxLev, of 3G and 2G: at most -25.
+    PATH_GAIN: Metric("dB", -250, 0),
+}
 _ANY_READING = Metric("dB", -200, 200)
-_SUSPECTS_DB, _FAR_DB = (0, -1, 99, 127, -99, -127, -128), 25
+_MARKS_DB, _FAR_DB = (0, -1, -24, 99, 127, -99, -127, -128), 25
+_APART_DB, _MIN_REPEATS, _MIN_OTHER_LEVELS = 20, 3, 5
 
 
-def keep_technology(
-    labels: Sequence[str], column: Heading, chosen: str | None, source: str
-) -> tuple[set[str], Array, list[str]]:
-    """The technologies that are kept, the rows of any other, and those rows' labels.
+def metric_of(
+    column: Heading, technologies: Collection[str], is_cellular: bool, unit: str | None
+) -> str | None:
+    """Return the metric that a column holds, such as "rsrp", or None.
 
-    Only LTE and NR have an RSRP, RSRQ or SINR; apps fill those columns with another quantity
-    on older networks. The meaning of a plain "level" changes with the technology.
+    `unit` is the one that the user gave. A level in another unit than its metric's is not that.
     """
-    index, names = pd.factorize(np.array(labels, object))
-    kinds = [
-        next((kind for kind, p in TECHNOLOGIES.items() if re.search(p, name.upper())), name.strip())
-        for name in names
-    ]
-    present = TECHNOLOGIES.keys() & kinds
-    if not (chosen or present):  # No cellular log.
-        return set(), np.zeros(len(index), bool), []
-    if chosen:
-        kept = {chosen}
-    elif METRIC_OF.get(column.key) in ("rsrp", "rsrq", "sinr"):
-        kept = {"lte", "nr", ""}
-    elif len(kept := present & {"lte"} or present) > 1:
-        raise InputError(f"{source} mixes {', '.join(sorted(kept))}; choose with --technology.")
-    other = np.array([kind not in kept for kind in kinds], bool)
-    return kept, other[index], sorted({name.strip()[:12] or "none" for name in names[other]})
+    metric = METRIC_OF.get(column.core)
+    if column.core in ANY_LEVEL.split() and (technologies or is_cellular):
+        if {"wifi", "bluetooth", "lora"} & set(technologies):
+            metric = "rssi"
+        else:
+            metric = "rsrp" if {"lte", "nr"} & set(technologies) else "level"
+    if metric == PATH_GAIN:
+        if unit not in (None, "dB"):
+            raise InputError(f"{column.text!r} is a path loss, which is in dB; leave out --unit.")
+        return metric
+    is_other = metric and (column.unit == "dBFS" or unit not in (None, _METRICS[metric].unit))
+    return None if is_other else metric
 
 
-def metric_of(column: Heading, technologies: Collection[str], is_cellular: bool) -> str | None:
-    """Return the cellular metric that a column holds, such as "rsrp", or None."""
-    if column.key in ANY_LEVEL.split() and (technologies or is_cellular):
-        return "rsrp" if {"lte", "nr"} & set(technologies) else "level"
-    return METRIC_OF.get(column.key)
+def is_loss(value_db: Array, metric: str | None) -> bool:
+    """Whether the entries (N,) are path losses, which must be negated for higher to be stronger."""
+    plausible = value_db[(np.abs(value_db) > 1) & (np.abs(value_db) < 200)]
+    return metric == PATH_GAIN and bool(len(plausible)) and bool(np.median(plausible) > 0)
 
 
-def placeholders(value_db: Array, metric: str | None, named: Collection[float]) -> Array:
-    """Mark the entries (N,) that stand for "no value". `named` are the user's own such numbers."""
+def impossible(value_db: Array, metric: str | None) -> Array:
+    """Mark the entries (N,) that are no number, or none that the metric can be."""
     limits = _METRICS[metric] if metric else _ANY_READING
-    false: Array = (value_db <= limits.above) | (value_db >= limits.below)
-    false |= np.isin(value_db, (limits.placeholder, *named))
-    # These can be readings too, but not when they lie far from all the others.
-    others = value_db[np.isfinite(value_db) & ~false & ~np.isin(value_db, _SUSPECTS_DB)]
-    for level_db in _SUSPECTS_DB if len(others) and metric != "rsrp" else ():
-        false |= (value_db == level_db) & (np.abs(others - level_db).min() > _FAR_DB)
+    inside: Array = (value_db > limits.above) & (value_db < limits.below)
+    inside &= value_db != limits.placeholder
+    return ~inside
+
+
+def placeholders(value_db: Array, metric: str | None) -> Array:
+    """Mark the numbers (N,) that stand for "no value"."""
+    false: Array = impossible(value_db, metric) & np.isfinite(value_db)
+    # The usual marks can be readings too, but not far from all the others, or as the only level.
+    levels_db, counts = np.unique(value_db[np.isfinite(value_db) & ~false], return_counts=True)
+    is_mark = np.isin(levels_db, _MARKS_DB) & (metric != "rsrp")
+    for level_db in levels_db[is_mark]:
+        if is_mark.all():
+            false |= (value_db == level_db) & (len(levels_db) == 1 and counts[0] >= _MIN_REPEATS)
+        elif np.abs(levels_db[~is_mark] - level_db).min() > _FAR_DB:
+            false |= value_db == level_db
+    false |= _stuck_above(np.where(false, np.nan, value_db), _APART_DB)
     return false
+
+
+def at_floor(value_db: Array) -> Array:
+    """Mark the entries (N,) with which a logger says "nothing heard": one level, far below all."""
+    return _stuck_above(-value_db, _FAR_DB)
+
+
+def _stuck_above(value_db: Array, gap_db: float) -> Array:
+    """Mark the highest level, if it recurs exactly and a gap parts it from others that vary."""
+    levels_db, counts = np.unique(value_db[np.isfinite(value_db)], return_counts=True)
+    if len(levels_db) > _MIN_OTHER_LEVELS and levels_db[-1] - levels_db[-2] > gap_db:
+        stuck: Array = (value_db == levels_db[-1]) & (_MIN_REPEATS <= counts[-1] < counts.sum() / 2)
+        return stuck
+    return np.zeros(len(value_db), bool)
 
 
 def unit_of(
@@ -74,6 +90,8 @@ def unit_of(
     """Work out the readings' unit. `stated` are the entries of a column of units, if any."""
     if column.unit == "linear":
         raise InputError(f"{source}: {column.text!r} is not in dB or dBm; convert it first.")
+    if metric == PATH_GAIN:
+        return "dB"
     units = {_UNITS[key] for text in stated if (key := text.strip().lower()) in _UNITS}
     if len(units) > 1:
         raise InputError(f"{source} mixes the units {', '.join(sorted(units))}.")
@@ -81,4 +99,4 @@ def unit_of(
         return units.pop() if units else column.unit
     if metric:
         return _METRICS[metric].unit
-    return "dBm" if column.key in ANY_LEVEL.split() and not (value_db > 0).any() else "dB"
+    return "dBm" if column.core in ANY_LEVEL.split() and not (value_db > 0).any() else "dB"

@@ -1,11 +1,8 @@
 """What a column holds, going by its heading."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-
-from radiosurvey.acquisition.core.errors import InputError
 
 _UNITS = {
     spelling: unit
@@ -30,13 +27,15 @@ _UNITS = {
 }
 METRES = {"": 1.0, "m": 1.0, "ft": 0.3048, "km": 1e3, "cm": 1e-2, "mm": 1e-3}
 
-_CELLULAR = {
+PATH_GAIN = "path gain"  # The metric of a column of path losses, which are stored negated.
+_METRIC_KEYS = {
     "rsrp": "rsrp ssrsrp ltersrp nrrsrp csirsrp nrxrsrp",
     "rsrq": "rsrq ssrsrq ltersrq nrrsrq csirsrq nrxrsrq",
     "rssi": "rssi lterssi eutrancarrierrssi",
     "sinr": "sinr snr sssinr csisinr rssnr rssinr ltesinr nrsinr",
+    PATH_GAIN: "pathloss pathgain pl loss attenuation",
 }
-METRIC_OF = {key: metric for metric, keys in _CELLULAR.items() for key in keys.split()}
+METRIC_OF = {key: metric for metric, keys in _METRIC_KEYS.items() for key in keys.split()}
 # Levels whose meaning depends on the row's technology.
 ANY_LEVEL = "level signal signalstrength signallevel averagesignal rxlev rxlevel rscp"
 
@@ -49,9 +48,12 @@ ROLES = {
     "x": ["x xpos posx positionx east easting"],
     "y": ["y ypos posy positiony north northing"],
     "height": [
-        "z heightabovetakeoff osdheight relativealt relativealtitude relalt abovehome ascent",
+        "z",
+        "heightabovetakeoff osdheight relativealt relativealtitude relalt abovehome",
+        "ascent",
         "agl heightagl altitudeagl",
-        "altitude alt gpsaltitude gpsalt altitudeabovesealevel",
+        "altitudeabovesealevel",
+        "altitude alt gpsaltitude gpsalt",
         "height",
         "elevation",
     ],
@@ -61,20 +63,29 @@ ROLES = {
         "utc utctime",
         "time",
         "gpstime unixtime epoch",
+        "firstseen receivedat",
         "t elapsed elapsedtime boot",
     ],
     "date": ["date customdate"],
     "value": [
-        f"{' '.join(METRIC_OF)} {ANY_LEVEL} value reading power rxpower receivedpower rss prx dbm "
-        "pathloss gain"
+        _METRIC_KEYS["rsrp"],
+        f"{_METRIC_KEYS['rssi']} {ANY_LEVEL} value reading power rxpower receivedpower rss prx dbm",
+        f"{_METRIC_KEYS['rsrq']} {_METRIC_KEYS['sinr']} pathloss pathgain gain",
     ],
     "technology": ["networktech", "networkmode networktype technology tech rat act radio"],
+    "operator": ["operatorname operator"],
     "fix": ["fixtype gpsfixtype fix gpsfix fixquality"],
+    "accuracy": ["horizontalaccuracy hacc eph", "accuracy gpsaccuracy locationaccuracy"],
+    "device": ["nodeaddr deviceid devid deveui deviceserialnumber device"],
 }
-_CHANNEL, _PCI = "earfcn narfcn nrarfcn uarfcn arfcn channelnumber", "pci pcid physicalcellidentity"
-_CELL = "cellid cid ci cell"
+_CHANNEL = "earfcn narfcn nrarfcn uarfcn arfcn channelnumber"
+_PCI, _CELL = "pci pcid physicalcellidentity physicalcellid", "cellid cid ci cell"
+# Transmitters that do not take turns as a phone's serving cell: access points, gateways and nodes.
+PEERS = "bssid mac sourceaddress transmitter gwaddr gatewayid gwid gtwid gateway from"
+# Identities that no two cells share, whatever their technology.
+UNIQUE_CELLS = "rawcellid cgi ecgi node enb enodeb enodebid enbid eci nci"
 # The columns that together name a cell, from the surest to the vaguest. One with "?" may be absent.
-_IDENTITIES = [
+IDENTITIES = [
     ["rawcellid"],
     ["cgi ecgi"],
     ["node enb enodeb enodebid enbid", _CELL],
@@ -83,29 +94,70 @@ _IDENTITIES = [
     ["mcc ?", "mnc net ?", "lac area ?", _CELL],
     [_PCI],
     ["bssid"],
+    ["gwaddr gatewayid gwid gtwid"],
+    ["gateway"],
     ["cellname cellidentification mac sourceaddress transmitter"],
+    ["from"],
 ]
 _KNOWN = {
-    key for groups in (*ROLES.values(), *_IDENTITIES) for keys in groups for key in keys.split()
-} - {"?"}
+    key for groups in (*ROLES.values(), *IDENTITIES) for keys in groups for key in keys.split()
+} - {"?"} | METRIC_OF.keys()
+
+# The keys that keep their meaning among other words, as in "GW RSSI". An earlier group wins.
+_CORES = [
+    {*METRIC_OF, "rscp"} - {"loss", "attenuation"},
+    {"latitude", "lat", "longitude", "lon", "lng", "long", "altitude", "alt", "elevation"},
+    {*_PCI.split(), *_CHANNEL.split(), "cellid", "eci", "nci", "bssid"},
+    {"signalstrength", "signallevel", "rxlev", "rxlevel", "rxpower", "receivedpower", "rss"},
+]
+_WORD = re.compile(r"\d[Gg](?![a-z])|\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_INSIDE_WORDS = re.compile(r"(rssi?nr|rsrp|rsrq|rssi|sinr|pathloss|dbfs|dbm|db$|wi-?fi|lora)", re.I)
+# With one of these, a column holds something that is only derived from the quantity.
+_DERIVED = re.compile(
+    r"delta|diff(erence)?|change|std(d?ev)?|sd|var(iance)?|err(or)?|count|num|threshold|offset"
+    r"|margin|index|idx|bars|class|category|quality|exponent|norm(ali[sz]ed)?|pct|asu"
+)
+_OF_OTHERS = re.compile(r"neighbou?r|nbr|ncell|detected|scell|nrx|pred(icted)?\b|\bn \d")
 
 
 @dataclass(frozen=True)
 class Heading:
-    """A column's heading, split into its key, unit and qualifier.
+    """A column's heading, split into its parts.
 
-    Such as "RSRP (LTE pcell) [dBm]": the key is rsrp, and the qualifier ltepcell.
+    In "RSRP (LTE pcell) [dBm]" the key is rsrp, and the qualifier ltepcell. In "GW RSSI" the key
+    is gwrssi, which we do not know, so the core is rssi and the affix gw. Otherwise the core is
+    the key.
     """
 
     text: str
     key: str
     unit: str
     qualifier: str
+    core: str
+    affix: str
 
     @property
     def known(self) -> bool:
-        """Whether its key is one that we recognise."""
-        return self.key in _KNOWN
+        """Whether we recognise what it holds."""
+        return self.core in _KNOWN
+
+    @property
+    def owner(self) -> str:
+        """The words that say whose quantity it is, such as "gw" or "ltepcell"."""
+        return f"{self.affix} {self.qualifier}".strip()
+
+    @property
+    def of_neighbour(self) -> bool:
+        """Whether it is of another cell than the serving one, or is no measurement."""
+        return bool(_OF_OTHERS.search(f"{self.owner} {self.core}"))
+
+    @property
+    def technology(self) -> str:
+        """The technology that it names: "lte", "nr" or none."""
+        words = f"{self.owner} {self.core}"
+        if re.search(r"\b(nr(?!x)|5g|ss[rs]|csi)", words):
+            return "nr"
+        return "lte" if re.search(r"\b(lte|4g)", words) else ""
 
     def is_named(self, name: str) -> bool:
         """Whether a name that the user gave means this column. The name may omit the unit."""
@@ -119,105 +171,33 @@ class Heading:
 def heading(text: str) -> Heading:
     """Parse a column's heading."""
     text = text.strip()
-    base, *notes = re.split(r"[()\[\]]", text[:200].lower())
-    words = re.findall(r"[^\W_]+|[°%]", base)
-    notes = [note.strip().removeprefix("in ") for note in notes]
+    base, *notes = re.split(r"[()\[\]]", text[:200])
+    words = re.findall(r"[^\W_]+|[°%]", base.lower())
+    notes = [note.lower().strip().removeprefix("in ") for note in notes]
     if len(words) > 1 and words[-1] in _UNITS and "".join(words) not in _KNOWN:
         notes.append(words.pop())
     key = "".join(words[:-1] if len(words) > 1 and words[-1] == "in" else words)
     for suffix in ("dbm", "db", "meters", "m") if key not in _KNOWN else ():
         if key.removesuffix(suffix) in _KNOWN:  # As in rsrpDbm.
             key, notes = key.removesuffix(suffix), [*notes, suffix]
+    qualifier = re.sub(r"\W", "", "".join(n for n in notes if n not in _UNITS))
+    core, affix = key, ""
+    if key not in _KNOWN:
+        spaced = _INSIDE_WORDS.sub(lambda found: f" {found[0].lower()} ", base)
+        words = [word.lower() for word in _WORD.findall(spaced)][:12]
+        notes += [word for word in words if word in ("dbm", "db", "dbfs")]
+        core, affix = _core([word for word in words if word not in (*notes, "in")]) or (key, "")
     unit = next((_UNITS[note] for note in notes if note in _UNITS), "dBm" if key == "dbm" else "")
-    return Heading(text, key, unit, re.sub(r"\W", "", "".join(n for n in notes if n not in _UNITS)))
+    return Heading(text, key, unit, qualifier, core, affix)
 
 
-class Headings:
-    """A table's header. Columns are referred to by their index."""
-
-    def __init__(self, source: str, texts: Sequence[str]) -> None:
-        self.source, self.all = source, [heading(text) for text in texts]
-
-    def __getitem__(self, index: int) -> Heading:
-        return self.all[index]
-
-    def with_keys(self, keys: str) -> list[int]:
-        """Return the columns that have any of some keys, which are separated by spaces."""
-        return [n for n, column in enumerate(self.all) if column.key in keys.split()]
-
-    def named(self, name: str) -> int:
-        """Return the one column that the user means by a name."""
-        found = [n for n, column in enumerate(self.all) if column.text == name.strip()]
-        found = found or [n for n, column in enumerate(self.all) if column.is_named(name)]
-        if len(found) > 1:
-            raise InputError(f"{self.source}: {name!r} could be {self.listed(found)}.")
-        if not found:
-            raise InputError(f"{self.source} has no column {name!r}, only {self.listed()}.")
-        return found[0]
-
-    def find(self, role: str, name: str | None = None) -> int | None:
-        """The column that the user named, else the one that is recognised, if any."""
-        if name is not None:
-            return self.named(name)
-        found: list[int] = next(filter(None, map(self.with_keys, ROLES[role])), [])
-        in_two_units = (
-            role == "height"
-            and len({self.all[n].key for n in found}) == 1
-            and len({self.all[n].unit for n in found}) > 1
-        )
-        if len(found) > 1 and role not in ("technology", "fix", "date") and not in_two_units:
-            raise InputError(
-                f"{self.source}: the {role} could be {self.listed(found)}; name it with --{role}."
-            )
-        return found[0] if found else None
-
-    def reading(self, name: str | None) -> int:
-        """Return the column of readings: the one named, an app's main one, or the only one."""
-        found = None if name else self._main_reading()
-        if found is None and (found := self.find("value", name)) is None:
-            raise InputError(
-                f"{self.source}: name the column of readings with --value; it has {self.listed()}."
-            )
-        return found
-
-    def cell(self, reading: Heading) -> list[int]:
-        """The columns that name the cell which the reading is of."""
-        if reading.key.startswith("nrx"):  # G-NetTrack's strongest neighbour has no name.
-            return []
-        of_nemo = reading.qualifier.startswith(("lte", "nr"))
-        for parts in _IDENTITIES:
-            found = [
-                [n for n in self.with_keys(keys) if not of_nemo or self._beside(n, reading)]
-                for keys in parts
-            ]
-            if all(some or "?" in keys for some, keys in zip(found, parts, strict=True)):
-                if many := next((some for some in found if len(some) > 1), None):
-                    raise InputError(
-                        f"{self.source}: the cell could be {self.listed(many)}; pass --cell."
-                    )
-                return [some[0] for some in found if some]
-        return []
-
-    def listed(self, indices: Sequence[int] | None = None) -> str:
-        """Quote the headings of some columns, or of all, for a message."""
-        columns = self.all if indices is None else [self.all[n] for n in indices]
-        ordered = sorted((c for c in columns if c.text), key=lambda c: c.qualifier[-1:].isdigit())
-        names = ", ".join(repr(column.text[:40]) for column in ordered[:15])
-        return f"{names} and {len(ordered) - 15} more" if len(ordered) > 15 else names
-
-    def _beside(self, index: int, reading: Heading) -> bool:
-        return self.all[index].qualifier == reading.qualifier
-
-    def _main_reading(self) -> int | None:
-        keys = {column.key for column in self.all}
-        nemo = [n for n in self.with_keys("rsrp ssrsrp") if self.all[n].qualifier.endswith("pcell")]
-        if len(nemo) == 1:
-            return nemo[0]
-        if {"value", "flags", "unit"} <= keys:  # Ours
-            return self.with_keys("value")[0]
-        gnettrack = {"operatorname", "networkmode"} <= keys or {"networktech", "level"} <= keys
-        if gnettrack or {"devicetime", "missionid"} <= keys:  # The second is Network Survey.
-            for key in ("rsrp", "ssrsrp", "level", "rscp", "signalstrength"):
-                if found := self.with_keys(key):
-                    return found[0]
+def _core(words: list[str]) -> tuple[str, str] | None:
+    """The longest run of words that is a known quantity, and the other words."""
+    if any(map(_DERIVED.fullmatch, words)):
         return None
+    runs = [(n, n + size) for size in (3, 2, 1) for n in range(len(words) - size + 1)]
+    for cores in _CORES:
+        for start, stop in runs:
+            if (core := "".join(words[start:stop])) in cores:
+                return core, " ".join(words[:start] + words[stop:])
+    return None

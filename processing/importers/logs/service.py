@@ -24,6 +24,20 @@ def matching(texts: Sequence[str], pattern: re.Pattern[str]) -> Array:
     return found
 
 
+def without_service(
+    columns: Sequence[Sequence[str]], networks: Sequence[str], unread: Array
+) -> Array:
+    """Mark the rows (N,) for which any of some columns says "no service" or the like.
+
+    So are the rows `unread`, without a possible level, whose entry in `networks` is a dash or
+    "unknown". An absent column is empty.
+    """
+    found = unread & matching(networks, NO_NETWORK) if networks else np.zeros(len(unread), bool)
+    for texts in filter(None, columns):
+        found |= matching(texts, NO_SERVICE)
+    return found
+
+
 def upper_limit_db(value_db: Array, metric: str | None) -> float:
     """The level below which a row without service lies, from the log's usable readings (N,).
 

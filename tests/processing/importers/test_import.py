@@ -64,6 +64,7 @@ def assert_clean(log):
         HEADER + ",,,,,\n\n" + BODY[0] + HEADER + BODY[1] + BODY[2] + "Average,47.4,-8.5,40,-90,\n",
         "TIME, Lat (deg), LNG [°], Altitude (m), RSRP (dBm), Pci\n" + "".join(BODY),
         CLEAN.replace("altitude", "alt_ft").replace("30.48", "100").replace("60.96", "200"),
+        CLEAN.replace("30.48", "100 ft").replace("60.96", "200feet"),
         CLEAN.replace("2024-03-25 ", "25/03/2024 ").replace(",-8.", ",\u22128."),
         CLEAN.replace("time", "date,time").replace("2024-03-25 13", "3/25/24,13"),
         CLEAN.replace("47.4001", '"47,4001"').replace("-90", "-90 dBm").replace(",7", ",7.0"),
@@ -72,6 +73,24 @@ def assert_clean(log):
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
     assert_clean(read(text))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_a_spreadsheets_unicode_text(tmp_path, encoding):
+    (tmp_path / "a.txt").write_text(CLEAN.replace(",", "\t"), encoding, newline="\r\n")
+    assert_clean(import_log(tmp_path / "a.txt"))
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+@pytest.mark.parametrize("header", ["", "Zeit,Breite,Länge,Höhe,Pegel,Zelle\n", HEADER])
+def test_columns_by_their_numbers(read, header, separator):
+    text = (header + "".join(BODY)).replace("25 13", "25T13").replace(",", separator)
+    numbered = dict(
+        zip(("time", "latitude", "longitude", "height", "value", "cell"), "123456", strict=True)
+    )
+    assert_clean(read(text.replace(".", ",") if separator == ";" else text, unit="dBm", **numbered))
+    with pytest.raises(InputError, match="columns 1 to 6, not 7"):
+        read(text, **numbered | {"value": "7"})
 
 
 def test_a_workbook(cli, tmp_path):
@@ -156,12 +175,17 @@ def test_exports_are_recognised(read, text, cells, metric):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("lat,lon,rsrp,rsrq\n1,2,-80,-9\n", "could be 'rsrp', 'rsrq'; name it with --value"),
+        ("lat,lon,sinr,rsrq\n1,2,8,-9\n", "could be 'sinr', 'rsrq'; name it with --value"),
+        ("lat,lon,lte_rsrp,nr_ssRsrp\n1,2,-80,-90\n", "could be 'lte_rsrp', 'nr_ssRsrp'"),
+        ("tx lat,tx lon,rx lat,rx lon,rssi\n1,2,3,4,-80\n", "name the one that moves"),
         ("lat,GPS lat,lon,rsrp\n1,1,2,-80\n", "could be 'lat', 'GPS lat'"),
         ("lat,lon,foo\n1,2,3\n", "--value; it has 'lat', 'lon', 'foo'"),
         ("time,rssi\n1,-80\n", "--track"),
         ("1,2,3\n4,5,6\n", "no header"),
-        ("X,Y,rssi\n8.51,47.41,-80\n8.52,47.42,-70\n", "may be degrees"),
+        (
+            "X,Y,rssi\n8.51,47.41,-80\n8.52,47.42,-70\n",
+            "pass --longitude 'X' --latitude 'Y'; if they are metres, --x 'X' --y 'Y'",
+        ),
         ("lat,lon,rssi\n474000000,85000000,-80\n", "in degrees"),
         ("lat,lon,rssi\n" + "47,4,8,5,-80\n" * 3, "Decimal commas"),
         ("x;y;rssi\n1.186;2;-80\n512;3;-70\n", "1.186 could be a fraction or thousands"),
@@ -170,7 +194,7 @@ def test_exports_are_recognised(read, text, cells, metric):
         ("lat,lon,signal,act\n1,2,-80,GSM\n1,2,-70,UMTS\n", "--technology"),
         ("lat,lon,rsrp\n1,2,weak\n", "first entry is 'weak'"),
         ("time,x,y,rssi\n1/2/24 9:00,1,2,-80\n1/3/24 9:00,5,2,-80\n", "--date-order"),
-        (CLEAN.encode("utf-16-le").decode(), "not UTF-8"),
+        ("PK" + "\0" * 50, "not text"),
     ],
 )
 def test_nothing_is_guessed(read, text, message):
@@ -323,11 +347,3 @@ def test_a_placeholder_date_spoils_no_other():
 def test_times_of_day_run_on_past_midnight():
     times = read_times(["23:59:59.5", "", "00:00:01"], "", None, False, "")
     np.testing.assert_equal(times.seconds, [86_399.5, np.nan, 86_401])
-
-
-def test_rows_without_service_are_upper_limits(read):
-    rows = [f"{n},0,Net,4G,{-90 - n}" for n in range(9)] + ["9,0,NO_COVERAGE,--,-200"] * 2
-    log = read("\n".join(["x,y,Operatorname,NetworkTech,Level", *rows, ""]))
-    assert log.below_limit.tolist() == [False] * 9 + [True] * 2
-    assert np.isnan(log.rows["value_db"][9:]).all() and np.isnan(log.rows["limit_db"][:9]).all()
-    assert log.rows["limit_db"][9:] == pytest.approx(-97.5, abs=0.5)

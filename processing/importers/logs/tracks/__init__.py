@@ -1,0 +1,1 @@
+"""Tracks from autopilots, GNSS loggers and tables, to place timed readings."""

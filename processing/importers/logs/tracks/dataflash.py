@@ -1,0 +1,60 @@
+"""The track in an ArduPilot log (.bin)."""
+
+import io
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+from pymavlink.DFReader import DFReader_binary
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.processing.importers.logs.times import Times
+from radiosurvey.processing.importers.logs.tracks.track import ABOVE_HOME, ABOVE_SEA, Fixes
+
+_FIRST_BYTES = b"\xa3\x95\x80"  # A log begins with a message that describes a format.
+_FIX_3D, _WEEK_S = 3, 604_800
+_GPS_EPOCH_S = 315_964_800 - 18  # 6 January 1980, less the leap seconds since, as of 2017.
+
+
+def read_dataflash(path: Path) -> Fixes:
+    """Read the fused position (POS), or else the GNSS fixes (GPS), whose time puts them on UTC."""
+    try:
+        fused, gnss = _messages(path)
+    except Exception:  # pymavlink raises nearly anything on a damaged file.
+        raise InputError(f"{path} is damaged, or is no ArduPilot log.") from None
+    if not len(fused) + len(gnss):
+        raise InputError(f"{path} holds no track: ArduPilot never had a position or a GNSS fix.")
+    table = fused if len(fused) else gnss
+    times, points, datum = Times(table[:, 0], "start"), table[:, 1:4].copy(), ABOVE_SEA
+    if len(dated := gnss[gnss[:, 4] > _WEEK_S]):
+        times = Times(times.seconds + np.median(dated[:, 4] + _GPS_EPOCH_S - dated[:, 0]), "1970")
+    if np.isfinite(fused[:, 4]).any():
+        points[:, 2], datum = fused[:, 4], ABOVE_HOME
+    return Fixes(times, points, datum)
+
+
+def _messages(path: Path) -> tuple[Array, Array]:
+    """Two tables (N, 5) of the time from boot, latitude, longitude and height above sea level.
+
+    The last column is the fused position's height above home, and a fix's GPS time in seconds.
+    """
+    fused, receivers = [], dict[int, list[tuple[float, ...]]]()
+    with path.open("rb") as file:
+        if file.read(len(_FIRST_BYTES)) != _FIRST_BYTES:
+            raise ValueError(path)
+    quiet = io.StringIO()
+    with redirect_stdout(quiet), redirect_stderr(quiet):
+        log = DFReader_binary(str(path))
+        try:
+            while (message := log.recv_match(type=["POS", "GPS"])) is not None:
+                place = message.TimeUS / 1e6, message.Lat, message.Lng, message.Alt
+                if message.get_type() == "POS":
+                    fused.append((*place, getattr(message, "RelHomeAlt", np.nan)))
+                elif message.Status >= _FIX_3D:
+                    gps_s = message.GWk * _WEEK_S + message.GMS / 1e3
+                    receivers.setdefault(getattr(message, "I", 0), []).append((*place, gps_s))
+        finally:
+            log.close()
+    gnss: list[tuple[float, ...]] = max(receivers.values(), key=len, default=[])
+    return np.array(fused, float).reshape(-1, 5), np.array(gnss, float).reshape(-1, 5)

@@ -1,0 +1,95 @@
+"""A vehicle's positions against time, and their interpolation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.processing.importers.logs.times import DAY_S, Times
+from radiosurvey.processing.positions.strays import on_globe, unreachable
+
+ABOVE_HOME, ABOVE_SEA = "above the take-off point", "above sea level"
+_GAP_S, _GAP_INTERVALS = (3.0, 30.0), 2.5
+
+
+class Fixes(NamedTuple):
+    """What a file of any kind holds, in its own order and with NaN where unknown."""
+
+    times: Times
+    points: Array  # (N, 3): latitude, longitude, height
+    height_datum: str
+
+
+@dataclass(frozen=True)
+class FlightTrack:
+    """A vehicle's positions against time, from a file."""
+
+    path: Path
+    times: Times  # Rising
+    points: Array  # (N, 3): latitude, longitude, height
+    height_datum: str
+    strays: int = 0  # How many of the file's positions it cannot have reached. They are dropped.
+
+    @classmethod
+    def of(cls, path: Path, fixes: Fixes) -> Self:
+        """Sort a file's fixes by time, and drop those without a time or a possible position."""
+        times, points, datum = fixes
+        good = np.isfinite(times.seconds) & points[:, :2].any(axis=1)
+        good &= (np.abs(points[:, :2]) <= (90, 180)).all(axis=1)
+        order = np.flatnonzero(good)[np.argsort(times.seconds[good], kind="stable")]
+        stray = unreachable(on_globe(points[order, :2]), times.seconds[order])
+        order = order[~stray]
+        # Rows that share a stamp were taken between it and the next, in their order.
+        stamps_s, first, index, count = np.unique(
+            times.seconds[order], return_index=True, return_inverse=True, return_counts=True
+        )
+        if len(stamps_s) < 2:
+            raise InputError(f"{path} holds no track: it has no two positions with a time.")
+        share = (np.arange(len(index)) - first[index]) / count[index]
+        step_s = np.minimum(np.diff(stamps_s, append=np.inf), np.median(np.diff(stamps_s)))
+        seconds = stamps_s[index] + share * step_s[index]
+        return cls(path, Times(seconds, times.since), points[order], datum, int(stray.sum()))
+
+    @property
+    def max_gap_s(self) -> float:
+        """The longest gap that is interpolated: 2.5 of the track's usual intervals, 3 to 30 s."""
+        usual_s = np.percentile(np.diff(self.times.seconds), 75, method="lower")
+        return float(np.clip(_GAP_INTERVALS * usual_s, *_GAP_S))
+
+    def locate(self, log: Times, offset_s: float | None) -> Array:
+        """Interpolate `points` (N, 3) at a log's times plus an offset; NaN off the track's time."""
+        track_s, at_s = self.times.seconds, self._on_own_clock(log, offset_s)
+        after = np.clip(np.searchsorted(track_s, at_s), 1, len(track_s) - 1)
+        gap_s = track_s[after] - track_s[after - 1]
+        share = (at_s - track_s[after - 1]) / gap_s
+        known = (share >= 0) & (share <= 1) & ((gap_s <= self.max_gap_s) | (share % 1 == 0))
+        if not known.any():
+            apart_s = track_s[0] - np.nanmin(at_s) + (offset_s or 0)
+            raise InputError(
+                f"The log ({log.describe()}) and {self.path} ({self.times.describe()}) do not "
+                f"overlap in time. Their starts are {apart_s:+,.0f} s apart; see --clock-offset."
+            )
+        step = self.points[after] - self.points[after - 1]
+        step[:, 1] = (step[:, 1] + 180) % 360 - 180
+        points: Array = self.points[after - 1] + np.where(known, share, np.nan)[:, None] * step
+        points[:, 1] -= 360 * np.round(points[:, 1] / 360)
+        return points
+
+    def _on_own_clock(self, log: Times, offset_s: float | None) -> Array:
+        at_s, since = log.seconds + (offset_s or 0), {log.since, self.times.since}
+        if since == {"start"}:
+            return at_s
+        if "start" in since:
+            if offset_s is None:
+                raise InputError(
+                    f"The log ({log.describe()}) and {self.path} ({self.times.describe()}) have no "
+                    "common clock. Pass --clock-offset: the seconds from the track's first "
+                    "position to the log's first row."
+                )
+            return at_s + float(self.times.seconds[0] - np.nanmin(log.seconds))
+        if "midnight" in since:
+            at_s += DAY_S * np.round((np.median(self.times.seconds) - np.nanmedian(at_s)) / DAY_S)
+        return at_s
