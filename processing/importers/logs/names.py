@@ -97,7 +97,7 @@ IDENTITIES = [
     ["gwaddr gatewayid gwid gtwid"],
     ["gateway"],
     ["cellname cellidentification mac sourceaddress transmitter"],
-    ["from"],
+    ["sendername", "from"],
 ]
 _KNOWN = {
     key for groups in (*ROLES.values(), *IDENTITIES) for keys in groups for key in keys.split()
@@ -117,7 +117,9 @@ _DERIVED = re.compile(
     r"delta|diff(erence)?|change|std(d?ev)?|sd|var(iance)?|err(or)?|count|num|threshold|offset"
     r"|margin|index|idx|bars|class|category|quality|exponent|norm(ali[sz]ed)?|pct|asu"
 )
-_OF_OTHERS = re.compile(r"neighbou?r|nbr|ncell|detected|scell|nrx|pred(icted)?\b|\bn \d")
+_OF_OTHERS = re.compile(
+    r"neighbou?r|nbr|detected|target|nrx|pred(icted)?\b|\bn \d|(\b|lte|nr)(n|s|sec|secondary) ?cell"
+)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,16 @@ def test_a_heading_chooses_metric_and_unit(walk, heading, metric, unit):
 
 
 def test_the_best_level_is_taken_with_its_own_cell(walk):
-    log = walk({"sinr": 8, "rssi": -50, "neighbor_rsrp": -99, "serving_rsrp": LEVELS, "pci": 7})
+    log = walk(
+        {
+            "sinr": 8,
+            "rssi": -50,
+            "neighbor_rsrp": -99,
+            "SCell1 RSRP": -95,
+            "serving_rsrp": LEVELS,
+            "pci": 7,
+        }
+    )
     assert log.value_db.tolist() == list(LEVELS) and set(log.rows["cell"]) == {b"cell-7"}
     both = {"rsrp": LEVELS, "pci": 7, "nr_ssRsrp": LEVELS - 9, "nr_pci": 8}
     for value, cell in (("rsrp", b"cell-7"), ("nr_ssRsrp", b"cell-8")):

@@ -221,3 +221,13 @@ def test_a_real_px4_log_without_its_fused_position(join, data, tmp_path):
     above_sea_m = log.get_dataset("vehicle_gps_position").data["alt"][5:-5] / 1e3
     assert fixes.rows["z_m"] == pytest.approx(above_sea_m, abs=0.5)
     assert fixes.info.height_datum == "above sea level"
+
+
+def test_a_damaged_ardupilot_log_is_read_quietly(join, tmp_path, capfd):
+    whole = dataflash(fused=True)
+    (tmp_path / "a.bin").write_bytes(whole[:1958] + bytes(900) + whole[1958:])
+    log = join([START_S + 50], tmp_path / "a.bin")
+    assert log.rows["latitude_deg"] == pytest.approx(47.005, abs=1e-7)
+    assert not capfd.readouterr().err
+    (tmp_path / "a.bin").write_bytes(whole[:93] + b"\0" + whole[94:])  # The length of GPS.
+    join([START_S + 50], tmp_path / "a.bin", error="damaged")

@@ -3,6 +3,7 @@
 import io
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pymavlink.DFReader import DFReader_binary
@@ -15,6 +16,19 @@ from radiosurvey.processing.importers.logs.tracks.track import ABOVE_HOME, ABOVE
 _FIRST_BYTES = b"\xa3\x95\x80"  # A log begins with a message that describes a format.
 _FIX_3D, _WEEK_S = 3, 604_800
 _GPS_EPOCH_S = 315_964_800 - 18  # 6 January 1980, less the leap seconds since, as of 2017.
+
+
+class _Reader(DFReader_binary):  # type: ignore[misc]
+    """pymavlink's compiled indexer prints a line for each damaged byte, and cannot be silenced."""
+
+    init_arrays_fast = DFReader_binary.init_arrays
+
+    def _parse_next(self) -> Any:
+        """Refuse a message whose damaged format gives it no length. Indexing would never end."""
+        for number in self.data_map[self.offset + 2 : self.offset + 3]:
+            if number in self.formats and self.formats[number].len < len(_FIRST_BYTES):
+                raise ValueError(number)
+        return super()._parse_next()
 
 
 def read_dataflash(path: Path) -> Fixes:
@@ -45,7 +59,7 @@ def _messages(path: Path) -> tuple[Array, Array]:
             raise ValueError(path)
     quiet = io.StringIO()
     with redirect_stdout(quiet), redirect_stderr(quiet):
-        log = DFReader_binary(str(path))
+        log = _Reader(str(path))
         try:
             while (message := log.recv_match(type=["POS", "GPS"])) is not None:
                 place = message.TimeUS / 1e6, message.Lat, message.Lng, message.Alt
