@@ -2,15 +2,18 @@
 
 import json
 import lzma
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
 from pymavlink.dialects.v20 import common as mavlink
 
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.platforms.base import Message
 from radiosurvey.acquisition.receivers.radio.capture import RadioHeader
 from radiosurvey.acquisition.receivers.radio.interface import Tuning
+from radiosurvey.acquisition.receivers.radio.settings import Band
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey_file import parse_survey
 from radiosurvey.processing.sets.info import Info
@@ -28,6 +31,19 @@ def survey(**sections):
         "vehicle": {},
     }
     return parse_survey({key: {**table[key], **sections.get(key, {})} for key in table})
+
+
+class SteppingBeacon(BeaconMeasure):
+    steps_hz: tuple[float, ...]
+
+    @property
+    def band(self):
+        return Band(self.steps_hz, self.waveform.sample_rate_hz)
+
+
+def stepping(survey, steps_hz):
+    """The same survey, with a measure that asks for those frequencies."""
+    return replace(survey, measure=SteppingBeacon(**dict(survey.measure), steps_hz=steps_hz))
 
 
 def write_sigmf(path, blocks, datatype="ci16_le", segment=lambda n: {}, **fields):

@@ -106,7 +106,7 @@ class BeaconMeasure(SampledMeasure):
 
     @property
     def band(self) -> Band:
-        return Band(self.waveform.frequency_hz, self.waveform.sample_rate_hz)
+        return Band((self.waveform.frequency_hz,), self.waveform.sample_rate_hz)
 
     @property
     def scale(self) -> object:

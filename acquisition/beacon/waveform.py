@@ -54,7 +54,7 @@ def save_frame(path: Path, settings: BeaconMeasure, force: bool = False) -> Path
     files = [Files(re.escape(name), _is_saved_frame) for name in (meta, data)]
     samples = frame(settings.waveform, settings.beacon.peak_amplitude).astype("<c8")
     fields = {"core:datatype": "cf32_le", "core:description": _DESCRIPTION}
-    segment = {"core:sample_start": 0, "core:frequency": settings.band.frequency_hz}
+    segment = {"core:sample_start": 0, "core:frequency": settings.waveform.frequency_hz}
     with Output(path.parent, "a saved frame", files, force=force).writing() as folder:
         write_bytes(folder / data, samples.tobytes())
         write_meta(folder / meta, settings, fields, [segment])

@@ -1,7 +1,7 @@
 """The blocks of samples that a radio has recorded."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -30,6 +30,8 @@ class Blocks:
     tests: Array | None = None  # Of a flight: rows of `TEST`, where it tested its linearity.
     skipped: Array | None = None  # For each block, the bytes before it that are no samples.
     packed: Packed | None = None  # Where the file is compressed.
+    # Each block's centre frequency. NaN where the file states none; empty if never given.
+    frequency_hz: Array = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -37,8 +39,14 @@ class Blocks:
     def __getitem__(self, part: slice) -> "Blocks":
         tests = None if self.tests is None else self.tests[part]
         skipped = None if self.skipped is None else self.skipped[part]
-        starts, counts = self.starts[part], self.counts[part]
-        return replace(self, starts=starts, counts=counts, tests=tests, skipped=skipped)
+        return replace(
+            self,
+            starts=self.starts[part],
+            counts=self.counts[part],
+            frequency_hz=self.frequency_hz[part],
+            tests=tests,
+            skipped=skipped,
+        )
 
     def read(self, index: int) -> Array | None:
         """One block as complex64, with full scale as 1. A test block is raised by its step."""
@@ -88,4 +96,12 @@ def flight_blocks(flight: Capture) -> Blocks:
     used = (flight.test_start >= 0) | (np.array(flight.lost_to) == GAIN_CHANGE)
     tests = np.array(list(zip(flight.test_start, flight.step_db, used, strict=True)), TEST)
     data = flight.folder / DATA
-    return Blocks(data, "ci16_le", flight.sample_start, counts, radio.max_dbfs, tests)
+    return Blocks(
+        data,
+        "ci16_le",
+        flight.sample_start,
+        counts,
+        radio.max_dbfs,
+        tests,
+        frequency_hz=flight.frequency_hz,
+    )

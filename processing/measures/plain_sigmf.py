@@ -22,7 +22,7 @@ class PlainRecording(NamedTuple):
     blocks: Blocks
     fields: dict[str, Any]  # The global ones.
     sample_rate_hz: float | None
-    frequency_hz: float | None
+    frequency_hz: float | None  # The first segment's. `blocks` has each block's.
     geolocations: Array | None  # (N, 3): each block's longitude, latitude and height.
 
 
@@ -48,8 +48,6 @@ def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> P
     segments = recording.get_captures() or [{sigmf.SAMPLE_START_KEY: 0}]
     datatype = fields[sigmf.DATATYPE_KEY]
     _require_iq(path, datatype, recording.num_channels)
-    if len({s[sigmf.FREQUENCY_KEY] for s in segments if sigmf.FREQUENCY_KEY in s}) > 1:
-        raise InputError(f"{path} changes frequency; process one frequency at a time.")
 
     headers = np.array([segment.get(sigmf.HEADER_BYTES_KEY, 0) for segment in segments], np.int64)
     trailer = int(fields.get(sigmf.TRAILING_BYTES_KEY, 0))
@@ -75,7 +73,15 @@ def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> P
     rate_hz, frequency_hz = (None if hz is None else float(hz) for hz in tuned)
     segment_of = np.searchsorted(segment_starts, starts, side="right") - 1
     skipped = dataset.offset + np.cumsum(headers)[segment_of]
-    blocks = Blocks(data, datatype, starts, counts, skipped=skipped, packed=dataset.packed)
+    blocks = Blocks(
+        data,
+        datatype,
+        starts,
+        counts,
+        skipped=skipped,
+        packed=dataset.packed,
+        frequency_hz=_frequencies_hz(segments)[segment_of],
+    )
     return PlainRecording(blocks, fields, rate_hz, frequency_hz, geolocations)
 
 
@@ -91,6 +97,16 @@ def _require_iq(path: Path, datatype: str, channels: int) -> None:
         raise InputError(
             f"{path} interleaves {channels} channels; save one channel as a recording of its own."
         )
+
+
+def _frequencies_hz(segments: list[Any]) -> Array:
+    """Each segment's centre frequency. One that states none is taken to keep the last."""
+    stated_hz = np.array(
+        [segment.get(sigmf.FREQUENCY_KEY) or np.nan for segment in segments], float
+    )
+    last = np.maximum.accumulate(np.where(np.isnan(stated_hz), 0, np.arange(len(segments))))
+    frequencies_hz: Array = stated_hz[last]
+    return frequencies_hz
 
 
 def _geolocations(path: Path, segments: list[Any]) -> Array | None:

@@ -105,12 +105,12 @@ class RxStreamer:
 
     def _sample(self, order: _Order) -> Array:
         tuner, start_s = self._tuner, self._tuner.true_s(order.tick)
-        # Each gain holds from its sample on.
-        firsts = [round((since_s - start_s) * tuner.rate_hz) for since_s, _ in tuner.gains]
+        # Each state holds from its sample on.
+        firsts = [round((state.since_s - start_s) * tuner.rate_hz) for state in tuner.states]
         edges = np.clip([*firsts, order.good], 0, order.good)
         bursts = [
-            self._channel.receive(start_s + first / tuner.rate_hz, end - first, tuner, gain_db)
-            for (first, end), (_, gain_db) in zip(pairwise(edges), tuner.gains, strict=True)
+            self._channel.receive(start_s + first / tuner.rate_hz, end - first, tuner, state)
+            for (first, end), state in zip(pairwise(edges), tuner.states, strict=True)
             if end > first
         ]
         if order.fault is None and len(bursts) == 1:

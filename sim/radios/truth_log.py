@@ -24,7 +24,7 @@ class TruthLog:
         lead_in = len(burst.samples) - count
         middle_s = start_s + (lead_in + count / 2) / tuner.rate_hz
         east, north, up = self._bench.track(np.array([middle_s]))[0][0]
-        powers = burst.beacon_power[lead_in:]
+        powers = burst.signal_power[lead_in:]
         power = float(powers.sum() / max(np.count_nonzero(powers), 1))  # While it transmits.
         row = [tick + lead_in, *self._field.wgs84(east, north), up, power, burst.noise_power]
         with (self._bench.folder / TRUTH).open("a") as file:

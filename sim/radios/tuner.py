@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from typing import NamedTuple
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.sim.bench import Bench, Slot
@@ -9,12 +10,20 @@ from radiosurvey.sim.bench import Bench, Slot
 PACKET_SAMPLES = 2040
 
 
+class State(NamedTuple):
+    """A front end's settings from some time on."""
+
+    since_s: float
+    frequency_hz: float
+    gain_db: float
+
+
 class Tuner:
     """The settings and clock of a simulated receiver or transmitter."""
 
     def __init__(self, bench: Bench, device: str, usb_frames: int) -> None:
-        self.rate_hz, self.frequency_hz = 1e6, 1e9
-        self.gains = deque([(0.0, 0.0)], maxlen=16)  # From which time on, and how many dB.
+        self.rate_hz = 1e6
+        self.states = deque([State(0.0, 1e9, 0.0)], maxlen=32)
         self.buffer_samples = usb_frames * PACKET_SAMPLES
         self.pace = 1 + bench.setup.clock_error(device)
         self.lo_offset_hz, self.decimation = 0.0, 16
@@ -24,11 +33,20 @@ class Tuner:
     @property
     def gain_db(self) -> float:
         """The gain last set."""
-        return self.gains[-1][1]
+        return self.states[-1].gain_db
+
+    @property
+    def frequency_hz(self) -> float:
+        """The frequency last set."""
+        return self.states[-1].frequency_hz
 
     def set_gain(self, gain_db: float) -> None:
         """Change the gain at once, whatever is being sampled."""
-        self.gains.append((self._bench.time_s, gain_db))
+        self.states.append(State(self._bench.time_s, self.frequency_hz, gain_db))
+
+    def set_frequency(self, frequency_hz: float) -> None:
+        """Retune at once, whatever is being sampled."""
+        self.states.append(State(self._bench.time_s, frequency_hz, self.gain_db))
 
     def require_plugged(self) -> None:
         """Raise UHD's error if the radio has left USB at any time since it was opened."""

@@ -73,10 +73,10 @@ class MultiUSRP:
 
     def set_rx_freq(self, request: TuneRequest, chan: int = 0) -> None:
         self._rx.lo_offset_hz = request.rf_freq - request.target_freq
-        self._rx.frequency_hz = min(max(request.target_freq, 50e6), 6e9)
+        self._rx.set_frequency(min(max(request.target_freq, 50e6), 6e9))
 
     def set_tx_freq(self, request: TuneRequest, chan: int = 0) -> None:
-        self._tx.frequency_hz = min(max(request.target_freq, 50e6), 6e9)
+        self._tx.set_frequency(min(max(request.target_freq, 50e6), 6e9))
 
     def get_rx_freq(self, chan: int = 0) -> float:
         return self._rx.frequency_hz

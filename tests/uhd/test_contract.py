@@ -19,7 +19,7 @@ from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.receivers.radio.interface import Tuning
 from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
 from radiosurvey.acquisition.receivers.usrp import device as radio
-from radiosurvey.acquisition.receivers.usrp import gain_switch, receiver, uhd_api
+from radiosurvey.acquisition.receivers.usrp import front_end, receiver, uhd_api
 from radiosurvey.sim.radios import uhd_types
 from radiosurvey.sim.radios.rx_streamer import RxStreamer
 from radiosurvey.sim.radios.tx_streamer import TxStreamer
@@ -94,7 +94,7 @@ def test_simulated_methods_have_a_real_signature(ours):
 
 def test_every_device_method_that_we_call_is_simulated_and_real():
     called = set()
-    for module in (beacon, gain_switch, radio, receiver):
+    for module in (beacon, front_end, radio, receiver):
         for node in ast.walk(ast.parse(Path(module.__file__).read_text())):
             if isinstance(node, ast.Attribute) and re.search(
                 r"(?<!uhd\.)(usrp|streamer)$", ast.unparse(node.value)

@@ -44,6 +44,7 @@ class Capture:
     folder: Path
     header: RadioHeader
     tick: Array  # The radio's time of each block's first sample, in samples.
+    frequency_hz: Array  # Its centre. Of a lost block it says nothing.
     sample_start: Array  # Where it is in the data file; -1 if lost, or a linearity test.
     test_start: Array  # Where it is in the file of linearity tests, or -1.
     step_db: Array  # How far the gain was lowered for it.
@@ -66,32 +67,39 @@ class Capture:
 def read_capture(folder: Path, header: Header) -> Capture:
     """Read a radio's journal. Blocks that a crash left incomplete count as lost."""
     assert isinstance(header, RadioHeader)
-    slots, exchanges = _read_slots(folder)
+    slots, exchanges = _read_slots(folder, header.tuning.frequency_hz)
     require_file(folder / DATA, "the flight's samples")
     receiver = radio_settings(header.survey)
     first = slots[min(slots)]
     period = header.tuning.sample_rate_hz / receiver.blocks_per_s
     scheduled = first.tick + np.round((np.arange(max(slots) + 1) - min(slots)) * period)
-    rows = [slots.get(n) or _Slot(int(tick), "unrecorded") for n, tick in enumerate(scheduled)]
+    rows = [
+        slots.get(n) or _Slot(int(tick), first.frequency_hz, "unrecorded")
+        for n, tick in enumerate(scheduled)
+    ]
     tick, lost_to = np.array([row.tick for row in rows], np.int64), [row.lost_to for row in rows]
     starts = np.array([(row.sample_start, row.test_start) for row in rows], np.int64).T
     for start, path in zip(starts, (folder / DATA, folder / TESTS), strict=True):
         stored = path.stat().st_size // SAMPLE_BYTES if path.is_file() else 0
         for slot in np.flatnonzero((start >= 0) & (start + receiver.block_samples > stored)):
             start[slot], lost_to[slot] = -1, "cut_short"
-    step_db = np.array([row.step_db for row in rows])
-    return Capture(folder, header, tick, starts[0], starts[1], step_db, lost_to, exchanges)
+    frequency_hz, step_db = np.array([(row.frequency_hz, row.step_db) for row in rows]).T
+    return Capture(
+        folder, header, tick, frequency_hz, starts[0], starts[1], step_db, lost_to, exchanges
+    )
 
 
 class _Slot(NamedTuple):
     tick: int
+    frequency_hz: float
     lost_to: str
     sample_start: int = -1
     test_start: int = -1
     step_db: float = 0.0
 
 
-def _read_slots(folder: Path) -> tuple[dict[int, _Slot], Array]:
+def _read_slots(folder: Path, tuned_hz: float) -> tuple[dict[int, _Slot], Array]:
+    """Journals of earlier releases state no frequency: all their blocks are at `tuned_hz`."""
     slots, exchanges = {}, []
     with intact(folder / JOURNAL):
         for record in read_journal(folder):
@@ -101,6 +109,7 @@ def _read_slots(folder: Path) -> tuple[dict[int, _Slot], Array]:
             elif "slot" in record:
                 slots[int(record["slot"])] = _Slot(
                     int(record["tick"]),
+                    float(record.get("frequency_hz", tuned_hz)),
                     record.get("lost_to", ""),
                     int(record.get("sample_start", -1)),
                     int(record.get("test_start", -1)),

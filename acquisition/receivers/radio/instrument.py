@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from radiosurvey.acquisition.capture.recording import Recording
-from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.platforms.base import PositionSource
@@ -20,7 +19,7 @@ from radiosurvey.acquisition.receivers.radio.linearity import (
 from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex, headroom_db
 from radiosurvey.acquisition.receivers.radio.recording import RadioRecording
 from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
-from radiosurvey.acquisition.receivers.radio.schedule import Block
+from radiosurvey.acquisition.receivers.radio.schedule import RETUNING, Block
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings, sampled_measure
 from radiosurvey.acquisition.survey.settings import Survey
 
@@ -50,19 +49,27 @@ class RadioInstrument:
 
     def check(self) -> Iterator[Finding]:
         receiver, tuning = self.receiver, self.receiver.tuning
-        receiver.start(_CHECK_TEST_EVERY)
-        slots = [receiver.next_block() for _ in range(_CHECK_SLOTS)]
+        frequencies_hz = sampled_measure(self.survey).band.frequencies_hz
+        # A test holds the frequency, so a round of all of them takes more slots.
+        receiver.start(_CHECK_TEST_EVERY if len(frequencies_hz) == 1 else 2 * _CHECK_TEST_EVERY)
+        slots = [receiver.next_block() for _ in range(_CHECK_SLOTS + 2 * len(frequencies_hz) - 2)]
         receiver.finish()
-        blocks = [as_complex(b.samples) for b in slots if b.samples is not None and not b.is_test]
+        blocks = [block for block in slots if block.samples is not None and not block.is_test]
+        tuned = f"{tuning.frequency_hz / 1e6:g} MHz"
+        if len(frequencies_hz) > 1:
+            lowest, highest = min(frequencies_hz) / 1e6, max(frequencies_hz) / 1e6
+            tuned = f"{len(frequencies_hz)} frequencies from {lowest:g} to {highest:g} MHz"
         wanted = sum(not slot.is_test for slot in slots)
         yield finding(
             "radio",
             grade(wanted - len(blocks), 0, wanted // 3),
             len(blocks),
-            f"{tuning.model} {tuning.serial} at {tuning.frequency_hz / 1e6:g} MHz, "
+            f"{tuning.model} {tuning.serial} at {tuned}, "
             f"{tuning.sample_rate_hz / 1e6:g} MS/s, gain {tuning.gain_db:g} dB; "
             f"{len(blocks)} of {wanted} blocks",
-            "Blocks are being lost: close other programs, and check the USB cable and power.",
+            "Retuning takes longer than the pause between blocks: lower receiver.blocks_per_s."
+            if any(block.lost_to == RETUNING for block in slots)
+            else "Blocks are being lost: close other programs, and check the USB cable and power.",
         )
         yield from receiver.findings
         if blocks:
@@ -86,11 +93,11 @@ class RadioInstrument:
             "or fit a band-pass filter.",
         )
 
-    def _of_signal(self, blocks: list[Array]) -> Iterator[Finding]:
-        room_db, tuning = min(map(headroom_db, blocks)), self.receiver.tuning
-        snrs_db = [
-            power - noise for power, noise in map(self.probe, blocks) if math.isfinite(power)
-        ]
+    def _of_signal(self, blocks: list[Block]) -> Iterator[Finding]:
+        taken = [(as_complex(b.samples), b.frequency_hz) for b in blocks if b.samples is not None]
+        room_db, tuning = min(headroom_db(samples) for samples, _ in taken), self.receiver.tuning
+        levels = [self.probe(samples, frequency_hz) for samples, frequency_hz in taken]
+        snrs_db = [power - noise for power, noise in levels if math.isfinite(power)]
         measure, most_db = sampled_measure(self.survey), radio_settings(self.survey).max_gain_db
         heard = len(snrs_db) >= 0.7 * len(blocks)
         snr_db = float(np.median(snrs_db)) if heard else None

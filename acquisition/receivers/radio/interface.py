@@ -12,7 +12,7 @@ class Tuning:
     """A radio's settings, as read back from it."""
 
     sample_rate_hz: float
-    frequency_hz: float
+    frequency_hz: float  # The first, if it steps through several.
     gain_db: float
     model: str
     serial: str
@@ -46,7 +46,10 @@ class Radio(ABC):
 
     @abstractmethod
     def next_block(self) -> Block:
-        """Wait for the next slot, and return it whole or marked as lost."""
+        """Wait for the next slot, and return it whole or marked as lost.
+
+        It steps through the frequencies of its measure's `Band`.
+        """
 
     @abstractmethod
     def finish(self) -> None:

@@ -45,10 +45,17 @@ class Triples:
             return None
         before, test = self._before, self._test
         self._before, self._test = (before, block) if block.is_test else (block, None)
-        return (before, test, block) if before and test and not block.is_test else None
+        if not (before and test) or block.is_test:
+            return None
+        is_one_tuning = before.frequency_hz == test.frequency_hz == block.frequency_hz
+        return (before, test, block) if is_one_tuning else None
 
 
 def worst_error_db(triple: Iterable[Block], probe: Probe) -> float:
     """Probe a test's three blocks, and return the worse of its compression and distortion."""
-    levels = [probe(as_complex(b.samples, b.step_db)) for b in triple if b.samples is not None]
+    levels = [
+        probe(as_complex(block.samples, block.step_db), block.frequency_hz)
+        for block in triple
+        if block.samples is not None
+    ]
     return float(np.fmax(*nonlinearity_db(*np.transpose(levels))))

@@ -16,8 +16,9 @@ class Levels(NamedTuple):
     noise_dbfs: float
 
 
-# Measures a complex64 block. `processing.kinds.probe_for` makes one.
-Probe = Callable[[Array], Levels]
+# Measures a complex64 block, given its centre frequency in Hz.
+# `processing.kinds.probe_for` makes one.
+Probe = Callable[[Array, float], Levels]
 
 
 def as_complex(samples: Array, step_db: float = 0.0) -> Array:

@@ -11,7 +11,6 @@ from typing import Any
 from radiosurvey.acquisition.capture.folder import read_messages
 from radiosurvey.acquisition.capture.recording import Recording, header_fields
 from radiosurvey.acquisition.capture.writer import Payload
-from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.core.watchdog import notify_alive
@@ -48,7 +47,7 @@ class RadioRecording(Recording):
     ) -> None:
         self._receiver, self._probe, self._signal = receiver, probe, sampled_measure(survey).signal
         self._test_every = max(_MIN_TEST_EVERY, round(_TEST_EVERY_S * survey.receiver.slots_per_s))
-        self._latest: Array | None = None
+        self._latest: Block | None = None
         self._triples, self._untested = Triples(), deque[tuple[Block, ...]](maxlen=1)
         self._failed_tests = 0  # In a row.
         header = RadioHeader(
@@ -59,17 +58,18 @@ class RadioRecording(Recording):
         super().__init__(hardware, vehicle, header, folder)
 
     def troubles(self) -> dict[str, bool]:
-        samples, self._latest = self._latest, None
-        if samples is None:
+        latest, self._latest = self._latest, None
+        if latest is None or latest.samples is None:
             return {}
         if self._untested:
             failed = worst_error_db(self._untested.pop(), self._probe) > _ALARM_DB
             self._failed_tests = self._failed_tests + 1 if failed else 0
-        block = as_complex(samples)
+        block = as_complex(latest.samples)
         clipping = headroom_db(block) < 1
+        lost = not clipping and math.isnan(self._probe(block, latest.frequency_hz).power_dbfs)
         return {
             "input clipping": clipping,
-            f"{self._signal} lost": not clipping and math.isnan(self._probe(block).power_dbfs),
+            f"{self._signal} lost": lost,
             "input saturated": self._failed_tests >= _TESTS_TO_BELIEVE,
         }
 
@@ -126,16 +126,14 @@ class RadioRecording(Recording):
         if triple := self._triples.add(block):
             self._untested.append(triple)
         if not block.is_test:
-            self._latest = block.samples
+            self._latest = block
             self._count(stored)
 
 
 def _journal_entry(block: Block) -> tuple[dict[str, Any], Payload | None]:
-    record = {"slot": block.slot, "tick": block.tick}
+    record = {"slot": block.slot, "tick": block.tick, "frequency_hz": block.frequency_hz}
     if block.samples is None:
         return {**record, "lost_to": block.lost_to}, None
-    if (
-        block.is_test
-    ):  # Kept apart, so that no other reader of the SigMF file takes it for a reading.
+    if block.is_test:  # Kept apart, so that no reader of the SigMF file takes it for a reading.
         return {**record, "step_db": block.step_db}, Payload(TESTS, block.samples, "test_start")
     return record, Payload(DATA, block.samples, "sample_start")

@@ -28,6 +28,7 @@ class RemoteRadio:
             self._process.open(self._make, notify_alive)
             self.tuning = self._process.call(Radio.tuning)
             self.findings = self._process.call(Radio.findings)
+            self._frequency_hz = self.tuning.frequency_hz
             self.exchange_clocks()
         except BaseException:
             self.close()
@@ -62,7 +63,7 @@ class RemoteRadio:
         """Wait for the next slot, and return it whole or marked as lost."""
         with self._trusted():
             block = self._process.call(Radio.next_block)
-        self._slot = block.slot + 1
+        self._slot, self._frequency_hz = block.slot + 1, block.frequency_hz
         return block
 
     def finish(self) -> None:
@@ -98,7 +99,8 @@ class RemoteRadio:
         soonest = self._soonest_tick()
         while (tick := self._schedule.tick(self._slot)) < soonest:
             self._slot += 1
-            yield Block(self._slot - 1, tick + self._settings.lead_in_samples, None, "radio_absent")
+            tick += self._settings.lead_in_samples
+            yield Block(self._slot - 1, tick, self._frequency_hz, None, "radio_absent")
 
     @contextmanager
     def _trusted(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ from radiosurvey.acquisition.core.arrays import Array
 
 AHEAD_S = 0.5  # Bursts are ordered this far ahead, which carries a stall of the host.
 GAIN_CHANGE = "gain_change"  # In `lost_to`: the gain changed during the block. It is no fault.
+RETUNING = "retuning"  # In `lost_to`: the tuner had not settled in time.
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Block:
 
     slot: int
     tick: int
+    frequency_hz: float  # Its centre. If it is lost, the one that was due.
     samples: Array | None  # uint32, each an int16 pair; None if lost.
     lost_to: str = ""
     step_db: float = 0.0  # In a linearity test: how far the gain was lowered.

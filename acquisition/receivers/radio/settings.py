@@ -12,9 +12,14 @@ MAX_BLOCK_SAMPLES = 1_000_000
 
 
 class Band(NamedTuple):
-    """What a radio is tuned to."""
+    """What a radio is tuned to.
 
-    frequency_hz: float
+    With several centre frequencies it steps through them in turn, and moves on after each whole
+    block. It stays on one for a linearity test and the two blocks around it, and while blocks are
+    lost. So take each block's frequency from the block, and never from its number.
+    """
+
+    frequencies_hz: tuple[float, ...]
     sample_rate_hz: float
 
 
@@ -27,7 +32,7 @@ class SampledMeasure(MeasureSettings, ABC):
     @property
     @abstractmethod
     def band(self) -> Band:
-        """The centre frequency and sample rate that the radio must be tuned to."""
+        """The centre frequencies and the sample rate that the radio must be tuned to."""
 
     @abstractmethod
     def require_blocks_of(self, samples: int) -> None:
@@ -56,6 +61,12 @@ class RadioSettings(ReceiverSettings):
         le=100_000,
         description="Dropped before each block while the radio settles.",
     )
+    settle_s: float = Field(
+        default=0.01,
+        ge=0,
+        le=0.9,
+        description="Dropped after each change of frequency, where the measure needs several.",
+    )
 
     @property
     def slots_per_s(self) -> float:
@@ -77,6 +88,12 @@ class RadioSettings(ReceiverSettings):
             raise ValueError(
                 "receiver.blocks_per_s times receiver.block_samples (with the lead-in) "
                 "must stay under 90 % of the sample rate"
+            )
+        step_s = burst / measure.band.sample_rate_hz + self.settle_s
+        if len(measure.band.frequencies_hz) > 1 and step_s * self.blocks_per_s > 1:
+            raise ValueError(
+                f"a block and receiver.settle_s take {step_s * 1e3:.0f} ms at each frequency; "
+                f"receiver.blocks_per_s must be under {1 / step_s:.3g}"
             )
 
 

@@ -27,7 +27,7 @@ def write_flight_meta(flight: Capture, track: Track) -> None:
             {
                 "core:sample_start": int(flight.sample_start[slot]),
                 "core:global_index": int(flight.tick[slot]),
-                "core:frequency": tuning.frequency_hz,
+                "core:frequency": float(flight.frequency_hz[slot]),
                 "core:datetime": utc.strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
                 "radiosurvey:block": int(slot),
                 **_pose_tags(poses, int(slot)),

@@ -21,6 +21,7 @@ from radiosurvey.acquisition.receivers.usrp.uhd_api import (
 from radiosurvey.acquisition.receivers.usrp.usb import IMAGES_ADVICE, why_no_radio
 
 _MAX_MASTER_CLOCK_HZ = 56e6
+_TOLERANCE_HZ = {"sample_rate_hz": 0.5, "frequency_hz": 100.0}
 _USB_FRAMES = 512  # About 210 ms at 5 MS/s. The default, 6.5 ms, is a third of one block.
 
 
@@ -58,7 +59,9 @@ def open_receiver(uhd: Uhd, settings: UsrpSettings, band: Band) -> OpenUsrp[RxSt
         # A streamer made before the first tune avoids a stale DC calibration.
         streamer = usrp.get_rx_stream(_stream_args(uhd, "sc16"))
         usrp.set_rx_antenna(settings.antenna, 0)
-        usrp.set_rx_freq(uhd.types.TuneRequest(band.frequency_hz, settings.lo_offset_hz), 0)
+        for frequency_hz in reversed(band.frequencies_hz):  # Each must be within its reach.
+            usrp.set_rx_freq(uhd.types.TuneRequest(frequency_hz, settings.lo_offset_hz), 0)
+            _require_near("frequency_hz", frequency_hz, usrp.get_rx_freq(0))
         usrp.set_rx_bandwidth(band.sample_rate_hz + 2 * abs(settings.lo_offset_hz), 0)
         usrp.set_rx_agc(False, 0)
         usrp.set_rx_gain(settings.gain_db, 0)
@@ -74,7 +77,7 @@ def open_transmitter(
         usrp = _open(uhd, settings, band, "num_send_frames")
         usrp.set_tx_rate(band.sample_rate_hz, 0)
         streamer = usrp.get_tx_stream(_stream_args(uhd, "fc32"))
-        usrp.set_tx_freq(uhd.types.TuneRequest(band.frequency_hz, settings.lo_offset_hz), 0)
+        usrp.set_tx_freq(uhd.types.TuneRequest(band.frequencies_hz[0], settings.lo_offset_hz), 0)
         usrp.set_tx_gain(gain_db, 0)
         actual = usrp.get_tx_rate(0), usrp.get_tx_freq(0), usrp.get_tx_gain(0)
         return OpenUsrp(usrp, streamer, _verified(band, actual, usrp.get_usrp_tx_info(0)))
@@ -95,10 +98,13 @@ def _stream_args(uhd: Uhd, cpu_format: str) -> StreamArgs:
 
 
 def _verified(band: Band, actual: tuple[float, float, float], info: Mapping[str, str]) -> Tuning:
-    """UHD moves a setting that it cannot reach, without an error."""
     tuning = Tuning(*actual, model=info["mboard_id"], serial=info["mboard_serial"])
-    for key, tolerance_hz in (("sample_rate_hz", 0.5), ("frequency_hz", 100.0)):
-        asked, got = getattr(band, key), getattr(tuning, key)
-        if abs(got - asked) > tolerance_hz:
-            raise RadioError(f"The radio turned {key} = {asked:,.0f} into {got:,.0f}.")
+    _require_near("sample_rate_hz", band.sample_rate_hz, tuning.sample_rate_hz)
+    _require_near("frequency_hz", band.frequencies_hz[0], tuning.frequency_hz)
     return tuning
+
+
+def _require_near(key: str, asked: float, got: float) -> None:
+    """UHD moves a setting that it cannot reach, without an error."""
+    if abs(got - asked) > _TOLERANCE_HZ[key]:
+        raise RadioError(f"The radio turned {key} = {asked:,.0f} into {got:,.0f}.")

@@ -15,10 +15,10 @@ from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.receivers.radio.instrument import RadioInstrument
 from radiosurvey.acquisition.receivers.radio.interface import Radio, Tuning
 from radiosurvey.acquisition.receivers.radio.probe import Probe
-from radiosurvey.acquisition.receivers.radio.schedule import AHEAD_S, GAIN_CHANGE, Block, Schedule
+from radiosurvey.acquisition.receivers.radio.schedule import AHEAD_S, Block, Schedule
 from radiosurvey.acquisition.receivers.radio.settings import sampled_measure
 from radiosurvey.acquisition.receivers.usrp.device import open_receiver, uhd_errors
-from radiosurvey.acquisition.receivers.usrp.gain_switch import GainSwitch
+from radiosurvey.acquisition.receivers.usrp.front_end import FrontEnd
 from radiosurvey.acquisition.receivers.usrp.settings import UsrpSettings
 from radiosurvey.acquisition.receivers.usrp.uhd_api import Code, load_uhd
 from radiosurvey.acquisition.survey.settings import Survey
@@ -41,8 +41,8 @@ class UsrpReceiver(Radio):
             hardware.clock,
             survey.part(UsrpSettings),
         )
-        self._types = uhd.types
-        self._stream = open_receiver(uhd, self._settings, sampled_measure(survey).band)
+        self._types, band = uhd.types, sampled_measure(survey).band
+        self._stream = open_receiver(uhd, self._settings, band)
         self._rate_hz, blocks_per_s = (
             self._stream.tuning.sample_rate_hz,
             self._settings.blocks_per_s,
@@ -51,7 +51,8 @@ class UsrpReceiver(Radio):
         self._early = (self._rate_hz / blocks_per_s - self._burst) / 2  # Half of the pause.
         self._depth = min(_MAX_QUEUED, math.ceil(AHEAD_S * blocks_per_s) + 1)
         self._timeout_s = AHEAD_S + 2 / blocks_per_s
-        self._metadata, self._gain = self._types.RXMetadata(), GainSwitch(self._stream)
+        self._metadata = self._types.RXMetadata()
+        self._front = FrontEnd(self._stream, self._types, self._settings, band)
 
     def tuning(self) -> Tuning:
         return self._stream.tuning
@@ -81,7 +82,7 @@ class UsrpReceiver(Radio):
     def next_block(self) -> Block:
         block, schedule = next(self._blocks), self._schedule
         test_is_next = block.slot % schedule.test_every == 1
-        self._gain.passed(schedule.tick(block.slot), test_is_next)
+        self._front.passed(schedule.tick(block.slot), block.samples is not None, test_is_next)
         return block
 
     def finish(self) -> None:
@@ -92,7 +93,7 @@ class UsrpReceiver(Radio):
                 self._stream.streamer.recv(buffer, self._metadata, self._timeout_s)
                 if self._metadata.error_code == self._types.RXMetadataErrorCode.timeout:
                     break
-        self._gain.restore()
+        self._front.restore()
 
     def _assemble(self) -> Iterator[Block]:
         codes, pending = self._types.RXMetadataErrorCode, self._pending
@@ -141,14 +142,16 @@ class UsrpReceiver(Radio):
         self._stream.streamer.issue_stream_cmd(command)
 
     def _whole(self, start: int, burst: Array) -> Block:
-        step_db, lead_in = self._gain.step_during(start, start + len(burst)), self._lead_in
-        if step_db is None:
-            return self._lose(GAIN_CHANGE)
-        return Block(self._pending.popleft(), start + lead_in, burst[lead_in:], step_db=step_db)
+        state, lead_in = self._front.last_change_by(start + len(burst)), self._lead_in
+        if state.done >= start:
+            return self._lose(state.cause)
+        slot, samples = self._pending.popleft(), burst[lead_in:]
+        return Block(slot, start + lead_in, state.frequency_hz, samples, step_db=state.step_db)
 
     def _lose(self, reason: str) -> Block:
         slot = self._pending.popleft()
-        return Block(slot, self._schedule.tick(slot) + self._lead_in, None, reason)
+        tick = self._schedule.tick(slot) + self._lead_in
+        return Block(slot, tick, self._front.frequency_hz, None, reason)
 
     @property
     def _lead_in(self) -> int:

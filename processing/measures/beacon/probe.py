@@ -25,7 +25,7 @@ class BeaconProbe:
         self._reference, self._threads = reference_for(waveform), ThreadpoolController()
         self._offset_hz, self._misses = 0.0, 0
 
-    def __call__(self, samples: Array) -> Levels:
+    def __call__(self, samples: Array, frequency_hz: float) -> Levels:
         with self._threads.limit(limits=1):  # Idle BLAS threads spin, and starve the recorder.
             block, reference = condition(samples), self._reference
             if block.flags & NO_POWER:

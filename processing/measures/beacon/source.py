@@ -180,6 +180,8 @@ def estimate_chunk(blocks: Blocks, waveform: Waveform, subbands: int) -> Array:
 
 def _plain_waveform(path: Path, plain: PlainRecording, survey: Survey | None) -> Waveform:
     """Without a survey, the default frame at the recording's own rate and frequency."""
+    if len({hz for hz in plain.blocks.frequency_hz.tolist() if hz > 0}) > 1:
+        raise InputError(f"{path} changes frequency; process one frequency at a time.")
     try:
         stated = Waveform(**plain.fields.get("radiosurvey:waveform", {}))
         waveform = survey.part(BeaconMeasure).waveform if survey else stated

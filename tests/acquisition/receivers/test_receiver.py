@@ -1,5 +1,6 @@
 """The receive loop against a scripted streamer. Every sample holds its own tick."""
 
+from itertools import cycle, groupby, islice
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -9,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.errors import RadioError
+from radiosurvey.acquisition.receivers.radio.linearity import Triples
 from radiosurvey.acquisition.receivers.radio.schedule import Schedule
 from radiosurvey.acquisition.receivers.usrp.receiver import UsrpReceiver
 from radiosurvey.sim.radios import uhd_types
 from radiosurvey.sim.radios.uhd_types import RXMetadataErrorCode as Code
-from tests.builders import hardware_with, survey
+from tests.builders import hardware_with, stepping, survey
 
 FATES = ["whole", "in_parts", "late", "overflow", "hole", "no_head", "vanished", "no_tail"]
 
@@ -51,8 +53,19 @@ class Streamer:
         return count
 
 
-def blocks(fates, count, rate_hz=5e6, delays=(), test_every=1, host_late=0, gains=None):
-    """`gains` gets the tick and the gain of each change. The host is `host_late` samples late."""
+def blocks(
+    fates,
+    count,
+    rate_hz=5e6,
+    delays=(),
+    test_every=1,
+    host_late=0,
+    gains=None,
+    steps=(918e6,),
+    tunes=None,
+):
+    """`gains` and `tunes` get the tick and the value of each change, `host_late` samples late."""
+    tunes = [] if tunes is None else tunes
     usrp, streamer, gains = MagicMock(), Streamer(fates, delays), [] if gains is None else gains
     usrp.get_rx_stream.return_value = streamer
     usrp.get_time_now = lambda: uhd_types.TimeSpec((streamer.now + host_late) / 5e6)
@@ -60,10 +73,13 @@ def blocks(fates, count, rate_hz=5e6, delays=(), test_every=1, host_late=0, gain
         (streamer.now + host_late * len(gains[:1]), gain)
     )
     usrp.get_rx_gain = lambda _: gains[-1][1]
-    usrp.get_rx_rate.return_value, usrp.get_rx_freq.return_value = rate_hz, 918e6
+    usrp.set_rx_freq = lambda request, _: tunes.append(
+        (streamer.now and streamer.now + host_late, request.target_freq)
+    )
+    usrp.get_rx_rate.return_value, usrp.get_rx_freq = rate_hz, lambda _: tunes[-1][1]
     module = SimpleNamespace(MultiUSRP=lambda _: usrp, StreamArgs=uhd_types.StreamArgs)
     uhd = SimpleNamespace(types=uhd_types, usrp=module, __version__="4.8")
-    receiver = UsrpReceiver(hardware_with(uhd), survey())
+    receiver = UsrpReceiver(hardware_with(uhd), stepping(survey(), steps))
     receiver.start(Schedule(5_000_000, 5e6 / 15, test_every), 0)
     return [receiver.next_block() for _ in range(count)]
 
@@ -103,6 +119,23 @@ def test_a_block_states_the_gain_that_it_had_however_late_the_host(host_late):
             assert first == last == 40 - block.step_db
     if host_late < 300_000:  # It changed the gain within the pause between two bursts.
         assert [block.slot for block in received if block.is_test] == [2, 22]
+
+
+@given(st.integers(0, 1_000_000), st.integers(2, 4))
+def test_a_block_states_the_frequency_that_it_had_and_none_is_starved(host_late, count):
+    steps, tunes, gains = tuple(800e6 + 5e6 * n for n in range(count)), [], []
+    received = blocks([], 60, 5e6, (), 20, host_late, gains, steps, tunes)
+    whole = [block for block in received if block.samples is not None]
+    for block in whole:
+        settled = block.tick - 0.01 * 5e6
+        assert not any(settled < tick <= block.tick + 20_000 for tick, _ in tunes)
+        assert block.frequency_hz == [hz for tick, hz in tunes if tick <= block.tick][-1]
+    visited = [hz for hz, _ in groupby(block.frequency_hz for block in whole)]
+    assert len(visited) > 2 * count and visited == list(islice(cycle(steps), len(visited)))
+    assert {tick for tick, _ in tunes if tick} <= {tick for tick, _ in gains}
+    assert len(list(filter(None, map(Triples().add, received)))) >= 1
+    if host_late < 250_000:
+        assert len(whole) == 60
 
 
 def test_losses_are_explained():

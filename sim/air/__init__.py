@@ -1,0 +1,1 @@
+"""What is on the air: the signals that reach a simulated radio's antenna."""
