@@ -38,6 +38,7 @@ class FrontEnd:
         self._stream, self._types, self._settings = stream, types, settings
         self._frequencies = itertools.cycle(band.frequencies_hz)
         self._changes = deque([Change(-1, -1, next(self._frequencies), 0.0, "")], maxlen=16)
+        self._test_is_owed = False  # It fell due while the tuner settled.
 
     @property
     def frequency_hz(self) -> float:
@@ -51,7 +52,9 @@ class FrontEnd:
     def passed(self, start: int, is_whole: bool, test_is_next: bool) -> None:
         """Prepare for the next burst, once the one from tick `start` is over."""
         last = self._changes[-1]
+        test_is_next, self._test_is_owed = test_is_next or self._test_is_owed, False
         if last.done >= start:
+            self._test_is_owed = test_is_next and last.cause == RETUNING
             return
         step_db = min(_STEP_DB, self._stream.tuning.gain_db - _LOWEST_GAIN_DB)
         if last.step_db:
