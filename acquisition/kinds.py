@@ -118,12 +118,6 @@ def read_track(folder: Path, header: Header) -> Track:
         return PLATFORMS[header.platform](read_messages(folder))
 
 
-def ignorable_checks() -> list[str]:
-    """The pre-flight checks of receivers and measures that a user may overrule."""
-    kinds = RECEIVERS.values()
-    return [name for kind in kinds for name in (*kind.measure.ignorable, *kind.settings.ignorable)]
-
-
 def open_instrument(hardware: Hardware, survey: Survey, probe: Probe | None) -> Instrument:
     """Open the survey's receiver. A radio needs the probe of the survey's measure."""
     return RECEIVERS[survey.receiver.name].open(hardware, survey, probe)

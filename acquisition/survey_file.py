@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -49,9 +50,7 @@ def parse_survey(table: dict[str, Any], source: str = "The survey") -> Survey:
         survey = build_survey(table)
         route_of(survey)
     except ValidationError as error:
-        # A misspelt key also causes a "missing" error; the spelling is the cause.
-        problems = sorted(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
-        raise InputError(f"{source}: {'; '.join(map(_describe, problems[:3]))}.") from None
+        raise InputError(f"{source}: {'; '.join(_causes(error.errors())[:3])}.") from None
     except ValueError as error:
         raise InputError(f"{source}: {error}.") from None
     return survey
@@ -120,13 +119,33 @@ def _quote_line(text: str, error: tomllib.TOMLDecodeError) -> str:
     return f": {text.split(chr(10))[int(number) - 1].strip()[:80]!r}" if number.isdigit() else ""
 
 
+def _causes(problems: list[ErrorDetails]) -> list[str]:
+    """Describe each mistake once, unknown keys first, without the errors that follow from it."""
+    unknown = [_describe(item) for item in problems if item["type"] == "extra_forbidden"]
+    meant = {word for text in unknown for word in re.findall(r"[\w.]+", text.partition("(")[2])}
+    # A list whose item is refused is then also too short, and a misspelt key is also missing.
+    wholes = {item["loc"][:n] for item in problems for n in range(len(item["loc"]))}
+    rest = (
+        _describe(item)
+        for item in problems
+        if item["loc"] not in wholes and not (item["type"] == "missing" and _key(item) in meant)
+    )
+    return list(dict.fromkeys([*unknown, *rest]))
+
+
+def _key(problem: ErrorDetails) -> str:
+    return ".".join(part for part in problem["loc"] if isinstance(part, str))
+
+
 def _describe(problem: ErrorDetails) -> str:
-    key = ".".join(part for part in problem["loc"] if isinstance(part, str))
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    key, message = _key(problem), problem["msg"].removeprefix("Value error, ")
+    message = re.sub(r"^(Input|Tuple) should", "must", message).replace("valid tuple", "list")
+    message = re.sub(r" after validation, not \d+", "", message)
     if problem["type"] == "extra_forbidden":
         return f"unknown key {key}{_suggestion(key)}"
     if problem["type"] == "missing":
-        return f"{key} is missing"
+        is_item = isinstance(problem["loc"][-1], int)
+        return f"{key} = {problem['input']}: has too few items" if is_item else f"{key} is missing"
     if isinstance(problem["input"], dict):
         return f"[{key}] {message}" if key else message
     return f"{key} = {repr(problem['input'])[:60]}: {message}"

@@ -1,6 +1,7 @@
 """The tables of measures and origins. A new kind is a new module and one line here."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from radiosurvey.acquisition.capture.folder import HEADER, Header
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.probe import Probe
+from radiosurvey.acquisition.survey.corrections import correct
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.importers.origins import CellularLog, Log, Published
 from radiosurvey.processing.measures.base import Request, Source
@@ -62,15 +64,22 @@ def probe_for(survey: Survey) -> Probe | None:
 def open_source(path: Path, request: Request) -> Source:
     """Open a flight folder or a .sigmf-meta file for the measure of its survey."""
     if not path.is_dir():
+        if request.survey_route:
+            raise InputError(f"{path} is no flight folder, so it has no route for --survey-route.")
         name = request.survey.measure.name if request.survey else next(iter(MEASURES))
         return MEASURES[name].open(path, None, request)
     if not (path / HEADER).exists():
         raise InputError(f"{path} holds no {HEADER} and no .sigmf-meta file.")
     header = read_header(path)
-    survey = request.survey or header.survey
-    if (used := header.survey.receiver).name != survey.receiver.name:
+    measure = MEASURES[header.survey.measure.name]
+    if (later := request.survey) is None:
+        return measure.open(path, header, request)
+    if (used := header.survey.receiver).name != later.receiver.name:
         raise InputError(
             f"{path} was recorded with a {used.name}, but the survey is for a "
-            f"{survey.receiver.name}; give the flight's own survey, or none."
+            f"{later.receiver.name}; give the flight's own survey, or none."
         )
-    return MEASURES[survey.measure.name].open(path, header, request)
+    correction = correct(header.survey, later, request.survey_route)
+    source = measure.open(path, header, replace(request, survey=correction.survey))
+    source.correction = correction
+    return source

@@ -5,6 +5,7 @@ All of it is memory-mapped from a folder, so a program joins the simulation by n
 
 import json
 import math
+import os
 import time
 from enum import IntEnum, auto
 from pathlib import Path
@@ -14,16 +15,17 @@ import numpy as np
 from pydantic import BaseModel
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
-from radiosurvey.acquisition.core.files import write_text
+from radiosurvey.acquisition.core.errors import InputError, OverwriteError, RadioSurveyError
+from radiosurvey.acquisition.core.files import write_errors, write_text
 from radiosurvey.acquisition.kinds import build_survey
+from radiosurvey.acquisition.outputs.output import Files, Output, begins_with
 from radiosurvey.acquisition.survey.settings import StoredSurvey
 from radiosurvey.sim.faults import Fault
 
 STEP_S = 0.005
 AIR_SAMPLES = 2**23  # The transmitted samples are kept for 1.7 s at 5 MS/s.
 MODEM_PORT = "modem"  # In the folder: a link to the pseudo-terminal.
-TRUTH = "truth.jsonl"
+TRUTH, VEHICLE_LOG = "truth.jsonl", "vehicle.log"
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
 _HOLD_WALL_S = 2.0
@@ -73,8 +75,11 @@ class Bench:
 
     def __init__(self, folder: Path, setup: Setup, create: bool) -> None:
         def shared(name: str, dtype: type, *shape: int) -> Array:
-            if create:
-                return np.asarray(np.memmap(folder / name, dtype, "w+", shape=shape))
+            if create:  # Writing to a sparse mapped file on a full disk would kill the process.
+                with write_errors(folder / name), (folder / name).open("wb") as file:
+                    os.posix_fallocate(
+                        file.fileno(), 0, math.prod(shape) * np.dtype(dtype).itemsize
+                    )
             return np.asarray(np.memmap(folder / name, dtype, "r+", shape=shape))
 
         self.folder, self.setup = folder, setup
@@ -89,11 +94,16 @@ class Bench:
         try:
             cls.join(folder)
         except InputError:
+            _refuse_others_files(folder)
             folder.mkdir(parents=True, exist_ok=True)
-            bench = cls(folder, setup, create=True)
-            bench.keep_alive()
-            bench.state[Slot.FIRST_ARMED_S] = math.inf
-            write_text(folder / _SETUP, json.dumps(setup.model_dump(), indent=2))
+            try:
+                bench = cls(folder, setup, create=True)
+                bench.keep_alive()
+                bench.state[Slot.FIRST_ARMED_S] = math.inf
+                write_text(folder / _SETUP, json.dumps(setup.model_dump(), indent=2))
+            except BaseException:
+                _remove_shared(folder)
+                raise
             return bench
         raise InputError(f"A simulator is running in {folder} already.")
 
@@ -116,8 +126,7 @@ class Bench:
     def close(self) -> None:
         """End the simulation, and delete its shared files."""
         self.let_go()
-        for name in (_SETUP, _STATE, _TRACK, _AIR, MODEM_PORT):
-            (self.folder / name).unlink(missing_ok=True)
+        _remove_shared(self.folder)
 
     # Time
 
@@ -245,3 +254,22 @@ class Bench:
         head, tail = samples[: AIR_SAMPLES - start], samples[AIR_SAMPLES - start :]
         self._air[start : start + len(head)] = head
         self._air[: len(tail)] = tail
+
+
+def _refuse_others_files(folder: Path) -> None:
+    """A new simulation takes the place of an earlier one's files, and of no others."""
+    is_setup = begins_with(r'(?s)\{\s+"survey": .*"px4_version"', 20_000_000)
+    files = [
+        Files(_SETUP, is_setup),
+        Files(f"{_STATE}|{_TRACK}|{_AIR}", lambda _: is_setup(folder / _SETUP)),
+        Files(TRUTH, begins_with(r"\[([-+.\de]+, ){4}")),
+        Files(VEHICLE_LOG, begins_with(r"\d+\.\d s: ")),
+    ]
+    Output(folder, "a simulator's file", files, force=True)
+    if (port := folder / MODEM_PORT).exists() and not port.is_char_device():
+        raise OverwriteError(f"{port} exists, and is not the simulator's; choose another -o.")
+
+
+def _remove_shared(folder: Path) -> None:
+    for name in (_STATE, _TRACK, _AIR, MODEM_PORT, _SETUP):
+        (folder / name).unlink(missing_ok=True)

@@ -58,6 +58,12 @@ OF_VEHICLE = {
     "qgc_flight": Kind(0, math.inf, "a ground station flies the plan once the recorder is ready"),
 }
 KINDS |= OF_VEHICLE
+_OF_USRP = ("overflow", "late", "driver_abort", "blocker", "wide_blocker", "overload")
+# The faults that need one kind of receiver.
+RECEIVER_OF = {
+    **{name: "usrp" for name in KINDS if name in _OF_USRP or name.startswith("beacon_")},
+    **{name: "modem" for name in KINDS if name.startswith("modem_")},
+}
 
 
 class Fault(NamedTuple):

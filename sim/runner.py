@@ -10,15 +10,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from radiosurvey.acquisition.core.hardware import Hardware
-from radiosurvey.sim.bench import STEP_S, TRUTH, Bench, Setup, Slot
+from radiosurvey.sim.bench import STEP_S, TRUTH, VEHICLE_LOG, Bench, Setup, Slot
 from radiosurvey.sim.hardware import SimulatedHardware
 from radiosurvey.sim.kinds import STEPPED, SteppedDevice
 from radiosurvey.sim.vehicles.events import Events
 from radiosurvey.sim.vehicles.link import Link, free_port
 from radiosurvey.sim.vehicles.px4 import Px4
 from radiosurvey.sim.vehicles.true_track import TrueTrack, loopback_address
-
-VEHICLE_LOG = "vehicle.log"
 
 
 @contextmanager

@@ -63,6 +63,8 @@ class Waveform(Section):
 class Beacon(UsrpOptions):
     """The transmitter on the ground."""
 
+    correctable = ("position",)
+
     gain_db: float | None = Field(
         default=None,
         ge=0,

@@ -14,6 +14,7 @@ from radiosurvey.acquisition.core.errors import RadioSurveyError
 from radiosurvey.acquisition.core.hardware import Hardware, SystemClock, wait_for
 from radiosurvey.acquisition.platforms.base import PositionSource
 from radiosurvey.acquisition.routes.kinds import route_of
+from radiosurvey.acquisition.routes.route import Route
 from radiosurvey.acquisition.survey.settings import Survey
 
 _PROOF_S = 15.0
@@ -47,6 +48,11 @@ class Recording(ABC):
         self._stored_ns = hardware.clock.monotonic_ns()
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
+
+    @property
+    def route(self) -> Route:
+        """The whole survey's route, as the capture stores it."""
+        return self._header.route
 
     @property
     def running(self) -> bool:

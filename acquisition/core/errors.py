@@ -30,3 +30,9 @@ class RadioError(RadioSurveyError):
 
 class VehicleError(RadioSurveyError):
     """The vehicle is absent, is not ready, or refused an order."""
+
+
+def refuse_unused(why: str, **given: object) -> None:
+    """Refuse the first option whose value here is true. `why` follows "has no effect"."""
+    if name := next((name for name, value in given.items() if value), None):
+        raise InputError(f"--{name.replace('_', '-')} has no effect {why}; leave it out.")

@@ -10,7 +10,6 @@ from radiosurvey.acquisition.capture.recording import Recording
 from radiosurvey.acquisition.core.errors import RadioSurveyError
 from radiosurvey.acquisition.platforms.base import Autopilot
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
-from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.settings import Survey
 
 _log = logging.getLogger(__name__)
@@ -29,7 +28,7 @@ class Monitor:
     def __init__(self, recording: Recording, vehicle: Autopilot, survey: Survey) -> None:
         self._recording, self._vehicle, self._survey = recording, vehicle, survey
         self._polls: dict[str, int] = {}  # For how many polls in a row each trouble has held.
-        self._lost, route = recording.lost, route_of(survey)
+        self._lost, route = recording.lost, recording.route
         self._hold_s = route.waypoints(route.lines[0], 0)[0].hold_s
         self._item: tuple[int, int] = (-1, 0)  # The waypoints passed, and polls spent slow since.
         self._stop = threading.Event()

@@ -14,25 +14,21 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
 from radiosurvey.acquisition.core.hardware import Disk
-from radiosurvey.acquisition.kinds import ignorable_checks
 from radiosurvey.acquisition.platforms.base import Autopilot, Fix, PositionSource
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
 from radiosurvey.acquisition.routes.clearance import require_clear_of_mast
 from radiosurvey.acquisition.routes.plan import Plan
+from radiosurvey.acquisition.survey.settings import Survey
 
 # What a user may overrule. Without the others there is no flight, or no record of it.
-IGNORABLE = (
-    "rates",
-    "clock",
-    "rtk",
-    "parameters",
-    "rc",
-    "battery",
-    "disk_speed",
-    *ignorable_checks(),
-)
+_IGNORABLE = ("rates", "clock", "rtk", "parameters", "rc", "battery", "disk_speed")
 _RESERVE_PERCENT = 15  # PX4's low-battery threshold.
 _DISK_MARGIN = 1.25
+
+
+def ignorable(survey: Survey) -> tuple[str, ...]:
+    """Name the checks of a survey that a user may overrule."""
+    return (*_IGNORABLE, *survey.measure.ignorable, *survey.receiver.ignorable)
 
 
 def check_vehicle(vehicle: Autopilot, plan: Plan) -> Iterator[Finding]:

@@ -130,9 +130,9 @@ class Plan:
         return np.vstack([np.append(xy, 0), np.append(xy, self.lines[0].height_m), onward])
 
 
-def takeoff_xy(survey: Survey) -> Array:
+def takeoff_xy(survey: Survey, route: Route) -> Array:
     """The planned take-off point (2,), in the area's frame."""
-    flight, first = survey.flight, route_of(survey).lines[0]
+    flight, first = survey.flight, route.lines[0]
     if flight.takeoff_latitude_deg is None or flight.takeoff_longitude_deg is None:
         return np.array([first.x_m - 5.0, first.near_m - flight.overrun_m])
     xy = survey.area.frame.to_xy(flight.takeoff_latitude_deg, flight.takeoff_longitude_deg)
@@ -148,7 +148,8 @@ def takeoff_xy(survey: Survey) -> Array:
 def make_plans(survey: Survey, numbers: Collection[int] | None = None) -> list[Plan]:
     """The sorties that fly the lines with these numbers, or all of them."""
     require_allowed_height(survey)
-    route, takeoff = route_of(survey), takeoff_xy(survey)
+    route = route_of(survey)
+    takeoff = takeoff_xy(survey, route)
     if unknown := sorted(set(numbers or ()) - {line.number for line in route.lines}):
         raise InputError(f"There is no line {unknown[0]}; the survey has 1 to {len(route.lines)}.")
     lines = [line for line in route.lines if numbers is None or line.number in numbers]

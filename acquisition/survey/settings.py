@@ -32,6 +32,9 @@ class Section(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    # The keys that `process --survey` may change: those that no device acted on in the recording.
+    correctable: ClassVar[tuple[str, ...]] = ()
+
     @field_validator("*", mode="before")
     @classmethod
     def _true_is_no_number(cls, value: Any, info: Any) -> Any:
@@ -163,6 +166,8 @@ class Flight(Section):
 class Vehicle(Section):
     """The link to the autopilot."""
 
+    correctable = ("require_rtk",)
+
     url: str = Field(
         default="serial:///dev/serial0:921600",
         pattern=r"^(serial|serial_flowcontrol|udpin|udpout|tcpin|tcpout)://.+",
@@ -185,6 +190,7 @@ class ReceiverSettings(Section, ABC):
     name: ClassVar[str]  # The receiver's key in each table of kinds.
     section: ClassVar[str]
     ignorable: ClassVar[tuple[str, ...]] = ()  # Its pre-flight checks that a user may overrule.
+    correctable: ClassVar[tuple[str, ...]] = ("antenna_offset_m",)
 
     antenna_offset_m: tuple[_Arm, _Arm, _Arm] = Field(
         default=(0.0, 0.0, 0.0), description="From the centre of gravity: forward, right, down."

@@ -113,15 +113,24 @@ def synthetic(maps: Gudmundson, run: Run, data: Path) -> list[Row]:
     return compare(replace(run, metrics=["rmse_g_all"]), maps, maps, layout)
 
 
+SYNTHETIC = {
+    "gudmundson": Gudmundson(),
+    "psd-gaussian": Gudmundson("gaussian"),
+    "psd-raised-cosine": Gudmundson("raised-cosine"),
+}
 STUDIES: dict[str, Callable[[Run, Path], list[Row]]] = {
     **{name: partial(patch_study, name) for name in catalogue.PATCH_STUDIES},
     "distance": distance,
     "density": density,
     "combining": combining,
     "training-sets": training_sets,
-    "gudmundson": partial(synthetic, Gudmundson()),
-    "psd-gaussian": partial(synthetic, Gudmundson("gaussian")),
-    "psd-raised-cosine": partial(synthetic, Gudmundson("raised-cosine")),
+    **{name: partial(synthetic, maps) for name, maps in SYNTHETIC.items()},
+}
+WITHOUT_ESTIMATORS = ("combining",)
+# The studies that score one metric, as their figure in the paper does.
+ONLY_METRIC = {
+    **dict.fromkeys(("distance", "density"), "rmse"),
+    **dict.fromkeys(("training-sets", *SYNTHETIC), "rmse_g_all"),
 }
 
 

@@ -103,6 +103,7 @@ def process_captures(
             if join and not source.has_poses:
                 raise InputError(f"{result.path} has no positions, so --join cannot join it.")
             jobs.append(_Job(result, source, target))
+    _refuse_idle_survey(jobs)
     _run(jobs, pool, progress)
 
     done = [job for job in jobs if job.result.measurements]
@@ -128,6 +129,16 @@ def _claim_table(path: Path, folder: Path, results: Sequence[Result], force: boo
     if path.name in taken and path.parent.resolve() == folder.resolve():
         raise InputError(f"{path} is the name of a capture's own result; rename the --blocks-csv.")
     return Output.file(path, "a table of blocks", is_block_table, force=force)
+
+
+def _refuse_idle_survey(jobs: Sequence["_Job"]) -> None:
+    """Refuse a survey file that corrects nothing, and describes none of the flights."""
+    corrections = [job.source.correction for job in jobs]
+    if jobs and all(item and item.contradicts and not item.taken for item in corrections):
+        raise InputError(
+            f"{jobs[0].result.path}: {corrections[0]} It corrects nothing else, so leave it out; "
+            "if the vehicle flew that survey's lines, add --survey-route."
+        )
 
 
 def _run(jobs: Sequence["_Job"], pool: Executor, progress: Callable[[int, int], None]) -> None:
@@ -209,7 +220,7 @@ class _Job:
             return
         with result.own_errors():
             flight = self._stored or source.assemble(self.store.tables())
-            result.note = source.note(flight)
+            result.note = f"{source.note(flight)} {source.correction or ''}".strip()
             self._target.put(self._name, None if result.reused else partial(self._write, flight))
             result.output = self._target.path / self._name
             result.measurements = result.whole = flight

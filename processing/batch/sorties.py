@@ -1,5 +1,6 @@
 """Recognises and joins the flights that together make one survey."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
@@ -12,6 +13,8 @@ from radiosurvey.processing.positions.check_line import without_lag
 from radiosurvey.processing.positions.placing import without_repeats
 from radiosurvey.processing.quality.coverage import complete_lines
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+_MAX_MAST_ERROR_M = 1.0
 
 
 def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
@@ -50,7 +53,11 @@ def reasons_not_joined(flights: Sequence[MeasurementSet]) -> Iterator[str]:
 
 def difference(first: MeasurementSet, second: MeasurementSet) -> str:
     """Why two flights are no sorties of one survey; empty if they may be."""
-    return _scale_difference(first, second) or _ground_difference(first, second)
+    return (
+        _scale_difference(first, second)
+        or _ground_difference(first, second)
+        or _mast_difference(first, second)
+    )
 
 
 def _scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
@@ -70,6 +77,20 @@ def _ground_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     )
     if (step_m := abs(one_m - other_m)) > MAX_HEIGHT_ERROR_M:
         return f"their take-off heights differ by {step_m:.1f} m (--join overrules this)"
+    return ""
+
+
+def _mast_difference(first: MeasurementSet, second: MeasurementSet) -> str:
+    """A transmitter that was moved gives another field, whatever a later survey file says."""
+    places = []
+    for info in (first.info, second.info):
+        mast = info.survey and info.survey.measure.mast
+        place = (info.as_recorded or {}).get("beacon.position", mast)
+        if not (place and info.frame):
+            return ""
+        places.append([*info.frame.to_xy(*place[:2]), place[2]])
+    if (moved_m := math.dist(*places)) > _MAX_MAST_ERROR_M:
+        return f"their recorded beacon positions are {moved_m:.1f} m apart (--join overrules this)"
     return ""
 
 

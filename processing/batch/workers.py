@@ -30,6 +30,10 @@ class _Inline(Executor):
 @contextmanager
 def executor(jobs: int | None, scheduler: str | None = None) -> Iterator[Executor]:
     """Open a pool of `jobs` processes (None for all cores), or the Dask cluster at `scheduler`."""
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be 1 or more, or None for all cores; not {jobs}.")
+    if scheduler and jobs not in (None, 1):
+        raise InputError("--jobs has no effect with --scheduler, which has its own workers.")
     jobs = jobs or min(os.cpu_count() or 1, _MAX_DEFAULT_JOBS)
     if scheduler:
         with _dask_client(scheduler) as client:

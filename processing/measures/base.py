@@ -10,6 +10,7 @@ from typing import ClassVar, NamedTuple
 from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.survey.corrections import Correction
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.sets.measurement_set import FORMAT_VERSION, MeasurementSet
 
@@ -34,10 +35,11 @@ class Calibration:
 class Request:
     """The options of `process` that change a capture's readings."""
 
-    survey: Survey | None = None  # Replaces the capture's own settings.
+    survey: Survey | None = None  # Corrects a flight's own settings, and describes plain SigMF.
     subbands: int = 0
     block_samples: int = 0
     calibration: Calibration | None = None
+    survey_route: bool = False  # A flight's route is also taken from `survey`.
 
 
 class Chunk(NamedTuple):
@@ -54,6 +56,7 @@ class Source(ABC):
     has_poses: bool
     fingerprint: str  # Changes with the capture's files, the software and the request.
     chunks_key: str  # Changes with whatever the chunks' results depend on.
+    correction: Correction | None = None  # What the request's survey did to a flight's own.
 
     def chunks(self) -> list[Chunk]:
         """The slow part of the work. A measure that is quick has none."""

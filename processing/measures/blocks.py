@@ -92,7 +92,7 @@ def _as_complex(parts: Array) -> Array:
 def flight_blocks(flight: Capture) -> Blocks:
     """The blocks of a flight folder, with its linearity tests."""
     radio = radio_settings(flight.header.survey)
-    counts = np.full(len(flight.tick), radio.block_samples)
+    counts = np.full(len(flight.tick), flight.block_samples)
     used = (flight.test_start >= 0) | (np.array(flight.lost_to) == GAIN_CHANGE)
     tests = np.array(list(zip(flight.test_start, flight.step_db, used, strict=True)), TEST)
     data = flight.folder / DATA

@@ -67,7 +67,11 @@ def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> P
 
     geolocations, segment_starts = _geolocations(path, segments), starts
     if block_samples:
-        starts, geolocations = _cut(starts, counts, block_samples), None
+        if block_samples > counts.max():
+            raise InputError(f"--block-samples is over the {counts.max():,} of {path}'s segments.")
+        if geolocations is not None:  # SigMF gives a segment one position, for all its samples.
+            geolocations = np.repeat(geolocations, counts // block_samples, axis=0)
+        starts = _cut(starts, counts, block_samples)
         counts = np.full(len(starts), block_samples)
     tuned = fields.get(sigmf.SAMPLE_RATE_KEY), segments[0].get(sigmf.FREQUENCY_KEY) or None
     rate_hz, frequency_hz = (None if hz is None else float(hz) for hz in tuned)

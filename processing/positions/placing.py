@@ -10,6 +10,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.platforms.track import RTK_FIXED, Poses
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.routes.route import Motion, Route
+from radiosurvey.acquisition.survey.corrections import differences
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.sets.flags import BAD_POSITION, NO_POWER, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -29,13 +30,14 @@ _COPIED = (
 def flight_info(header: Header, survey: Survey) -> dict[str, Any]:
     """Return the fields of `Info` that say where a flight went.
 
-    The lines are the capture's own, unless the user has given a survey that asks for others.
+    The lines are the capture's own, unless the user has asked for another survey's route.
     """
 
     def layout(s: Survey) -> object:
         return s.area, s.flight.height_m, s.flight.readings_per_point
 
-    route = header.route if survey == header.survey else route_of(survey)
+    is_own = (survey.area, survey.flight) == (header.survey.area, header.survey.flight)
+    route = header.route if is_own else route_of(survey)
     if layout(survey) == layout(header.survey):
         route = route.model_copy(update={"lines": header.route.lines})
     return {
@@ -44,6 +46,7 @@ def flight_info(header: Header, survey: Survey) -> dict[str, Any]:
         "frame": survey.area.frame,
         "survey": survey,
         "route": route,
+        "as_recorded": differences(header.survey, survey) or None,
     }
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.processing.quality.anomalies import runs
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -20,7 +21,10 @@ def line_coverage(measurements: MeasurementSet) -> dict[int, Array]:
     usable = measurements.kept | measurements.below_limit | measurements.no_service
     # A linearity test leaves a gap, which is as good as the blocks beside it.
     is_test = rows["flags"] & LEFT_OUT == Flag.GAIN_TEST
-    usable |= is_test & np.roll(usable, 1) & np.roll(usable, -1)
+    for start, stop in runs(is_test):  # One row, unless its block has been cut into several.
+        if start and stop < len(usable) and usable[start - 1] and usable[stop]:
+            gap_s = rows["time_s"][stop] - rows["time_s"][start - 1]
+            usable[start:stop] = gap_s < 2.5 * route.reading_interval_s
     numbers, y_m = rows["line"][usable], rows["y_m"][usable]
     return {line.number: route.covered(line, y_m[numbers == line.number]) for line in route.lines}
 

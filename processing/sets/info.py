@@ -1,5 +1,7 @@
 """What holds for all rows of a measurement set."""
 
+from typing import Any
+
 from pydantic import BaseModel, ConfigDict, InstanceOf, SerializeAsAny
 
 from radiosurvey.acquisition import __version__
@@ -38,6 +40,7 @@ class Info(BaseModel):
     grid_spacing_m: float | None = None  # Grid points lie at whole multiples of it.
     frame: LocalFrame | None = None
     survey: StoredSurvey | None = None
+    as_recorded: dict[str, Any] | None = None  # The values that `process --survey` has corrected.
     route: SerializeAsAny[InstanceOf[Route]] | None = None  # With it, rows have a `line`.
     tuning: Tuning | None = None
     modem: Identity | None = None

@@ -22,7 +22,16 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT, FORMAT_VERSION = "radiosurvey-measurements", 2
-JSON_ATTRIBUTES = ("frame", "survey", "route", "tuning", "modem", "cells", "check_lines")
+JSON_ATTRIBUTES = (
+    "frame",
+    "survey",
+    "as_recorded",
+    "route",
+    "tuning",
+    "modem",
+    "cells",
+    "check_lines",
+)
 
 
 @dataclass(frozen=True, repr=False)

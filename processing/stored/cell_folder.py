@@ -37,7 +37,7 @@ def cell_labels(path: Path) -> dict[str, str]:
     """
     labels = labels_of(path)
     stem = labels and _stem(labels["source"], labels.get("cell"), labels.get("metric"))
-    return labels if path.stem.partition("+")[0] == stem else {}
+    return labels if re.sub(r"\+\d+$", "", path.stem) == stem else {}
 
 
 def cell_files(measurements: MeasurementSet) -> dict[str, MeasurementSet]:

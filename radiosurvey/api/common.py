@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.outputs.output import Files, Output
 
 # Given a label, it opens a bar and yields update(done, total).
@@ -29,12 +29,6 @@ def chosen(name: str, value: str | None, choices: Collection[str]) -> str | None
     if (word := {choice.lower(): choice for choice in choices}.get(value.lower())) is None:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}.")
     return word
-
-
-def refuse_unused(why: str, **given: object) -> None:
-    """Refuse the first option whose value here is true. `why` follows "has no effect"."""
-    if name := next((name for name, value in given.items() if value), None):
-        raise InputError(f"--{name.replace('_', '-')} has no effect {why}; leave it out.")
 
 
 def optional_output(

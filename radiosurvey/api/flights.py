@@ -5,16 +5,18 @@ import math
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
+from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.acquisition.survey_file import read_survey
-from radiosurvey.api.common import ProgressBar, no_progress, refuse_unused, require_number
+from radiosurvey.api.common import ProgressBar, no_progress, require_number
 from radiosurvey.processing.batch.campaign import measured_so_far
 from radiosurvey.processing.batch.processing import Result, measure, open_one, process_captures
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.kinds import judge
-from radiosurvey.processing.measures.base import Request
+from radiosurvey.processing.measures.base import Request, Source
 from radiosurvey.processing.measures.sigmf_files import archive_suffix
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -29,6 +31,7 @@ def process(
     *,
     blocks_csv: str | Path | None = None,
     survey: str | Path | None = None,
+    survey_route: bool = False,
     subbands: int = 0,
     block_samples: int | None = None,
     reference: str | Path | None = None,
@@ -51,11 +54,14 @@ def process(
     blocks_csv : path, optional
         Also write a table with one row for each block.
     survey : path, optional
-        A survey.toml to use instead of each capture's own settings.
+        A survey.toml that corrects each flight's antenna offset, `require_rtk`, beacon position or
+        SINR scale. All other settings stay as they were recorded.
+    survey_route : bool
+        Also take that file's [area] and [flight], if the recorder had another plan than was flown.
     subbands : int
         Also keep the level in this many sub-bands.
     block_samples : int, optional
-        Cut plain SigMF into blocks of this many samples.
+        Cut each recorded block or SigMF segment into blocks of this many samples.
     reference, reference_dbm : path and float, optional
         A capture of the beacon by cable, and its level in dBm. Levels are then in dBm, not dBFS.
     join : bool, optional
@@ -84,7 +90,9 @@ def process(
     """
     paths = [Path(p) for p in ([captures] if isinstance(captures, str | Path) else captures)]
     refuse_unused("without an output", force=force and output is None and not blocks_csv)
+    refuse_unused("without --survey", survey_route=survey_route and not survey)
     request = _request(survey, subbands, block_samples, reference, reference_dbm)
+    request = replace(request, survey_route=survey_route)
     table = Path(blocks_csv) if blocks_csv else None
     with ExitStack() as stack:
         folder = Path(
@@ -150,5 +158,15 @@ def _request(
     require_number("reference_dbm", reference_dbm, -200, 30)
     settings, calibration = read_survey(Path(survey)) if survey else None, None
     if reference and reference_dbm is not None:
-        calibration = open_one(Path(reference), Request(settings)).calibrate(reference_dbm)
+        calibration = _reference(Path(reference), settings, block_samples).calibrate(reference_dbm)
     return Request(settings, subbands, block_samples or 0, calibration)
+
+
+def _reference(path: Path, survey: Survey | None, block_samples: int | None) -> Source:
+    """The reference is cut into blocks only if it must be, since its own may be shorter."""
+    try:
+        return open_one(path, Request(survey))
+    except InputError:
+        if not block_samples:
+            raise
+    return open_one(path, Request(survey, block_samples=block_samples))

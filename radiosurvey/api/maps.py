@@ -4,14 +4,13 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.outputs.output import Output
 from radiosurvey.api.common import (
     ProgressBar,
     chosen,
     no_progress,
     optional_output,
-    refuse_unused,
     require_number,
 )
 from radiosurvey.api.sets import loaded

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import InputError, OverwriteError
+from radiosurvey.acquisition.core.errors import InputError, OverwriteError, refuse_unused
 from radiosurvey.acquisition.core.files import write_bytes, write_text
 from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.acquisition.platforms.px4.items import mission_items
@@ -21,7 +21,6 @@ from radiosurvey.acquisition.survey_file import (
     read_survey,
     survey_text,
 )
-from radiosurvey.api.common import refuse_unused
 
 _log = logging.getLogger(__name__)
 

@@ -6,12 +6,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.api.common import optional_output
 from radiosurvey.api.sets import Item, listed, loaded
+from radiosurvey.estimation.estimators.networks.base import NetworkEstimator
 from radiosurvey.estimation.estimators.table import network_class
 from radiosurvey.estimation.study.catalogue import Layout
-from radiosurvey.estimation.study.experiments import STUDIES, default_estimators
+from radiosurvey.estimation.study.experiments import (
+    ONLY_METRIC,
+    STUDIES,
+    SYNTHETIC,
+    WITHOUT_ESTIMATORS,
+    default_estimators,
+)
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare
 from radiosurvey.estimation.study.patches import METRICS, Source
@@ -92,10 +99,31 @@ def benchmark(
         raise InputError(f"The metrics are {', '.join(METRICS)}.")
     if not all(2 <= count <= _MAX_PATCHES for count in (patches, tuning_patches)):
         raise InputError(f"A study takes 2 to {_MAX_PATCHES:,} patches.")
+    given: dict[str, object] = {
+        "data": str(data) not in ("", "dataset"),
+        "estimator": estimators,
+        "metric": tuple(metrics) != METRICS,
+        "patches": patches != 2000,
+        "tuning_patches": tuning_patches != 200,
+        "seed": seed,
+        "minutes": minutes != 10,
+        "jobs": jobs not in (None, 1),
+        "scheduler": scheduler,
+    }
+    _refuse_unused_by(study, metrics, given)
     target = optional_output(output, "part of a study", study_files(study), force, ())
     chosen = estimators or default_estimators(study)
     labelled = chosen if isinstance(chosen, Mapping) else _labelled(chosen)
     contenders = {label: _contender(item) for label, item in labelled.items()}
+    trains = any(_is_untrained(item.estimator) for item in contenders.values())
+    tunes = any(item.search for item in contenders.values())
+    refuse_unused(
+        "unless a network is named without a file", minutes=given["minutes"] and not trains
+    )
+    if not tunes:
+        refuse_unused(
+            "on estimators that have nothing to tune", tuning_patches=given["tuning_patches"]
+        )
     training_sets, test_sets = ([*map(loaded, listed(items))] for items in (train, test))
     with TemporaryDirectory() as scratch, executor(jobs, scheduler) as pool:
         trainer = (
@@ -112,6 +140,20 @@ def benchmark(
         with target.writing() as folder:
             write_study(study, rows, folder)
     return rows
+
+
+def _refuse_unused_by(study: str, metrics: Sequence[str], given: dict[str, object]) -> None:
+    """`given` says of each option whether it differs from its default."""
+    if study == OWN or study in SYNTHETIC:
+        refuse_unused(f"on the study {study}, which reads no published flight", data=given["data"])
+    if study in WITHOUT_ESTIMATORS:
+        refuse_unused(f"on the study {study}, which fits nothing", **given | {"data": False})
+    if (only := ONLY_METRIC.get(study)) and tuple(metrics) != (only,):
+        refuse_unused(f"on the study {study}, which scores {only}", metric=given["metric"])
+
+
+def _is_untrained(estimator: object) -> bool:
+    return isinstance(estimator, NetworkEstimator) and not estimator.has_weights
 
 
 def _labelled(items: Sequence[str]) -> dict[str, str]:

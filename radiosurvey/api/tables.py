@@ -7,9 +7,9 @@ from typing import cast
 
 import numpy as np
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.outputs.output import Output
-from radiosurvey.api.common import chosen, refuse_unused
+from radiosurvey.api.common import chosen
 from radiosurvey.api.sets import loaded
 from radiosurvey.processing.importers.logs.importer import Options
 from radiosurvey.processing.importers.logs.places import Named

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.outputs.output import Output
 from radiosurvey.api.sets import Item, listed
 from radiosurvey.estimation.estimators.bases import Shape
@@ -117,6 +117,10 @@ def train(
         raise InputError(f"{output} must end in .safetensors.")
     if "gudmundson" in names and len(sources) > 1:
         raise InputError("Train on gudmundson alone, then continue on flights with --start-from.")
+    if not PUBLISHED.keys() & {item for item in (*sources, *validation) if isinstance(item, str)}:
+        refuse_unused("unless usrp, los or 4g is named", data=str(data) != "dataset")
+    if spectrum in (None, "shared") or "gudmundson" in names:
+        refuse_unused("unless sets are expanded in the bases of --spectrum", channels=channels != 3)
     inputs = [*sources, *validation, start_from]
     target = Output(
         output.parent, "part of a trained model", model_files(output), force=force, inputs=inputs

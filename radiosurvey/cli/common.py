@@ -41,14 +41,9 @@ def output_option(
 
 @contextmanager
 def stop_on_signals(stop: threading.Event) -> Iterator[None]:
-    """Set an event on Ctrl-C or SIGTERM during a `with` block, and ignore a lost terminal."""
-    numbers = [
-        number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")
-    ]
-    previous = [
-        signal.signal(number, signal.SIG_IGN if number.name == "SIGHUP" else lambda *_: stop.set())
-        for number in numbers
-    ]
+    """Set an event on Ctrl-C or SIGTERM during a `with` block."""
+    numbers = signal.SIGINT, signal.SIGTERM
+    previous = [signal.signal(number, lambda *_: stop.set()) for number in numbers]
     try:
         yield
     finally:

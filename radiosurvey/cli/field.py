@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.cli.common import (
     PATH,
@@ -18,7 +18,13 @@ from radiosurvey.cli.common import (
     stop_on_signals,
     survey_argument,
 )
-from radiosurvey.cli.terminal import log_to_terminal, print_findings, print_table, progress_bar
+from radiosurvey.cli.terminal import (
+    log_to_terminal,
+    outliving_terminal,
+    print_findings,
+    print_table,
+    progress_bar,
+)
 
 if TYPE_CHECKING:
     from radiosurvey.acquisition.routes.plan import Plan
@@ -44,13 +50,15 @@ def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force:
     from radiosurvey.acquisition.beacon.waveform import save_frame
     from radiosurvey.acquisition.survey_file import EXAMPLE, read_survey
 
+    refuse_unused("with --save, which opens no radio", sim=sim and save)
+    refuse_unused("without --save", force=force and not save)
     survey = read_survey(survey_path) if survey_path else EXAMPLE
     if save:
         click.echo(f"Wrote {save_frame(save, survey.part(BeaconMeasure), force)}")
         return
     require_transmit_order(survey)
     stop = threading.Event()
-    with stop_on_signals(stop), log_to_terminal():
+    with outliving_terminal(), stop_on_signals(stop), log_to_terminal():
         transmit(_hardware(sim), survey, stop)
 
 
@@ -98,9 +106,9 @@ def fly(
     from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.processing.kinds import probe_for
 
-    if unknown := set(ignore) - set(preflight.IGNORABLE):
-        raise InputError(f"--ignore takes {', '.join(preflight.IGNORABLE)}; not {unknown.pop()}.")
     survey = read_survey(survey_path)
+    if unknown := set(ignore) - set(ignorable := preflight.ignorable(survey)):
+        raise InputError(f"--ignore takes {', '.join(ignorable)}; not {unknown.pop()}.")
     plan, folder, abort = _next_plan(survey, output, lines), next_folder(output), threading.Event()
     with log_to_terminal(), ExitStack() as stack:
         hardware, probe = _hardware(sim), probe_for(survey)
@@ -113,6 +121,7 @@ def fly(
             click.echo(_summary(plan, plan.reach_m(preflight.home_xy(ready.vehicle, plan))))
             if not (yes or _ask_to_arm()):
                 return False
+            click.get_current_context().with_resource(outliving_terminal())
             stack.enter_context(stop_on_signals(abort))
             bars.append(stack.enter_context(progress_bar("Lines")))
             return True
@@ -137,11 +146,13 @@ def fly(
 def record(survey_path: Path, output: Path, sim: Path | None) -> None:
     """Record a capture whenever the vehicle is armed. It never arms or steers."""
     from radiosurvey.acquisition.flight import daemon
+    from radiosurvey.acquisition.outputs.output import require_outside_captures
     from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.processing.kinds import probe_for
 
     survey, stop = read_survey(survey_path), threading.Event()
-    with stop_on_signals(stop), log_to_terminal():
+    require_outside_captures(output)
+    with outliving_terminal(), stop_on_signals(stop), log_to_terminal():
         daemon.record(_hardware(sim), survey, output, probe_for(survey), stop)
 
 
@@ -162,6 +173,7 @@ def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) 
 
     if file and apply:
         raise InputError("--apply changes a vehicle, so it cannot be used with --file.")
+    refuse_unused("with --file, which needs no vehicle", sim=sim and file)
     survey = read_survey(survey_path)
     require_allowed_height(survey)
     with ExitStack() as stack:
@@ -203,9 +215,11 @@ def _hardware(sim: Path | None) -> Hardware:
 
 
 def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":
+    from radiosurvey.acquisition.outputs.output import require_outside_captures
     from radiosurvey.acquisition.routes.line_numbers import parse_lines
     from radiosurvey.acquisition.routes.plan import make_plans
 
+    require_outside_captures(flights)
     numbers = _unfinished_lines(flights, survey) if lines is None else parse_lines(lines)
     if not numbers:
         raise InputError(

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import PATH, force_option, lines_option, output_option, survey_argument
 from radiosurvey.cli.terminal import notes_on_terminal
 
@@ -17,6 +18,8 @@ def init(path: Path | None, output: Path | None, cellular: bool, force: bool) ->
     """Write a commented survey.toml, at PATH or here."""
     from radiosurvey.api import planning
 
+    if path and output and path != output:
+        raise InputError("-o is the same as PATH; give one of them.")
     path = planning.init(path or output or ".", cellular=cellular, force=force)
     click.echo(f"Wrote {path}. Set the area's position, then run `radiosurvey plan`.")
 

@@ -15,8 +15,8 @@ from radiosurvey.cli.common import (
     stop_on_signals,
     survey_argument,
 )
-from radiosurvey.cli.terminal import progress_bar
-from radiosurvey.sim.faults import KINDS, OF_VEHICLE, parse_fault
+from radiosurvey.cli.terminal import outliving_terminal, progress_bar
+from radiosurvey.sim.faults import KINDS, OF_VEHICLE, RECEIVER_OF, parse_fault
 
 _seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Selects the world."
@@ -99,8 +99,16 @@ def sim(
     unusable += [f"--fault {fault.name}" for fault in setup.faults if fault.name in OF_VEHICLE]
     if autopilot and unusable:
         raise InputError(f"{unusable[0]} changes our simulated PX4, which --autopilot replaces.")
+    receiver = setup.survey.receiver.name
+    foreign = [
+        f"--fault {f.name}" for f in setup.faults if RECEIVER_OF.get(f.name, receiver) != receiver
+    ]
+    if receiver != "modem" and source("modem_lag") != ParameterSource.DEFAULT:
+        foreign.append("--modem-lag")
+    if foreign:
+        raise InputError(f"{foreign[0]} has no effect on a survey with a {receiver}; leave it out.")
     stop = threading.Event()
-    with stop_on_signals(stop), opened(output, setup) as bench:
+    with outliving_terminal(), stop_on_signals(stop), opened(output, setup) as bench:
         click.echo(f"Simulating. Give the other commands --sim {output}")
         run(bench, stop.is_set, click.echo)
 

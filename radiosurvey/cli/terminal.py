@@ -1,11 +1,14 @@
 """Tables, progress and logs on the terminal."""
 
 import logging
+import os
 import queue
+import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from typing import Any, TextIO
 
 import click
 from rich.console import Console
@@ -60,6 +63,45 @@ def _background_printer() -> Iterator[Callable[[str], None]]:
     finally:
         offer(None)
         thread.join(2)
+
+
+class _Forgiving:
+    """A standard stream that discards its text once nothing takes it any more."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with self._or_discard():
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with self._or_discard():
+            self._stream.flush()
+
+    @contextmanager
+    def _or_discard(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError:  # What is left in its buffer would also fail Python's exit.
+            os.dup2(null := os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+            os.close(null)
+
+
+@contextmanager
+def outliving_terminal() -> Iterator[None]:
+    """Let a `with` block go on, and end well, if its terminal or pipe is closed. For Linux."""
+    streams: list[Any] = [stream and _Forgiving(stream) for stream in (sys.stdout, sys.stderr)]
+    previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
+            yield
+    finally:
+        signal.signal(signal.SIGHUP, previous)
 
 
 class _Handler(logging.Handler):

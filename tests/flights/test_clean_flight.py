@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 import sigmf
 
+import radiosurvey
 from radiosurvey.acquisition.capture import folder as capture
 from radiosurvey.acquisition.receivers.radio.capture import DATA, META, TESTS
-from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from tests.builders import survey
 from tests.flights.rig import Flown, fly, orders, rms, vehicle_log
 
@@ -42,6 +43,24 @@ def test_positions_match_the_track_in_both_directions(flown):
     assert rms((rows["z_m"] - flown.truth.height_m)[kept]) < 0.04
     north, south = kept & (rows["vy_m_s"] > 0), kept & (rows["vy_m_s"] < 0)
     assert abs(error_m[north].mean() - error_m[south].mean()) < 0.04
+
+
+def test_cut_blocks_each_get_their_own_position_and_together_the_blocks_power(flown):
+    (cut,) = radiosurvey.process(flown.folder, block_samples=50_000)
+    whole, kept = flown.set.rows, flown.set.kept
+    power_db, y_m, flags = (cut.rows[n].reshape(-1, 2)[kept] for n in ("value_db", "y_m", "flags"))
+    mean_db = 10 * np.log10(np.mean(10 ** (power_db / 10), axis=1))
+    assert rms(mean_db - flown.truth.power_dbfs[kept]) < 0.05
+    # The halves' middles lie 10 ms apart, on either side of the block's.
+    assert (
+        rms(y_m - whole["y_m"][kept, None] - np.outer(whole["vy_m_s"][kept], [-5e-3, 5e-3])) < 0.01
+    )
+    assert np.mean(flags & LEFT_OUT == 0) > 0.97
+    verdict = radiosurvey.inspect(cut)
+    assert verdict.word == "good" and verdict.lines_to_refly == []
+    for samples in (15_000, 100_001):
+        with pytest.raises(radiosurvey.InputError, match=r"15,360 .* to 100,000"):
+            radiosurvey.process(flown.folder, block_samples=samples)
 
 
 def test_only_the_lines_are_kept_and_they_lie_on_the_grid(flown):

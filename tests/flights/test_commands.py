@@ -1,7 +1,12 @@
 """The field commands, as a user runs them against `sim`."""
 
 import json
+import os
+import pty
 import signal
+import subprocess
+import sys
+from contextlib import contextmanager
 from itertools import groupby
 
 import numpy as np
@@ -48,6 +53,7 @@ def test_check_names_every_failure(cli, tmp_path):
         cli(*arguments("fly", tmp_path, *YES), error="No go")
     of_vehicle = {"rates", "parameters", "rc", "return", "link", "rtk", "position"}
     assert failed(output) == {*of_vehicle, "beacon", "disk_space"}
+    assert "receiver.gain_db =" not in output and "until the beacon is heard" in output
     assert "no ground station is connected" in output and "1 rally point" in output
     assert orders(tmp_path) == []
 
@@ -176,6 +182,41 @@ def test_ctrl_c_returns_the_vehicle_and_records_to_the_ground(tmp_path):
     assert orders(tmp_path)[2:] == ["176 accepted, mode return"]
     rows = Flown(tmp_path / "flights/flight-001", tmp_path / "sim").set.rows
     assert rows["line"].max() < 12 and rows["z_m"][-10] == pytest.approx(0, abs=0.1)
+
+
+@contextmanager
+def on_a_terminal(command, tmp_path, *more):
+    """Yield a command that runs on a pseudo-terminal, and a function that hangs that up."""
+    line = [sys.executable, "-m", "radiosurvey", *arguments(command, tmp_path, *more)]
+    ours, theirs = pty.openpty()
+    buffered = {name: text for name, text in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with subprocess.Popen(line, stdin=theirs, stdout=theirs, stderr=theirs, env=buffered) as child:
+        os.close(theirs)
+        try:
+            yield child, lambda: (os.close(ours), child.send_signal(signal.SIGHUP))
+        finally:
+            child.kill()
+
+
+def test_fly_record_and_beacon_end_well_after_their_terminal_is_gone(tmp_path):
+    with (
+        bench(tmp_path, survey(area={"lines": 2}), beacon=False) as hardware,
+        on_a_terminal("beacon", tmp_path) as (beacon, hang_up_beacon),
+    ):
+        wait_until(lambda: hardware.clock.state[Slot.TX_END])
+        with on_a_terminal("record", tmp_path) as (record, hang_up_record):
+            wait_until(lambda: "recorder ready" in vehicle_log(tmp_path))
+            hang_up_record(), hang_up_beacon()
+            wait_until(lambda: vehicle_log(tmp_path).count("recorder ready") > 1)
+            record.terminate()
+            assert record.wait(60) == 0
+        with on_a_terminal("fly", tmp_path, *YES) as (fly, hang_up_fly):
+            wait_until(lambda: orders(tmp_path))
+            hang_up_fly()
+            assert fly.wait(120) == 0
+        beacon.terminate()
+        assert beacon.wait(60) == 0
+    assert (tmp_path / "flights/.measured/flight-001.h5").exists()
 
 
 def test_the_daemon_records_a_flight_that_it_does_not_command(cli, tmp_path):

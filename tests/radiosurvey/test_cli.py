@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 
 import radiosurvey
+from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.api import demonstration
 from radiosurvey.cli.terminal import log_to_terminal
+from radiosurvey.figures.plan_outputs import plan_figure
 from radiosurvey.sim.truth import true_power_dbfs
 from tests.builders import contents, lawnmower_xy, make_set, survey, write_sigmf
 
@@ -43,6 +45,52 @@ def test_planning_again_leaves_no_old_sortie(cli, tmp_path):
     cli("plan", tmp_path / "s.toml", "-o", tmp_path, "--lines", "3,7-8", "--force")
     (only,) = tmp_path.glob("*.plan")
     assert len(json.loads(only.read_text())["mission"]["items"]) == 13
+
+
+@pytest.mark.parametrize("lines", [50, 130])
+def test_the_plans_legend_names_every_sortie_by_its_colour(lines):
+    plans = make_plans(
+        survey(area={"lines": lines, "line_spacing_m": 0.3}, flight={"battery_minutes": 1.7})
+    )
+    (legend,) = (figure := plan_figure(plans)).legends
+    colours = {
+        int(number): handle.get_color()
+        for text, handle in zip(legend.texts, legend.legend_handles, strict=True)
+        for number in re.findall(r"\d+", text.get_text())
+    }
+    drawn = [line.get_color() for line in figure.axes[0].lines[: 2 * len(plans) : 2]]
+    assert len(plans) > 8 and colours == dict(enumerate(drawn, start=1))
+
+
+@pytest.mark.parametrize(
+    ("line", "error"),
+    [
+        ("init a -o b", "give one of them"),
+        ("beacon s.toml --force", "--force has no effect"),
+        ("beacon --save frame --sim here", "--sim has no effect"),
+        ("params s.toml --file p --sim here", "--sim has no effect"),
+        ("fly s.toml --ignore cell --sim here", "not cell"),
+        ("sim s.toml --modem-lag 1", "--modem-lag has no effect"),
+        ("sim s.toml --fault modem_hang", "modem_hang has no effect"),
+        ("process a -o out --survey-route", "--survey-route has no effect"),
+        ("process a -o out -j2 --scheduler tcp://127.0.0.1:1", "--jobs has no effect"),
+        ("process a.sigmf-meta -o out -j1 --join", "--join cannot"),
+        ("map a.h5 -o out --estimator knn --threshold -50", "--threshold has no effect"),
+        ("benchmark combining -e knn", "--estimator has no effect"),
+        ("benchmark combining --seed 1", "--seed has no effect"),
+        ("benchmark distance --metric rmse_g", "--metric has no effect"),
+        ("benchmark gudmundson --data here", "--data has no effect"),
+        ("benchmark -e knn --minutes 1", "--minutes has no effect"),
+        ("benchmark -e auto --tuning-patches 5", "--tuning-patches has no effect"),
+    ],
+)
+def test_an_option_that_would_do_nothing_is_refused(cli, tmp_path, monkeypatch, line, error):
+    monkeypatch.chdir(tmp_path)
+    for name in ("s.toml", "a.sigmf-meta"):
+        good_file(tmp_path / name)
+    before = contents(tmp_path)
+    cli(*line.split(), error=error)
+    assert contents(tmp_path) == before
 
 
 def test_a_real_flight_becomes_a_map(cli, data, tmp_path):

@@ -111,6 +111,9 @@ def test_a_full_disk_leaves_no_new_folder(run):
         with files_limited_to(1000):
             run(line, "new/deep", error="Cannot write new/deep/")
         assert not Path("new").exists()
+    with files_limited_to(1000):
+        run("sim survey.toml -o @", error="Cannot write out/")
+    assert not visible("out")
 
 
 def test_no_command_takes_an_input_or_another_kind_for_its_output(run):
@@ -166,6 +169,16 @@ def test_a_second_import_leaves_no_old_cell_and_keeps_other_sets(run):
     assert len(visible("out")) == 3 and "3" in radiosurvey.load(Path("out", *names)).info.cell
 
 
+def test_an_import_refuses_a_date_order_without_times(run):
+    run("import log.csv -o out --date-order dmy", error="no times for --date-order")
+
+
+def test_a_folder_of_sets_that_a_kill_has_torn_gives_no_map(run):
+    run("import log.csv -o out")
+    Path("out/.killed.part/old").mkdir(parents=True)
+    run("map out -o map", error="cut short")
+
+
 def test_a_second_map_leaves_nothing_of_the_first(run):
     run("map set.h5 -o . --estimator knn")
     run("import log.csv -o log.h5")
@@ -201,3 +214,10 @@ def test_saving_a_set_replaces_only_a_set(run):
     run("export set.h5 -o theirs.nc")
     with pytest.raises(OverwriteError):
         flight.save(Path("theirs.nc").rename("theirs.h5"))
+
+
+@pytest.mark.parametrize("name", ["truth.jsonl", "vehicle.log", "state.bin", "modem"])
+def test_the_simulator_takes_no_file_of_the_users(run, name):
+    Path(name).write_text("mine")
+    run("sim survey.toml -o .", error=f"{name} exists")
+    assert Path(name).read_text() == "mine"

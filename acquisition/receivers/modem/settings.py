@@ -15,6 +15,7 @@ class ModemSettings(ReceiverSettings):
 
     name = section = "modem"
     ignorable = ("cell",)
+    correctable = (*ReceiverSettings.correctable, "lte_sinr_scale")
 
     port: str = Field(
         default="/dev/radiosurvey-modem",

@@ -50,12 +50,31 @@ class Capture:
     step_db: Array  # How far the gain was lowered for it.
     lost_to: list[str]  # Why; empty if not lost.
     clock_exchanges: Array  # (N, 3): host time asked, radio time, host time answered.
+    block_samples: int
 
     @property
     def middle_radio_s(self) -> Array:
         """The radio's time at the middle of each block: (slots,)."""
-        middle = self.tick + radio_settings(self.header.survey).block_samples / 2
+        middle = self.tick + self.block_samples / 2
         return middle / self.header.tuning.sample_rate_hz
+
+    def cut(self, block_samples: int) -> "Capture":
+        """Cut each block into as many shorter ones as fit, each with its own row and time."""
+        offsets = np.arange(self.block_samples // block_samples) * block_samples
+
+        def starts(first: Array) -> Array:
+            return np.where(first[:, None] < 0, -1, first[:, None] + offsets).ravel()
+
+        return replace(
+            self,
+            tick=(self.tick[:, None] + offsets).ravel(),
+            sample_start=starts(self.sample_start),
+            test_start=starts(self.test_start),
+            frequency_hz=np.repeat(self.frequency_hz, len(offsets)),
+            step_db=np.repeat(self.step_db, len(offsets)),
+            lost_to=[cause for cause in self.lost_to for _ in offsets],
+            block_samples=block_samples,
+        )
 
     def poses(self, track: Track, antenna_offset_m: tuple[float, float, float]) -> Poses:
         """The antenna's pose at the middle of each block."""
@@ -85,7 +104,16 @@ def read_capture(folder: Path, header: Header) -> Capture:
             start[slot], lost_to[slot] = -1, "cut_short"
     frequency_hz, step_db = np.array([(row.frequency_hz, row.step_db) for row in rows]).T
     return Capture(
-        folder, header, tick, frequency_hz, starts[0], starts[1], step_db, lost_to, exchanges
+        folder,
+        header,
+        tick,
+        frequency_hz,
+        starts[0],
+        starts[1],
+        step_db,
+        lost_to,
+        exchanges,
+        receiver.block_samples,
     )
 
 

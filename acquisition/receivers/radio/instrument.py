@@ -110,11 +110,15 @@ class RadioInstrument:
             measure.remedy,
         )
         gain_db = np.clip(round(tuning.gain_db + room_db - _WANTED_HEADROOM_DB), 0, most_db)
+        status = grade(-room_db, -12, -3)
+        advice = f"receiver.gain_db = {gain_db:g} would leave about {_WANTED_HEADROOM_DB:g}"
+        # Noise alone says nothing of the room that the signal needs, unless it has too little.
+        if not heard and status == "pass":
+            advice = f"no gain can be suggested until the {measure.signal} is heard"
         yield finding(
             "headroom",
-            grade(-room_db, -12, -3),
+            status,
             room_db,
-            f"{room_db:.0f} dB; receiver.gain_db = {gain_db:g} would leave about "
-            f"{_WANTED_HEADROOM_DB:g}",
+            f"{room_db:.0f} dB; {advice}",
             "Lower receiver.gain_db and check again: clipped blocks give no reading.",
         )

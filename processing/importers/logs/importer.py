@@ -111,6 +111,8 @@ class _Import:
             raise InputError(
                 f"{headings.source}: name its times with --time; it has {headings.listed()}."
             )
+        if options.date_order and "time" not in found:
+            raise InputError(f"{headings.source} has no times for --date-order; see --time.")
         if not (options.track or "latitude" in found or "x" in found):
             raise InputError(
                 f"{headings.source} has no positions among {headings.listed()}. Name them with "

@@ -19,6 +19,7 @@ from radiosurvey.acquisition.receivers.radio.capture import TESTS, Capture, read
 from radiosurvey.acquisition.receivers.radio.settings import MAX_BLOCK_SAMPLES, radio_settings
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.base import Calibration, Chunk, Request, Source, fingerprint
+from radiosurvey.processing.measures.beacon.cutting import parts_of_block, screened_in_parts
 from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
 from radiosurvey.processing.measures.beacon.power.block import subband_edges
 from radiosurvey.processing.measures.beacon.power.tracking import COLUMNS, empty_table, read_blocks
@@ -46,8 +47,13 @@ class BeaconSource(Source):
         self._survey = survey = request.survey or (header.survey if header else None)
         self._flight: Capture | None = None
         self._geolocations: Array | None = None
+        self._parts = 1  # Into how many each of a flight's blocks is cut.
         if header and survey:
-            self._flight = flight = read_capture(path, header)
+            flight = read_capture(path, header)
+            if request.block_samples not in (0, flight.block_samples):
+                self._parts = parts_of_block(flight, survey, request.block_samples)
+                flight = flight.cut(request.block_samples)
+            self._flight = flight
             self.blocks, self.has_poses = flight_blocks(flight), has_telemetry(path)
             self.waveform, tuning = survey.part(BeaconMeasure).waveform, flight.header.tuning
             _require_match(path, self.waveform, tuning.sample_rate_hz, tuning.frequency_hz)
@@ -77,7 +83,7 @@ class BeaconSource(Source):
         ]
 
     def assemble(self, tables: Sequence[Array]) -> MeasurementSet:
-        table, of_tests = screened(np.concatenate(tables), self.blocks)
+        table, of_tests = screened_in_parts(np.concatenate(tables), self.blocks, self._parts)
         offset_db, subbands = self._calibration_db or 0, self._subbands
         rows = {name: table[column] + offset_db for column, name in _LEVELS.items()}
         rows |= {n: table[n].copy() for n in ("std_error_db", "snr_db", "offset_hz", "flags")}
@@ -179,12 +185,14 @@ def estimate_chunk(blocks: Blocks, waveform: Waveform, subbands: int) -> Array:
 
 
 def _plain_waveform(path: Path, plain: PlainRecording, survey: Survey | None) -> Waveform:
-    """Without a survey, the default frame at the recording's own rate and frequency."""
+    """The frame that the recording states, else the survey's, else the default at its tuning."""
     if len({hz for hz in plain.blocks.frequency_hz.tolist() if hz > 0}) > 1:
         raise InputError(f"{path} changes frequency; process one frequency at a time.")
     try:
         stated = Waveform(**plain.fields.get("radiosurvey:waveform", {}))
         waveform = survey.part(BeaconMeasure).waveform if survey else stated
+        if "radiosurvey:waveform" in plain.fields and waveform != stated:
+            raise InputError(f"{path} was recorded with another [waveform] than --survey has.")
         tuned = {
             "sample_rate_hz": plain.sample_rate_hz or waveform.sample_rate_hz,
             "frequency_hz": plain.frequency_hz or waveform.frequency_hz,

@@ -53,6 +53,23 @@ def test_a_mistake_is_named(tmp_path, old, new, message):
         read(tmp_path, TEXT.replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("height_m = 7.0", "height_m = 0.5", "flight.height_m = 0.5: must be greater than or eq"),
+        ("height_m = 7.0", "height_m = []", "flight.height_m = []: must have at least 1 item."),
+        ("\nlatitude_deg", "\nlatitude_dg", "unknown key area.latitude_dg (did you mean"),
+        ("[area]", "[aera]", "unknown key aera"),
+        ("[0.0, 0.0, 0.0]", "[0.5]", "receiver.antenna_offset_m = [0.5]: has too few items"),
+        ("[0.0, 0.0, 0.0]", "0.5", "receiver.antenna_offset_m = 0.5: must be a list"),
+    ],
+)
+def test_one_mistake_gets_one_message(tmp_path, old, new, message):
+    with pytest.raises(InputError) as caught:
+        read(tmp_path, TEXT.replace(old, new))
+    assert message in str(caught.value) and ";" not in str(caught.value)
+
+
 def test_a_file_saved_on_windows_in_other_case_reads_the_same(tmp_path):
     text = (
         TEXT.replace("[area]", "[Area]").replace("speed_m_s", "SPEED_M_S").replace('"RX2"', '"rx2"')

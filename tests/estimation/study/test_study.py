@@ -137,6 +137,7 @@ def plain_knn_rmse_db(flights, side_m, count, k):
 
 def study_table(cli, data, folder, study):
     quick = "--patches", 30, "--tuning-patches", 2, "-j1", "-e", "knn", "--metric", "rmse"
+    quick = () if study == "combining" else quick  # It fits nothing.
     cli("benchmark", study, "--data", data / "published", "-o", folder, *quick)
     assert (folder / f"{study}.png").stat().st_size > 10_000
     return pd.read_csv(folder / f"{study}.csv")

@@ -218,6 +218,8 @@ def test_the_command_trains_and_names_what_is_wrong(cli, tmp_path):
         (["cnn4", *paths, "--side", 64], "no patch of 64"),
         (["cnn4", *paths, "--filters", 8], "cnn4 takes no --filters"),
         (["hybrid", *paths, "--side", 8], "takes no --side"),
+        (["cnn4", *paths, "--data", tmp_path], "--data has no effect"),
+        (["autoencoder", *paths, "--channels", 2], "--channels has no effect"),
         (["cnn9", *paths], "no network 'cnn9'"),
         (["autoencoder", *paths, "--spectrum", "shared"], "no sub-bands"),
     ]:
@@ -227,6 +229,11 @@ def test_the_command_trains_and_names_what_is_wrong(cli, tmp_path):
     )
     assert model.with_suffix(".png").exists()
     cli("train", "cnn4", *paths, "-o", model, error="--force")
+    again = "train", "cnn4", *paths, "-o", model, "--steps", 1, "--batch", 2, "--force"
+    cli(*again, "--start-from", model, error="also an input")
+    cli(*again)
+    model.with_suffix(".png").write_text("mine")
+    cli(*again, error="not even --force")
 
 
 def test_map_takes_a_network_on_its_own_grid_alone(cli, cnn4, tmp_path):

@@ -64,6 +64,15 @@ def test_another_recorders_real_capture_is_accepted(cli, data, tmp_path):
     assert len(rows) == 5 and all(row["limit_dbfs"] and not row["power_dbfs"] for row in rows)
 
 
+def test_cut_segments_keep_their_positions(short):
+    path = short("a", segment=located)
+    (whole,), (cut,) = (radiosurvey.process(path, block_samples=n) for n in (None, 20_000))
+    assert cut.xyz.tolist() == np.repeat(whole.xyz, 2, axis=0).tolist()
+    assert cut.value_db == pytest.approx([-35] * 12, abs=0.1)
+    with pytest.raises(radiosurvey.InputError, match="over the 40,000"):
+        radiosurvey.process(path, block_samples=40_001)
+
+
 def test_results_do_not_depend_on_the_workers(cli, long_capture, tmp_path):
     with LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None

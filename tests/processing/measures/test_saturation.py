@@ -8,6 +8,7 @@ from scipy.signal import resample, resample_poly
 
 from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.importers.published import import_published
+from radiosurvey.processing.measures.beacon.cutting import screened_in_parts
 from radiosurvey.processing.measures.beacon.power.tracking import empty_table, read_blocks
 from radiosurvey.processing.measures.beacon.saturation import screened
 from radiosurvey.processing.measures.blocks import TEST, Blocks
@@ -83,3 +84,14 @@ def test_the_fading_of_real_flights_neither_mimics_nor_hides_compression(data):
         loud_dbfs = np.where(np.arange(len(level_db)) % 2000 < 1000, -58, -45)
         assert flagged(level_db, 0, 1.0, loud_dbfs).mean() < 0.02
         assert flagged(level_db, 3.0 * inside, thermal_dbfs=-58)[inside].mean() > 0.95
+
+
+def test_a_block_that_is_cut_is_judged_as_the_whole_one():
+    table, blocks = empty_table(60, 0), with_tests(60, every=5)
+    table["power_dbfs"], table["noise_dbfs"], table["std_error_db"] = BEACON_DBFS, -60, 0.02
+    table["flags"] = 0
+    table["power_dbfs"][20:40] -= 3 * ~blocks.tests["used"][20:40]  # Compressed, but for the tests.
+    whole, thirds = screened(table, blocks).table["flags"], np.repeat(np.arange(60), 3)
+    cut = screened_in_parts(table[thirds], blocks[thirds], 3).table["flags"]
+    assert cut.tolist() == whole[thirds].tolist()
+    assert set(cut[60:120]) == {Flag.SATURATED, Flag.GAIN_TEST} and cut[0] == 0
