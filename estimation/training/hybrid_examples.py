@@ -82,7 +82,7 @@ class _Flight:
 
     def _example(self, task: Task, count: int, sampling: str, rng: np.random.Generator) -> Example:
         chosen = rng.permutation(len(task.hidden_xy))[:count]
-        model = Hybrid().fit(task.xy, task.value_db)
+        model = Hybrid(target="reading").fit(task.xy, task.value_db)
         points = model.belief(task.hidden_xy[chosen])
         nearest = self._tree.query(points.xy)[1]
         reference_db, std_db = (column[nearest] for column in self._reference)

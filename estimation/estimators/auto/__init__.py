@@ -14,6 +14,7 @@ from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
 from radiosurvey.estimation.estimators.base import MapEstimator, Uses, one_thread
 from radiosurvey.estimation.estimators.heights import Layer, as_positions
+from radiosurvey.processing.quality.dips import judge_dips
 
 _TOGETHER, _TOGETHER_Z = 0.4, 2.5
 
@@ -32,7 +33,8 @@ class Auto(MapEstimator):
         Adds path loss from there to the trend. With positions (N, 3) it is in their frame and
         datum. With positions (N, 2), z is its height above the readings.
     dropouts : bool
-        Whether isolated dips may be faults of the instrument. False says that they are real.
+        Whether dips are discounted if the readings show them to be faults of the instrument. False
+        says that all are real.
     """
 
     name = "auto"
@@ -88,14 +90,26 @@ class Auto(MapEstimator):
 
     @property
     def dropout_share_(self) -> float:
-        """The share of the readings that the fitted model takes for dropouts."""
+        """The share of the readings that are discounted as dropouts. 0 if the dips are real."""
+        return self._low_share if self._discounts else 0.0
+
+    @property
+    def _low_share(self) -> float:
         return float(self._model.shares @ (1 - Mixture.of(self._model.settings).share[:, 0, 0]))
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         self._centre = xy.mean(axis=0)
         self._level_db = float(self._free_space_db(xy).mean())
         places = self._places(xy)
-        readings = Readings(value_db - places.free_space_db, self._variance, self._below)
+        measured, real, self._discounts = ~self._below, np.zeros(len(xy), bool), False
+        if self.dropouts:
+            dips = judge_dips(xy[measured], value_db[measured])
+            real[measured], self._discounts = dips.recurring, dips.are_dropouts
+        known = real if real.any() else None
+        readings = Readings(value_db - places.free_space_db, self._variance, self._below, known)
+        # Few readings cannot show what their dips are. One-sided noise still predicts further
+        # readings better, and discounts nothing in doing so.
+        undecided = self.dropouts and self.target == "reading" and len(xy) <= few.MAX_READINGS
         settings, log_shares = prior.candidates(value_db.std(), np.ptp(xy, axis=0).max())
 
         def solved(allowed: Array) -> few.Averaged | Tiled:
@@ -105,13 +119,19 @@ class Auto(MapEstimator):
 
         clean = settings[:, noise.ODDS].max(axis=1) <= noise.NEVER
         with one_thread():
-            self._model = solved(clean | self.dropouts)
+            self._model = solved(clean | self._discounts | undecided)
             # Dropouts are isolated. Low readings that lie together are a shadow with sharp edges.
-            if self.dropout_share_ and _lie_together(xy, readings.value_db - self._model.field_db):
+            if self._low_share and _lie_together(xy, readings.value_db - self._model.field_db):
                 self._model = solved(clean)
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
-        return self._beliefs(xy, with_std)[self.target]
+        beliefs = self._beliefs(xy, with_std)
+        return beliefs[self._mean_target][0], beliefs[self.target][1]
+
+    @property
+    def _mean_target(self) -> str:
+        """Where no dips are discounted, the field's mean is that of the readings."""
+        return self.target if self._discounts else "reading"
 
     def _beliefs(self, xy: Array, with_std: bool) -> dict[str, tuple[Array, Array]]:
         """For each target, the mean less that of the readings, and the standard deviation."""

@@ -26,6 +26,7 @@ class Readings:
     value_db: Array  # The limit, where `below` is set.
     variance: Array  # Of each reading's own, known error.
     below: Array
+    real: Array | None = None  # Marks readings that are known to be no dropouts.
 
     @cached_property
     def any_below(self) -> bool:
@@ -33,7 +34,8 @@ class Readings:
         return bool(self.below.any())
 
     def __getitem__(self, index: Array | slice) -> "Readings":
-        return Readings(self.value_db[index], self.variance[index], self.below[index])
+        real = None if self.real is None else self.real[index]
+        return Readings(self.value_db[index], self.variance[index], self.below[index], real)
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,10 @@ def update(mixture: Mixture, readings: Readings, mean: Array, variance: Array) -
         logs = np.where(below, log_mass, logs)
         slope = np.where(below, -hazard / np.sqrt(spread), slope)
         curvature = np.where(below, -hazard * (z + hazard) / spread, curvature)
-    logs = logs + mixture.log_share
+    log_share = mixture.log_share
+    if readings.real is not None:
+        log_share = np.where(readings.real[..., None], [0, *[NEVER] * KINDS], log_share)
+    logs = logs + log_share
     top = logs.max(axis=-1, keepdims=True)
     belief = np.exp(logs - top)
     mass = belief.sum(axis=-1, keepdims=True)
@@ -120,7 +125,7 @@ def update(mixture: Mixture, readings: Readings, mean: Array, variance: Array) -
     gradient = np.hstack(
         [
             scatter * by_variance.sum(axis=1, keepdims=True),
-            (belief - mixture.share).sum(axis=1)[:, 1:],
+            (belief - np.exp(log_share)).sum(axis=1)[:, 1:],
             -(first.sum(axis=1) * mixture.depth_db[:, 0])[:, 1:],
             (by_variance * (mixture.variance[:, 0] - scatter))[:, 1:],
         ]

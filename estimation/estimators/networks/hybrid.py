@@ -32,7 +32,8 @@ class Hybrid(Auto, NetworkEstimator):
         Adds path loss from there to the trend. With positions (N, 3) it is in their frame and
         datum. With positions (N, 2), z is its height above the readings.
     dropouts : bool
-        Whether isolated dips may be faults of the instrument. False says that they are real.
+        Whether dips are discounted if the readings show them to be faults of the instrument. False
+        says that all are real.
     model : str or Path, optional
         A file from `radiosurvey train hybrid`, instead of the shipped weights.
     """
@@ -80,11 +81,12 @@ class Hybrid(Auto, NetworkEstimator):
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         network, column = self.load(self.model)[1], TARGETS.index(self.target)
+        mean_column = TARGETS.index(self._mean_target)
         mean_db, std_db = np.zeros(len(xy)), np.zeros(len(xy))
         for first in range(0, len(xy), _BATCH):
             points = self.belief(xy[first : first + _BATCH])
             found = self.features(points)
-            mean_db[first : first + _BATCH] = points.mean_db[:, column]
+            mean_db[first : first + _BATCH] = points.mean_db[:, mean_column]
             std_db[first : first + _BATCH] = points.std_db[:, column]
             for start in range(0, len(points.xy), _NETWORK_BATCH):
                 point, readings, std = (a[start : start + _NETWORK_BATCH] for a in found.values())
@@ -92,6 +94,6 @@ class Hybrid(Auto, NetworkEstimator):
                 share = neighbourhood.trust(point) / 2
                 for view in (readings, neighbourhood.mirrored(readings)):
                     shift, spread = network.evaluate(point, view, std)
-                    mean_db[part] += share * shift[:, column]
+                    mean_db[part] += share * shift[:, mean_column]
                     std_db[part] += share * (spread[:, column] - std[:, column])
         return mean_db, std_db

@@ -1,0 +1,111 @@
+"""Tells an instrument's dropouts from real nulls and fading. docs/estimators.md has the rules."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import bdtrc
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.processing.positions.passes import find_passes, on_next_passes
+
+DIP_DB = 3.0
+_AROUND, _BATCH = 9, 100_000
+_MIN_SHARE = 0.04
+# Fading has peaks as well as dips. Independent Rayleigh or Rician readings have under twice as many
+# dips, unless the fading is so slight that its dips are hardly deeper than its peaks are high.
+_DIPS_A_PEAK, _SQUARES_RATIO = 2.5, 2.5
+_CLUSTERING, _SIGNIFICANT = 1.3, 0.01
+_LIKE_DEPTH, _PARTNERS, _RANKS, _MAX_PASSES, _BY_CHANCE = 1.35, 3, 4, 12, 1e-5
+
+
+@dataclass(frozen=True)
+class Dips:
+    """What the readings show about their dips."""
+
+    are_dropouts: bool  # Whether the dips, but for those in `recurring`, are the instrument's.
+    recurring: Array  # bool, (N,): the readings in a dip that goes on from pass to pass
+
+
+def judge_dips(positions: Array, value_db: Array) -> Dips:
+    """Judge the dips among readings (N,) at positions (N, 2) or (N, 3) in metres, in any order.
+
+    Dips are real unless they are common, have too few peaks beside them to be fading, and come
+    singly, with no regard to place.
+    """
+    recurring = np.zeros(len(value_db), bool)
+    if len(value_db) <= _AROUND:
+        return Dips(False, recurring)
+    median_db, high_db, nearest = _surroundings(positions, value_db)
+    excess_db = value_db - median_db
+    if not _one_sided(excess_db):
+        return Dips(False, recurring)
+    recurring = _recurring(positions[:, :2], high_db - value_db)
+    low = excess_db < -DIP_DB
+    rest = low & ~recurring
+    are_dropouts = rest.sum() > low.sum() / 2 and _one_sided(excess_db[~recurring])
+    # A fade that is sampled finely enough to lack peaks spans several readings.
+    pairs = rest[nearest[rest]].sum()
+    together = bdtrc(pairs - 1, rest.sum(), min(_CLUSTERING * rest.mean(), 1)) < _SIGNIFICANT
+    return Dips(bool(are_dropouts and not together), recurring)
+
+
+def _surroundings(positions: Array, value_db: Array) -> tuple[Array, Array, Array]:
+    """The median and upper quartile of the readings around each, and the nearest other one."""
+    # Among readings at one position, those next in order are the nearest.
+    positions = np.column_stack([positions, 1e-10 * np.arange(len(positions))])
+    tree, parts = KDTree(positions), []
+    for first in range(0, len(positions), _BATCH):
+        near = tree.query(positions[first : first + _BATCH], _AROUND)[1]
+        parts.append((*np.percentile(value_db[near], [50, 75], axis=1), near[:, 1].copy()))
+    median_db, high_db, nearest = map(np.concatenate, zip(*parts, strict=True))
+    return median_db, high_db, nearest
+
+
+def _one_sided(excess_db: Array) -> bool:
+    """Whether the dips are more and deeper, beside the peaks, than fading makes them."""
+    dips, peaks = np.sum(excess_db < -DIP_DB), np.sum(excess_db > DIP_DB)
+    below, above = (np.square(excess_db[side]).sum() for side in (excess_db < 0, excess_db > 0))
+    return bool(
+        dips - peaks > _MIN_SHARE * len(excess_db)
+        and bdtrc(dips - 1, dips + peaks, _DIPS_A_PEAK / (_DIPS_A_PEAK + 1)) < _SIGNIFICANT
+        and below > _SQUARES_RATIO * above
+    )
+
+
+def _recurring(xy: Array, depth_db: Array) -> Array:
+    """Mark the dips that line up across the passes, at a like depth, beyond chance.
+
+    Each dip is paired with the nearest ones on the next pass, and each pair is followed straight
+    on for as long as one of the readings nearest to where it leads is such a dip again.
+    """
+    passes, tree, dips = find_passes(xy), KDTree(xy), np.flatnonzero(depth_db > DIP_DB)
+    partners = on_next_passes(xy, passes, dips, dips, _PARTNERS)
+    chains = np.column_stack([np.repeat(dips, 2 * _PARTNERS), partners.ravel()])
+    chains = chains[chains[:, 1] >= 0]
+
+    def alike(others_db: Array, own_db: Array) -> Array:
+        like: Array = (others_db * _LIKE_DEPTH >= own_db) & (others_db <= _LIKE_DEPTH * own_db)
+        return like & (others_db > DIP_DB)
+
+    chains = chains[alike(depth_db[chains[:, 1]], depth_db[chains[:, 0]])]
+    ordered, own_db = np.sort(depth_db[dips]), depth_db[chains[:, 0]]
+    ranks = np.searchsorted(ordered, [own_db / _LIKE_DEPTH, own_db * _LIKE_DEPTH])
+    share, chance = (ranks[1] - ranks[0]) / len(xy), np.ones(len(chains))
+    recurring = np.zeros(len(xy), bool)
+    while len(chains) and chains.shape[1] < _MAX_PASSES:
+        last, back = xy[chains[:, -1]], min(chains.shape[1] - 1, 3)
+        step = (last - xy[chains[:, -1 - back]]) / back
+        distance_m, near = tree.query(last + step, _RANKS)
+        fits = alike(depth_db[near], depth_db[chains[:, :1]])
+        fits &= distance_m < np.linalg.norm(step, axis=1, keepdims=True)
+        fits &= (passes[near] != passes[chains[:, -1:]]) & (near != chains[:, -2:-1])
+        rank, goes_on = fits.argmax(axis=1), fits.any(axis=1)
+        chains = np.column_stack([chains, near[np.arange(len(near)), rank]])[goes_on]
+        share, chance = share[goes_on], (chance * np.minimum((rank + 1) * share, 1))[goes_on]
+        recurring[chains[chance < _BY_CHANCE]] = True
+    # A null may be several readings wide, of which a chain takes one on each pass.
+    found = np.flatnonzero(recurring)
+    near = tree.query(xy[found], 3)[1]
+    recurring[near[alike(depth_db[near], depth_db[found, None])]] = True
+    return recurring
