@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
+from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -24,6 +25,14 @@ class Origin(ABC):
         """Flag the rows of a whole flight that were taken while the transmitter was off."""
         return measurements
 
+    def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
+        """Give a stored set the flags and limits that it would get today."""
+        return measurements
+
+    def unheard(self, measurements: MeasurementSet) -> Array:
+        """Mark the rows in which the receiver listened and heard nothing. Maps have holes there."""
+        return measurements.below_limit
+
     def receiver(self, info: Info) -> str:
         """Describe the receiver for a report, if it is known."""
         return ""
@@ -39,6 +48,10 @@ class Origin(ABC):
     def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
         """Split a set into one for each cell and metric. One that names no cells gives none."""
         return []
+
+    def with_unlisted(self, cells: Sequence[MeasurementSet]) -> Sequence[MeasurementSet]:
+        """Add the limits of `cell_sets` to one survey's sets of one metric, stored without them."""
+        return cells
 
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
         """Whether one map of the set would mix transmitters."""

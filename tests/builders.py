@@ -129,3 +129,9 @@ def contents(folder):
         path.relative_to(folder).as_posix(): path.read_bytes() if path.is_file() else None
         for path in folder.rglob("*")
     }
+
+
+def turned(xy, bearing_deg):
+    """The same positions, with their y axis towards a bearing."""
+    cos, sin = np.cos(np.radians(bearing_deg)), np.sin(np.radians(bearing_deg))
+    return xy @ [[cos, -sin], [sin, cos]]

@@ -9,20 +9,19 @@ from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError
 from radiosurvey.estimation.maps.fitting import MapOptions, predict
-from radiosurvey.estimation.maps.radio_map import (
-    Canvas,
-    RadioMap,
-    TooFewPlacesError,
-    height_layers,
-    make_maps,
-)
+from radiosurvey.estimation.maps.layers import height_layers
+from radiosurvey.estimation.maps.making import make_maps
+from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.scans import concatenated
 
 if TYPE_CHECKING:
     import xarray as xr
 
-_SHARED = ("x_m", "y_m", "z_m", "value_db", "flags", "line")
+_SHARED = ("x_m", "y_m", "z_m", "value_db", "flags", "line", "time_s", "accuracy_m")
 
 
 @dataclass(frozen=True)
@@ -91,6 +90,8 @@ def map_cells(
     rivals = [n for n, s in enumerate(sets) if not (has_lte and str(s.info.cell).startswith("nr-"))]
     layers = height_layers(_together([sets[n] for n in rivals]))
     canvases = [Canvas.around(layer, options) for layer in layers]
+    for layer, canvas in zip(layers, canvases, strict=True):
+        canvas.require_shown(layer)
     cells = []
     for done, part in enumerate(sets):
         progress(done, len(sets))
@@ -99,9 +100,7 @@ def map_cells(
         except TooFewPlacesError:
             cells.append(CellMaps(part, []))
     best = [
-        _best_server(
-            _Strongest(layer, canvas.spacing_m, [cells[n] for n in rivals]), canvas, cells, options
-        )
+        _best_server(layer, canvas, cells, [cells[n] for n in rivals], options)
         for layer, canvas in zip(layers, canvases, strict=True)
     ]
     progress(len(sets), len(sets))
@@ -117,20 +116,21 @@ def _in_one_frame(sets: Sequence[MeasurementSet]) -> list[MeasurementSet]:
         if info.frame and first.frame and info.frame != first.frame:
             x_m, y_m = first.frame.to_xy(*info.frame.to_wgs84(part.all_xy)).T
             about = {"frame": first.frame, "survey": None, "route": None}
-            part = MeasurementSet(
-                part.rows | {"x_m": x_m, "y_m": y_m}, info.model_copy(update=about)
-            )
+            part = MeasurementSet(part.rows | {"x_m": x_m, "y_m": y_m}, info).with_info(**about)
         moved.append(part)
     return moved
 
 
 def _together(sets: Sequence[MeasurementSet]) -> MeasurementSet:
-    """All usable readings, with the number of their set as `rival`."""
-    names = [name for name in _SHARED if all(name in part.rows for part in sets)]
-    rows = {name: np.concatenate([part.rows[name][part.kept] for part in sets]) for name in names}
-    rows["rival"] = np.repeat(np.arange(len(sets)), [part.kept.sum() for part in sets])
+    """All readings and rows without service, with the number of their set as `rival`."""
+    parts = []
+    for number, part in enumerate(sets):
+        rows = {name: column for name, column in part.rows.items() if name in _SHARED}
+        rows["rival"] = np.full(len(part.kept), number)
+        unserved = part.below_limit & part.flagged(Flag.NO_SERVICE)
+        parts.append(MeasurementSet(rows, part.info).select(part.kept | unserved))
     one_survey = all(part.info.survey == sets[0].info.survey for part in sets)
-    together = MeasurementSet(rows, sets[0].info).with_info(cell=None)
+    together = concatenated(parts).with_info(cell=None)
     return together if one_survey else together.with_info(survey=None, route=None)
 
 
@@ -146,30 +146,30 @@ class _Strongest:
         best_db, _, std_db, _ = self.compete(points)
         return (best_db, std_db) if return_std else best_db
 
+    def map_of(self, number: int) -> RadioMap | None:
+        """The map of one of the rivals at this height, if it has one."""
+        low_m, high_m = np.min(self.layer.rows["z_m"]), np.max(self.layer.rows["z_m"])
+        maps = self.rivals[number].maps
+        return next((m for m in maps if not (m.height_m < low_m or m.height_m > high_m)), None)
+
     def compete(self, points: Array) -> tuple[Array, Array, Array, Array]:
         """The best and second best level, the best's deviation, and its index into `rivals`.
 
         A cell competes only where it was heard about as near as any other. Elsewhere its estimate
         would carry on at the level at which it was last reported.
         """
-        layer, rivals = self.layer, self.rivals
+        layer = self.layer
         reach_m = KDTree(layer.xy).query(points)[0] + 0.75 * self.spacing_m
         best_db, second_db, std_db, server = np.full((4, len(points)), -np.inf)
-        low_m, high_m = np.min(layer.rows["z_m"]), np.max(layer.rows["z_m"])
         for number in np.unique(layer.rows["rival"]):
             heard = layer.rows["rival"] == number
             distance_m, nearest = KDTree(layer.xy[heard]).query(points)
             here = np.flatnonzero(distance_m <= reach_m)
-            maps = [
-                m for m in rivals[number].maps if not (m.height_m < low_m or m.height_m > high_m)
-            ]
-            # Beyond its own map, or without one, the nearest reading speaks for the cell.
+            own = self.map_of(number)
+            # Beyond its own map and its holes, or without one, the nearest reading speaks for it.
             level_db, spread_db = layer.value_db[heard][nearest[here]], np.full(len(here), np.nan)
-            if (
-                maps
-                and (inside := np.isfinite(maps[0].sample(maps[0].value_db, points[here]))).any()
-            ):
-                level_db[inside], own_db = predict(maps[0].model, points[here[inside]])
+            if own and (inside := _covers(own, points[here])).any():
+                level_db[inside], own_db = predict(own.model, points[here[inside]])
                 spread_db[inside] = np.nan if own_db is None else own_db
             wins = level_db > best_db[here]
             second_db[here] = np.maximum(second_db[here], np.minimum(level_db, best_db[here]))
@@ -178,18 +178,30 @@ class _Strongest:
         return best_db, second_db, std_db, server
 
 
+def _covers(radio_map: RadioMap, points: Array) -> Array:
+    """Which points lie on a map or in its holes, where the limits bound its estimate."""
+    known = np.where(radio_map.too_weak, 0, radio_map.value_db)
+    covered: Array = np.isfinite(radio_map.sample(known, points))
+    return covered
+
+
 def _best_server(
-    model: _Strongest, canvas: Canvas, cells: list[CellMaps], options: MapOptions
+    layer: MeasurementSet,
+    canvas: Canvas,
+    cells: list[CellMaps],
+    rivals: list[CellMaps],
+    options: MapOptions,
 ) -> BestServer:
-    canvas = replace(canvas, shown=canvas.near)
+    model = _Strongest(layer.select(layer.kept), canvas.spacing_m, rivals)
     best_db, second_db, std_db, server = model.compete(canvas.points[canvas.shown])
     numbers, index, areas = np.unique(server, return_inverse=True, return_counts=True)
     order = np.argsort(-areas, kind="stable")
-    level = canvas.radio_map(
-        model.layer, best_db, std_db if np.isfinite(std_db).any() else None, options
-    )
+    level = canvas.radio_map(layer, best_db, std_db if np.isfinite(std_db).any() else None, options)
+    own = [model.map_of(int(number)) for number in numbers]
+    discounts = [(m.dropout_share, m.raised_db) if m else (0, 0) for m in own]
+    share, raised_db = np.average(discounts, axis=0, weights=areas).tolist()
     return BestServer(
-        **vars(replace(level, model=model)),
+        **vars(replace(level, model=model, dropout_share=share, raised_db=raised_db)),
         cells=[str(model.rivals[int(n)].measurements.info.cell) for n in numbers[order]],
         server=canvas.raster(np.argsort(order)[index]),
         margin_db=canvas.raster(np.where(np.isfinite(second_db), best_db - second_db, np.nan)),

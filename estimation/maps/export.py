@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 
 import numpy as np
 import rasterio
+from matplotlib import colormaps
 from matplotlib.image import imsave
 from pyproj import Transformer
 from rasterio.transform import Affine
@@ -17,6 +18,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.files import atomic_output, write_bytes
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.estimation.maps.best_server import BestServer
+from radiosurvey.estimation.maps.holes import HOLE_COLOUR, hole_label
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.processing.sets.tables import write_csv
 
@@ -40,7 +42,8 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
     """Write the map as a GeoTIFF, north-up in its UTM zone.
 
     Band 1 is the value, and band 2 its standard deviation, if any. A best-server map adds its
-    margin and the cell's number, which the band's tags name.
+    margin and, last, the cell's number, which the band's tags name. A map with holes has a band
+    that is 1 in them and 0 where it has a value.
     """
     zone = int((frame.longitude_deg + 180) // 6) % 60 + 1
     crs = f"EPSG:{(32600 if frame.latitude_deg >= 0 else 32700) + zone}"
@@ -56,7 +59,13 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
         ("standard deviation", "dB"): radio_map.std_db,
     }
     if best := radio_map if isinstance(radio_map, BestServer) else None:
-        rasters |= {("margin", "dB"): best.margin_db, ("cell", ""): best.server + 1}
+        rasters["margin", "dB"] = best.margin_db
+    if radio_map.too_weak.any():
+        rasters["hole", ""] = np.select(
+            [radio_map.too_weak, np.isfinite(radio_map.value_db)], [1, 0], np.nan
+        )
+    if best:
+        rasters["cell", ""] = best.server + 1
     bands = {key: radio_map.sample(r, xy) for key, r in rasters.items() if r is not None}
     profile = {
         "driver": "GTiff",
@@ -104,9 +113,13 @@ def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
     )
     picture, info = io.BytesIO(), radio_map.measurements.info
     low_db, high_db = np.nanmin(radio_map.value_db), np.nanmax(radio_map.value_db)
-    values = radio_map.sample(radio_map.value_db, frame.to_xy(latitudes, longitudes))
-    imsave(picture, values, vmin=low_db, vmax=high_db, cmap="viridis", format="png")
+    shown_db = np.where(radio_map.too_weak, low_db - 1, radio_map.value_db)
+    values = radio_map.sample(shown_db, frame.to_xy(latitudes, longitudes))
+    colours = colormaps["viridis"].with_extremes(under=HOLE_COLOUR)
+    imsave(picture, values, vmin=low_db - 1e-3, vmax=high_db, cmap=colours, format="png")
     description = f"From {low_db:.1f} (purple) to {high_db:.1f} (yellow) {info.unit}."
+    if radio_map.too_weak.any():
+        description += f" Grey: {hole_label(radio_map.measurements).lower()}."
     kml = _KML.format(
         name=escape("".join(filter(str.isprintable, info.title))),
         description=escape(escape(description)),  # Viewers read it as HTML.

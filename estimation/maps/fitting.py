@@ -1,22 +1,20 @@
-"""Fits an estimator to a measurement set, and measures its error on lines that it did not see."""
+"""Fits an estimator to a measurement set, with all that it can use."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.base import on_grid
 from radiosurvey.estimation.estimators.grid import quantize
 from radiosurvey.estimation.estimators.table import DEFAULT, estimator
 from radiosurvey.processing.kinds import origin_of
-from radiosurvey.processing.quality.anomalies import dips_and_peaks
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-_MIN_HIDDEN, _MIN_SEEN, _MAX_SCORED = 5, 10, 20_000
-_Z_90 = 1.645
+_LIMITS_A_READING, _COMPARED_POINTS = 16, 200
 
 
 @dataclass(frozen=True)
@@ -35,20 +33,10 @@ class MapOptions:
         return on_grid(estimator(self.estimator, **settings), spacing_m)
 
 
-@dataclass(frozen=True)
-class HeldOut:
-    """The error on every third line, estimated from the others."""
-
-    count: int
-    rmse_db: float  # Against the readings as stored.
-    inside_90: float | None  # The share of them within the 90 % interval.
-    clean_rmse_db: float | None  # Of the field, without the dropouts. None if there are few.
-
-
 def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> Any:
     """Fit the chosen estimator to a set, giving it all that it declares it can use.
 
-    Every row must be a usable reading or a valid limit. The rows count as one height.
+    Every row must be a usable reading or `below_limit`. The rows count as one height.
     """
     rows, info, model = measurements.rows, measurements.info, options.build(spacing_m)
     uses, verified = model.uses, origin_of(measurements).verified
@@ -59,17 +47,39 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
     if uses.dropouts and verified:  # Processing has verified each reading, so dips are fades.
         model.set_params(dropouts=False)
 
-    with_limits = uses.limits and verified
-    data = measurements if with_limits else measurements.select(measurements.kept)
+    data = measurements.select(measurements.kept | _useful_limits(measurements))
     xy, value_db, below = data.all_xy, data.rows["value_db"], data.below_limit
     if below.any():
-        value_db = np.where(below, rows["limit_db"], value_db)
+        value_db = np.where(below, data.rows["limit_db"], value_db)
     error_db = data.rows["std_error_db"] if verified else np.zeros(len(xy))
     if options.combine or not uses.every_reading:
         combine = options.combine or "db-mean"
         xy, value_db, error_db, below = _combined(xy, value_db, error_db, below, spacing_m, combine)
-    extras = {"std_error_db": error_db} if uses.errors and verified else {}
-    return model.fit(xy, value_db, **extras, **{"below": below} if with_limits else {})
+
+    def fitted(used: Array, **extras: Array) -> Any:
+        if uses.errors and verified:
+            extras["std_error_db"] = np.where(below, 0, error_db)[used]
+        return model.fit(xy[used], value_db[used], **extras)
+
+    if uses.limits:
+        return fitted(np.ones(len(xy), bool), below=below)
+    # To any other estimator, a limit is a reading where its estimate would otherwise exceed it.
+    exceeded, model = below.copy(), fitted(~below)
+    if below.any():
+        exceeded[below] = model.predict(xy[below]) > value_db[below]
+    return fitted(~below | exceeded) if exceeded.any() else model
+
+
+def _useful_limits(measurements: MeasurementSet) -> Array:
+    """Mark the limits that are known and lie beside readings. Deep in a hole, nothing is mapped."""
+    limit_db = measurements.rows.get("limit_db", np.nan)
+    limits = np.flatnonzero(measurements.below_limit & np.isfinite(limit_db))
+    useful = np.zeros(len(measurements.kept), bool)
+    if len(limits):
+        tree, count = KDTree(measurements.all_xy[limits]), min(_LIMITS_A_READING, len(limits))
+        for xy in np.array_split(measurements.xy, len(measurements.xy) // 100_000 + 1):
+            useful[limits[tree.query(xy, count)[1]]] = True
+    return useful
 
 
 def _combined(
@@ -93,45 +103,14 @@ def predict(model: Any, xy: Array) -> tuple[Array, Array | None]:
     return model.predict(xy), None
 
 
-def every_third_line(measurements: MeasurementSet, spacing_m: float) -> Array:
-    """Return a mask of the rows on every third line.
+def discounted(model: Any, xy: Array) -> tuple[float, float]:
+    """Return the share of the readings that a fitted estimator discounts as dropouts.
 
-    Without line numbers, lines are strips `spacing_m` wide along the direction mostly flown.
+    Also return by how many dB that raises its estimate at positions (M, 2), on average.
     """
-    if route := measurements.info.route:
-        index = route.pass_numbers(measurements.rows["x_m"], measurements.rows["line"]) - 1
-    else:
-        xy = measurements.all_xy
-        index = np.rint(xy[:, np.abs(np.diff(xy, axis=0)).sum(axis=0).argmin()] / spacing_m)
-    hidden: Array = index % 3 == 1
-    return hidden
-
-
-def held_out(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> HeldOut | None:
-    """Measure the error on every third line, fitting the rest. None if there are too few.
-
-    Hiding random readings would not do: their neighbours on the line give them away.
-    """
-    hidden, kept = every_third_line(measurements, spacing_m), measurements.kept
-    if (hidden & kept).sum() < _MIN_HIDDEN or (~hidden & kept).sum() < _MIN_SEEN:
-        return None
-    try:
-        model = fit_set(measurements.select(~hidden), options, spacing_m)
-    except InputError:
-        return None
-    scored = np.flatnonzero(hidden[kept])
-    scored = scored[:: len(scored) // _MAX_SCORED + 1]
-    xy, value_db = measurements.xy[scored], measurements.value_db[scored]
-    clean_rmse_db = None
-    if model.uses.dropouts:
-        if model.dropout_share_ > 0.02:
-            clean = ~dips_and_peaks(measurements.value_db)[0][scored]
-            clean_rmse_db = _rms((model.predict(xy) - value_db)[clean])
-        model.set_params(target="reading")
-    mean_db, std_db = predict(model, xy)
-    inside = None if std_db is None else float(np.mean(abs(mean_db - value_db) <= _Z_90 * std_db))
-    return HeldOut(len(xy), _rms(mean_db - value_db), inside, clean_rmse_db)
-
-
-def _rms(errors: Array) -> float:
-    return float(np.sqrt(np.mean(errors**2)))
+    if not (model.uses.dropouts and model.dropout_share_):
+        return 0.0, 0.0
+    xy = xy[:: len(xy) // _COMPARED_POINTS + 1]
+    reading_db = model.set_params(target="reading").predict(xy)
+    field_db = model.set_params(target="field").predict(xy)
+    return model.dropout_share_, float(np.mean(field_db - reading_db))

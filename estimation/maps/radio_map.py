@@ -1,35 +1,25 @@
-"""Turns a measurement set into maps: one for each height, blank where the data says nothing."""
+"""A finished map, and its conversions."""
 
 import textwrap
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self, overload
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 from scipy.special import ndtr
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.grid import group_by_grid_point
 from radiosurvey.estimation.estimators.heights import Layer
-from radiosurvey.estimation.maps.fitting import HeldOut, MapOptions, fit_set, held_out, predict
-from radiosurvey.processing.importers.origins import ROAD_REACH_M
-from radiosurvey.processing.kinds import origin_of
+from radiosurvey.estimation.maps.hidden_passes import HeldOut
+from radiosurvey.estimation.maps.holes import HOLE_COLOUR, hole_label
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from matplotlib.axes import Axes
-
-_MAX_PIXELS_A_SIDE = 200
-_REACH = 2.5  # In distances between neighbouring grid points that have data.
-_LAYER_GAP_M, _LAYER_DEPTH_M, _LAYER_SHARE = 1.5, 2.5, 0.05
-
-
-class TooFewPlacesError(InputError):
-    """Readings at one or two grid points make no map."""
+    from matplotlib.patches import Patch
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,12 +41,16 @@ class RadioMap:
     std_db : raster or None
         Its standard deviation in dB, if the estimator gives one.
     too_weak : raster of bool
-        Where the map is blank because the beacon was below the detection limit.
+        The holes: where the map is blank because the receiver listened and mostly heard nothing.
+        The beacon was below the detection limit, there was no service, or the cell was not listed.
     threshold_db : float
         The level that `exceedance` refers to.
     held_out : HeldOut or None
-        The error on lines hidden from the estimator: `rmse_db`, and `clean_rmse_db` without
-        dropouts. None if there are too few lines.
+        The error on passes hidden from the estimator: `rmse_db`, and `clean_rmse_db` without
+        dropouts. `distance_m` is how far they lay from the rest. None if there are too few passes.
+    dropout_share, raised_db : float
+        The share of the readings that were discounted as dropouts, and by how much that raised the
+        map on average. Both are 0 if all dips were taken as real.
     model : estimator
         The fitted estimator.
     """
@@ -72,6 +66,8 @@ class RadioMap:
     threshold_db: float
     held_out: HeldOut | None = None
     model: Any = None
+    dropout_share: float = 0.0
+    raised_db: float = 0.0
 
     def __repr__(self) -> str:
         size = f"{len(self.x_m)} by {len(self.y_m)} pixels of {self.pixel_m:.2g} m"
@@ -94,7 +90,7 @@ class RadioMap:
     @property
     def points(self) -> Array:
         """The pixels' centres, (pixels, 2) in metres, in the order of a flattened raster."""
-        return _points(self.x_m, self.y_m)
+        return pixel_centres(self.x_m, self.y_m)
 
     @property
     def extent_m(self) -> tuple[float, float, float, float]:
@@ -161,7 +157,7 @@ class RadioMap:
         return (found_db[0], found_db[1]) if return_std else found_db[0]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the estimate, with labelled axes and a colour bar.
+        """Draw the estimate, with labelled axes and a colour bar, and any holes in grey.
 
         Parameters
         ----------
@@ -181,10 +177,21 @@ class RadioMap:
         ax.figure.colorbar(
             image, ax=ax, label=f"{(info.metric or '').upper() or 'Level'} ({info.unit})"
         )
+        if self.too_weak.any():
+            ax.legend(handles=[self.draw_holes(ax)])
         height = f", at {self.height_m:.1f} m" if np.isfinite(self.height_m) else ""
         ax.set_title(textwrap.fill(info.title + height, 45), parse_math=False)
         ax.set(xlabel="x (m)", ylabel="y (m)")
         return ax
+
+    def draw_holes(self, ax: "Axes") -> "Patch":
+        """Paint the holes grey on some axes, and return their entry for a legend."""
+        from matplotlib.colors import ListedColormap
+        from matplotlib.patches import Patch
+
+        holes, grey = np.where(self.too_weak, 1.0, np.nan), ListedColormap([HOLE_COLOUR])
+        ax.imshow(holes, origin="lower", extent=self.extent_m, cmap=grey)
+        return Patch(color=HOLE_COLOUR, label=hole_label(self.measurements))
 
     def to_dataframe(self) -> "pd.DataFrame":
         """Convert the map to a table, with a row for each pixel that is not blank.
@@ -208,8 +215,9 @@ class RadioMap:
         xarray.Dataset
             Over the dimensions `y` and `x`, in metres: `value_db`; `std_db` and `probability` if
             the estimator gives an uncertainty; `margin_db`, `server` and `cell` for a best-server
-            map. The height is the coordinate `z`. A georeferenced map also has `latitude` and
-            `longitude` at each pixel, and its coordinate system as `spatial_ref`.
+            map; `too_weak` if it has holes. The height is the coordinate `z`. A georeferenced map
+            also has `latitude` and `longitude` at each pixel, and its coordinate system as
+            `spatial_ref`.
         """
         import xarray as xr
 
@@ -234,6 +242,9 @@ class RadioMap:
             for name, (raster, units, long_name) in self._rasters().items()
             if raster is not None
         }
+        if self.too_weak.any():
+            about = {"units": "1", "long_name": f"hole: {hole_label(self.measurements).lower()}"}
+            variables["too_weak"] = dims, self.too_weak.copy(), about
         return with_crs(xr.Dataset(variables, coords, {"source": info.title}), info.frame)
 
     def columns(self) -> dict[str, Array]:
@@ -260,135 +271,6 @@ class RadioMap:
         }
 
 
-@dataclass(frozen=True)
-class Canvas:
-    """The pixels of a map, and which of them the rows say something about."""
-
-    spacing_m: float
-    x_m: Array
-    y_m: Array
-    near: Array  # bool, row by row: within reach of a row
-    shown: Array  # Near, and not among readings that were mostly below the limit.
-
-    @classmethod
-    def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
-        """Lay pixels over a set's rows, and mark those near enough to be estimated."""
-        xy, info = measurements.xy, measurements.info
-        spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
-        if (occupied := len(group_by_grid_point(xy, spacing_m)[0])) < 3:
-            where = f"only {occupied} grid point(s) {spacing_m:g} m apart"
-            raise TooFewPlacesError(
-                f"The {len(xy):,} readings of {info.source} lie at "
-                f"{where if np.ptp(xy, axis=0).any() else 'a single position'}; "
-                "a map needs at least 3."
-            )
-        visited, index = group_by_grid_point(measurements.all_xy, spacing_m)
-        low, high = visited.min(axis=0) - spacing_m / 2, visited.max(axis=0) + spacing_m / 2
-        pixel_m = max(spacing_m / 3, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
-        x_m, y_m = (
-            start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
-            for start, stop in zip(low, high, strict=True)
-        )
-        # Between weak readings that happened to be measurable, an estimate would be too high.
-        weak = np.bincount(index, measurements.below_limit) >= np.bincount(index) / 2
-        tree = KDTree(visited)
-        reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
-        reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
-        distance_m, nearest = tree.query(_points(x_m, y_m))
-        near = distance_m <= max(reach_m, pixel_m)
-        return cls(spacing_m, x_m, y_m, near, near & ~weak[nearest])
-
-    @property
-    def points(self) -> Array:
-        """The pixels' centres, (pixels, 2) in metres, row by row."""
-        return _points(self.x_m, self.y_m)
-
-    def raster(self, values: Array) -> Array:
-        """Spread one value for each shown pixel into a raster, with NaN elsewhere."""
-        full = np.full(len(self.shown), np.nan)
-        full[self.shown] = values
-        return full.reshape(len(self.y_m), len(self.x_m))
-
-    def radio_map(
-        self, layer: MeasurementSet, value_db: Array, std_db: Array | None, options: MapOptions
-    ) -> RadioMap:
-        """Make the map of a layer, from the estimates at the shown pixels."""
-        threshold_db = options.threshold_db
-        return RadioMap(
-            measurements=layer,
-            height_m=float(np.median(layer.rows["z_m"])),
-            spacing_m=self.spacing_m,
-            x_m=self.x_m,
-            y_m=self.y_m,
-            value_db=self.raster(value_db),
-            std_db=None if std_db is None else self.raster(std_db),
-            too_weak=(self.near & ~self.shown).reshape(len(self.y_m), len(self.x_m)),
-            threshold_db=round(np.median(value_db)) if threshold_db is None else threshold_db,
-        )
-
-
-def usable_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
-    """Split the readings and limits that a map may rest on by height, lowest first."""
-    usable = measurements.kept | measurements.below_limit
-    if not (usable & measurements.kept).any():
-        raise InputError(
-            f"{measurements.info.source} has no usable reading; `radiosurvey inspect` says why."
-        )
-    return height_layers(measurements.select(usable))
-
-
-def make_maps(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
-    """Make a map for each height of a set, lowest first.
-
-    A height with readings at too few places gets none.
-    """
-    maps, refusals = [], []
-    for layer in usable_layers(measurements):
-        try:
-            maps.append(_make_map(layer, options))
-        except TooFewPlacesError as error:
-            refusals.append(error)
-    if not maps:
-        raise refusals[0]
-    return maps
-
-
-def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:
-    canvas, info = Canvas.around(measurements, options), measurements.info
-    if not canvas.shown.any():
-        raise InputError(f"The beacon is below the detection limit all over {info.source}.")
-    model = fit_set(measurements, options, canvas.spacing_m)
-    levels = predict(model, canvas.points[canvas.shown])
-    error = held_out(measurements, options, canvas.spacing_m)
-    return replace(canvas.radio_map(measurements, *levels, options), held_out=error, model=model)
-
-
-def height_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
-    """Split by height where the rows lie in distinct, thin layers."""
-    z_m, info = measurements.rows["z_m"], measurements.info
-    masks = [np.ones(len(z_m), bool)]
-    if info.survey and info.route:
-        heights_m = info.route.heights_m - info.survey.receiver.antenna_offset_m[2]
-        layer = np.abs(z_m[:, None] - heights_m).argmin(axis=1)
-        masks = [layer == n for n in range(len(heights_m))]
-    else:
-        ordered = np.sort(z_m)
-        groups = np.split(ordered, np.flatnonzero(np.diff(ordered) > _LAYER_GAP_M) + 1)
-        if all(np.ptp(g) < _LAYER_DEPTH_M and len(g) > _LAYER_SHARE * len(z_m) for g in groups):
-            masks = [(z_m >= g[0]) & (z_m <= g[-1]) for g in groups]
-    return [measurements.select(mask) for mask in masks if (mask & measurements.kept).any()]
-
-
-def _natural_spacing_m(xy: Array) -> float:
-    """About one position for each grid point, and no finer than the raster can show."""
-    width_m, length_m = np.ptp(xy, axis=0)
-    places = np.unique(xy, axis=0)
-    spacing_m = np.sqrt(width_m * length_m / len(places))
-    if len(places) > 2:  # A single road fills little of its bounding box.
-        step_m = np.percentile(KDTree(places).query(places, k=2)[0][:, 1], 75)
-        spacing_m = min(spacing_m, max(step_m, ROAD_REACH_M))
-    return float(f"{max(spacing_m, max(width_m, length_m) / _MAX_PIXELS_A_SIDE, 0.1):.2g}")
-
-
-def _points(x_m: Array, y_m: Array) -> Array:
+def pixel_centres(x_m: Array, y_m: Array) -> Array:
+    """Return every pair of x and y, (pixels, 2), row by row."""
     return np.stack(np.meshgrid(x_m, y_m), axis=-1).reshape(-1, 2)

@@ -7,8 +7,10 @@ import numpy as np
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point, group_means
 from radiosurvey.estimation.estimators.spectra import estimate_spectra
+from radiosurvey.estimation.maps.canvas import Canvas
 from radiosurvey.estimation.maps.fitting import MapOptions
-from radiosurvey.estimation.maps.radio_map import Canvas, RadioMap, usable_layers
+from radiosurvey.estimation.maps.layers import usable_layers
+from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 

@@ -13,7 +13,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.auto import Auto
 from radiosurvey.estimation.estimators.networks import neighbourhood
 from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
-from radiosurvey.estimation.maps.fitting import every_third_line
+from radiosurvey.estimation.maps.hidden_passes import every_third_pass
 from radiosurvey.estimation.study.patches import Patches, Task, live_readings
 from radiosurvey.estimation.training.grid_examples import Example
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -66,7 +66,7 @@ class _Flight:
     @cached_property
     def _hidden_lines(self) -> Example:
         flight, rng = self._flight, np.random.default_rng(0)
-        hidden = every_third_line(flight, self._spacing_m) | (rng.random(len(flight.xy)) < 0.15)
+        hidden = every_third_pass(flight) | (rng.random(len(flight.xy)) < 0.15)
         xy, value_db = flight.xy, flight.value_db
         task = Task(xy[~hidden], value_db[~hidden], xy[hidden], value_db[hidden])
         return self._example(task, _DENSE_POINTS, "lines", rng)

@@ -1,66 +1,100 @@
 """The origins of imported sets."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.importers.serving import mixes_cells
+from radiosurvey.processing.importers.log_scans import scans_of
 from radiosurvey.processing.origin import Origin
-from radiosurvey.processing.quality.anomalies import dead_stretches
+from radiosurvey.processing.quality.anomalies import dead_stretches, runs, without_shadows
 from radiosurvey.processing.quality.flight import judge_flight
-from radiosurvey.processing.quality.readings import of_count, of_repeats, of_transmitter
+from radiosurvey.processing.quality.readings import (
+    of_beacon_loss,
+    of_count,
+    of_dropouts,
+    of_repeats,
+)
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.scans import concatenated, split_by_cell
 
 ROAD_REACH_M = 50.0  # A drive test says little about what lies farther from its road.
+_DEAD = np.uint32(Flag.BEACON_OFF | Flag.NO_VALUE)
+_LAYER_GAP_M = 1.5
+_MIN_UNSERVED_PLACES = 3
 
 
 class Published(Origin):
-    """Levels of one transmitter, from an instrument that stores noise as if it were signal."""
+    """Levels of one transmitter, from an instrument that is known to store noise as signal."""
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
-        findings = [of_count(measurements, False), *of_transmitter(measurements, self.verified)]
-        return judge_flight(measurements, findings)
+        findings = [of_count(measurements, False), of_beacon_loss(measurements)]
+        findings += of_repeats(measurements.xy, fail_above=0.2)
+        return judge_flight(measurements, [*findings, *of_dropouts(measurements, self.verified)])
 
     def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
+        measurements = _without_dead_stretches(measurements)
         rows, flags = measurements.rows, measurements.rows["flags"].copy()
-        for group in self._transmitters(measurements):
-            kept = group[measurements.kept[group]]
-            dead = kept[dead_stretches(rows["value_db"][kept])]
-            flags[dead] |= (Flag.BEACON_OFF | Flag.NO_VALUE).value
+        kept = np.flatnonzero(measurements.kept)
+        ordered_m = np.sort(rows["z_m"][kept])
+        layer = np.searchsorted(
+            ordered_m[:-1][np.diff(ordered_m) > _LAYER_GAP_M], rows["z_m"][kept]
+        )
+        for own in (kept[layer == number] for number in np.unique(layer)):
+            dead, low = dead_stretches(rows["value_db"][own])
+            flags[own[without_shadows(dead, low, measurements.all_xy[own])]] |= _DEAD
         return MeasurementSet(rows | {"flags": flags}, measurements.info)
 
-    def _transmitters(self, measurements: MeasurementSet) -> list[Array]:
-        """The indices of each transmitter's rows."""
-        return [np.arange(len(measurements.kept))]
+    def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
+        return self.mark_beacon_off(measurements) if measurements.beacon_off.any() else measurements
 
 
-class Log(Published):
-    """A table of levels and positions. It may have a column `cell` that names the transmitter."""
+class Log(Origin):
+    """A table of levels and positions. It may have a column `cell` that names the transmitter.
+
+    Nothing is known of its instrument, so no reading is left out on a guess.
+    """
+
+    def judge(self, measurements: MeasurementSet) -> Verdict:
+        findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=0.2)]
+        return judge_flight(measurements, [*findings, *of_dropouts(measurements, self.verified)])
+
+    def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
+        return _without_dead_stretches(measurements)
+
+    def unheard(self, measurements: MeasurementSet) -> Array:
+        """The limits, and the stretches in which a phone was on another network or on none."""
+        unheard, other = measurements.below_limit.copy(), measurements.no_service
+        if other.any() and measurements.info.metric not in (None, "rssi"):
+            places = measurements.all_xy @ [1, 1j]
+            rows = np.flatnonzero(measurements.kept | other)
+            if "time_s" in measurements.rows:
+                rows = rows[np.argsort(measurements.rows["time_s"][rows], kind="stable")]
+            # A scanner lists other networks between its readings.
+            for start, stop in runs(~np.isin(places[rows], places[measurements.kept])):
+                stretch = rows[start:stop]
+                unheard[stretch] = len(np.unique(places[stretch])) >= _MIN_UNSERVED_PLACES
+        return unheard
 
     def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
         if "cell" not in measurements.rows:
             return []
-        names = measurements.rows["cell"]
-        return [
-            measurements.select(group).with_info(cell=names[group[0]].decode() or "unknown")
-            for group in self._transmitters(measurements)
-            if measurements.kept[group].any()
-        ]
+        scans = scans_of(measurements)
+        marked = measurements.with_limits(self.unheard(measurements))
+        return split_by_cell(marked, marked.rows["cell"], scans.number, scans.by_level)
+
+    def with_unlisted(self, cells: Sequence[MeasurementSet]) -> Sequence[MeasurementSet]:
+        return self.cell_sets(concatenated(cells)) or cells
 
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
-        return "cell" in measurements.rows and mixes_cells(measurements)
-
-    def _transmitters(self, measurements: MeasurementSet) -> list[Array]:
-        if "cell" not in measurements.rows:
-            return super()._transmitters(measurements)
-        index = np.unique(measurements.rows["cell"], return_inverse=True)[1]
-        return np.split(np.argsort(index, kind="stable"), np.cumsum(np.bincount(index))[:-1])
+        return "cell" in measurements.rows and scans_of(measurements).several
 
 
 class CellularLog(Log):
-    """A log of RSRP or another cellular metric. It has no beacon to lose, and no dropouts."""
+    """A log of RSRP or another cellular metric. A modem verifies each, so it has no dropouts."""
 
     columns, verified = ("std_error_db",), True
 
@@ -68,8 +102,12 @@ class CellularLog(Log):
         findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=1)]
         return judge_flight(measurements, findings)
 
-    def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
-        return measurements
-
     def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
         return min(usual_m, max(1.25 * spacing_m, ROAD_REACH_M))
+
+
+def _without_dead_stretches(measurements: MeasurementSet) -> MeasurementSet:
+    """Take the marks of dead stretches off the rows that have them. Their values were kept."""
+    flags = measurements.rows["flags"].copy()
+    flags[measurements.flagged(Flag.BEACON_OFF)] &= ~_DEAD
+    return MeasurementSet(measurements.rows | {"flags": flags}, measurements.info)

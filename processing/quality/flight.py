@@ -10,6 +10,7 @@ from radiosurvey.acquisition.platforms.track import RTK_FIXED
 from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, flown, yaw_error_deg
 from radiosurvey.processing.quality import logs, self_checks
 from radiosurvey.processing.quality.coverage import covered_share, lacking_lines, line_coverage
+from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.quality.readings import share_of
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.flags import Flag
@@ -19,7 +20,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdict:
     """Add the checks of coverage, track, clocks and check lines to some findings."""
     if measurements.info.route is None:
-        checks = logs.of_extent, logs.of_strays, logs.of_constant_level, _of_grid
+        checks = logs.of_extent, logs.of_strays, logs.of_constant_level, of_movement, _of_grid
         return Verdict([*findings, *(item for check in checks for item in check(measurements))])
     coverage = line_coverage(measurements)
     refly, share = lacking_lines(coverage), covered_share(coverage)

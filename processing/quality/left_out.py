@@ -16,7 +16,6 @@ _REASONS = {
     Flag.SATURATED: "Receiver saturated from outside the band",
     Flag.GAIN_TEST: "Linearity tests",
     Flag.JAMMED: "Too much interference",
-    Flag.BELOW_LIMIT: "Below the detection limit",
     Flag.NO_SERVICE: "No cell, or another technology",
     Flag.NO_VALUE: "No value",
     Flag.FROZEN: "Repeated by a frozen modem",
@@ -25,9 +24,10 @@ _REASONS = {
 
 
 def left_out(measurements: MeasurementSet) -> dict[str, int]:
-    """How many rows no map uses, each counted under its first reason."""
+    """How many rows no map uses, each counted under its first reason. Limits are used."""
     lost = measurements.beacon_off
     counts, remaining = {"No beacon": int(lost.sum())}, measurements.flagged(LEFT_OUT) & ~lost
+    remaining &= ~measurements.below_limit
     for flag, reason in _REASONS.items():
         counts[reason] = int((remaining & measurements.flagged(flag)).sum())
         remaining &= ~measurements.flagged(flag)

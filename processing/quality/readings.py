@@ -8,6 +8,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, Status, finding, grade
 from radiosurvey.processing.quality import anomalies
+from radiosurvey.processing.quality.dips import DIP_DB, judge_dips
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -24,30 +25,34 @@ def of_count(measurements: MeasurementSet, had_position_source: bool) -> Finding
     return finding("readings", "pass" if count else "fail", count, detail, "See below.")
 
 
-def of_transmitter(measurements: MeasurementSet, verified: bool) -> Iterator[Finding]:
-    """Check the levels of one steady transmitter for gaps, stale positions and dropouts."""
+def of_beacon_loss(measurements: MeasurementSet) -> Finding:
+    """Check for rows that were taken while the transmitter was off."""
     off = measurements.beacon_off
     share = share_of(off[measurements.kept | measurements.below_limit | off])
     spans = anomalies.runs(measurements.flagged(Flag.BEACON_OFF))
     where = ", ".join(f"{start:,} to {stop - 1:,}" for start, stop in spans[:3])
     more = " and more" if len(spans) > 3 else ""
-    yield finding(
+    return finding(
         "beacon_loss",
         grade(share, 0, 0.02),
         share,
         f"no signal in rows {where}{more}" if spans else "none",
         "Check the transmitter's battery, antenna and log. Maps leave these rows out.",
     )
+
+
+def of_dropouts(measurements: MeasurementSet, verified: bool) -> Iterator[Finding]:
+    """Check for dips that are the instrument's, and neither nulls nor fading."""
     if measurements.kept.sum() < 2:
         return
-    yield from of_repeats(measurements.xy, fail_above=0.2)
     dips, peaks = map(share_of, anomalies.dips_and_peaks(measurements.value_db))
-    one_sided = dips > 2 * peaks and dips - peaks > 0.04
+    xyz = measurements.xyz
+    found = judge_dips(xyz if np.isfinite(xyz).all() else xyz[:, :2], measurements.value_db)
     yield finding(
         "dropouts",
-        "pass" if not one_sided else "warn" if verified else "fail",
+        "pass" if not found.are_dropouts else "warn" if verified else "fail",
         dips,
-        f"{dips:.1%} lie {anomalies.DROPOUT_DB:g} dB below their neighbours, {peaks:.1%} above",
+        f"{dips:.1%} lie {DIP_DB:g} dB below their neighbours, {peaks:.1%} above",
         "The beacon was locked in each block, so these are probably real fades."
         if verified
         else "One-sided drops point to a fault of the instrument, and pull averages down.",
@@ -75,6 +80,8 @@ def share_of(mask: Array) -> float:
 
 def of_repeats(xy: Array, fail_above: float) -> Iterator[Finding]:
     """Check the share of positions (N, 2) that exactly repeat the one before."""
+    if len(xy) < 2:
+        return
     repeats = share_of(anomalies.repeated_positions(xy))
     yield finding(
         "repeated_positions",

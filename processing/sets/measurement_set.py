@@ -90,14 +90,19 @@ class MeasurementSet:
 
     @property
     def below_limit(self) -> Array:
-        """Which rows lie on the survey, with a signal too weak to measure: bool, (R,)."""
-        below: Array = self.rows["flags"] & LEFT_OUT == Flag.BELOW_LIMIT
+        """Which rows lie on the survey, with a signal too weak to be heard: bool, (R,).
+
+        The column `limit_db` holds their upper limits, or NaN where none is known.
+        """
+        below: Array = self.rows["flags"] & (LEFT_OUT & ~Flag.NO_SERVICE.value) == Flag.BELOW_LIMIT
         return below
 
     @property
     def no_service(self) -> Array:
         """Which rows lie on the survey, with no LTE or NR cell: bool, (R,)."""
-        unserved: Array = self.rows["flags"] & LEFT_OUT == Flag.NO_SERVICE
+        unserved: Array = (
+            self.rows["flags"] & (LEFT_OUT & ~Flag.BELOW_LIMIT.value) == Flag.NO_SERVICE
+        )
         return unserved
 
     @property
@@ -113,6 +118,18 @@ class MeasurementSet:
     def select(self, mask: Array) -> Self:
         """Return a set of some rows, chosen by a bool array (R,) or by their indices."""
         return type(self)({name: column[mask] for name, column in self.rows.items()}, self.info)
+
+    def with_limits(self, mask: Array, limit_db: Array | float = np.nan) -> Self:
+        """Return the set with more rows `below_limit`: those of a bool array (R,) that are not yet.
+
+        `limit_db` is one upper limit or one for each of the R rows, in `unit`; NaN if unknown.
+        """
+        if not (new := mask & ~self.below_limit).any():
+            return self
+        flags = self.rows["flags"].copy()
+        flags[new] |= Flag.BELOW_LIMIT.value
+        limits_db = np.where(new, limit_db, self.rows.get("limit_db", np.nan))
+        return type(self)(self.rows | {"flags": flags, "limit_db": limits_db}, self.info)
 
     def with_info(self, **changes: Any) -> Self:
         """Return the same rows, with some fields of `info` changed."""

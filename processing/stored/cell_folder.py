@@ -58,23 +58,33 @@ def write_cells(folder: Path, files: Mapping[str, MeasurementSet]) -> None:
 
 
 def read_cells(folder: Path) -> list[MeasurementSet]:
-    """Read the sets that `write_cells` wrote."""
+    """Read the sets that `write_cells` wrote, or the one set that holds all a folder's flights."""
     if is_torn(folder):
         raise InputError(f"Writing {folder} was cut short; make it again, with --force.")
     paths = sorted(path for path in folder.glob("*.h5") if not path.name.startswith("."))
-    sets = [load(path) for path in paths]
-    if not sets or not (len(sets) == 1 or all(part.info.cell for part in sets)):
+    if not paths:
         raise InputError(
-            f"{folder} is no folder of one set for each cell; name such a folder, or one .h5 file."
+            f"{folder} holds no measurement set (.h5); `process` and `import` make one."
         )
-    return sets
+    sets = [load(path) for path in paths]
+    if all(part.info.cell for part in sets):
+        return sets
+    flights = [set(part.info.source.split(" + ")) for part in sets]
+    whole = [part for part, own in zip(sets, flights, strict=True) if own == set.union(*flights)]
+    if len(whole) != 1:
+        names = ", ".join(path.name for path in paths[:6]) + (" and more" if len(paths) > 6 else "")
+        raise InputError(
+            f"{folder} holds {len(paths):,} separate sets: {names}.\n"
+            f"Name the one to map, such as {max(paths, key=lambda path: path.stat().st_size)}."
+        )
+    return whole
 
 
 def sets_to_map(
     sets: Sequence[MeasurementSet], metric: str | None, by_cell: bool
 ) -> list[MeasurementSet]:
     """One set for each transmitter that is to get a map, all of one metric."""
-    first, origin = sets[0], origin_of(sets[0])
+    first, origin, were_split = sets[0], origin_of(sets[0]), len(sets) > 1
     if len(sets) == 1 and not first.info.cell and (by_cell or origin.hears_several_cells(first)):
         sets = origin.cell_sets(first) or sets
         if by_cell and sets[0] is first:
@@ -86,4 +96,8 @@ def sets_to_map(
     if wanted not in metrics:
         held = ", ".join(sorted(name or "other readings" for name in metrics))
         raise InputError(f"{first.info.source} holds no {wanted}, only {held}; see --metric.")
-    return [part for part in sets if part.info.metric == wanted]
+    sets = [part for part in sets if part.info.metric == wanted]
+    one_survey = len({(s.info.origin, s.info.source, s.info.frame) for s in sets}) == 1
+    if were_split and one_survey and not any(part.below_limit.any() for part in sets):
+        return list(origin.with_unlisted(sets))
+    return sets

@@ -1,4 +1,4 @@
-"""Makes a set from what a file has stored, and brings version 1 up to date."""
+"""Makes a set from what a file has stored, and brings what earlier releases stored up to date."""
 
 from typing import Any
 
@@ -18,7 +18,9 @@ def restored(rows: dict[str, Array], fields: dict[str, Any]) -> MeasurementSet:
     if lacking := set(ORIGINS[name].columns) - rows.keys():
         raise KeyError(lacking)
     measurements = MeasurementSet(rows, Info(**with_settings({**fields, "origin": name})))
-    return measurements if "origin" in fields else ORIGINS[name].mark_beacon_off(measurements)
+    if "origin" not in fields:
+        measurements = ORIGINS[name].mark_beacon_off(measurements)
+    return ORIGINS[name].up_to_date(measurements)
 
 
 def _first_release_origin(rows: dict[str, Array], fields: dict[str, Any]) -> str:

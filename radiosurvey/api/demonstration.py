@@ -28,7 +28,8 @@ from radiosurvey.acquisition.survey_file import (
 from radiosurvey.api.common import ProgressBar, no_progress, require_number
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
-from radiosurvey.estimation.maps.radio_map import RadioMap, make_maps
+from radiosurvey.estimation.maps.making import make_maps
+from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
 from radiosurvey.figures.plan_outputs import PLAN_FILES, write_plans
 from radiosurvey.figures.report import Comparison, Figures

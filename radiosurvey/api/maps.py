@@ -14,9 +14,11 @@ from radiosurvey.api.common import (
     require_number,
 )
 from radiosurvey.api.sets import loaded
-from radiosurvey.estimation.maps import radio_map
+from radiosurvey.estimation.maps import making
+from radiosurvey.estimation.estimators.grid import COMBINERS
 from radiosurvey.estimation.maps.best_server import BestServer, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.notes import notes_on
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
 from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
@@ -26,7 +28,6 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import read_cells, sets_to_map
 
 _log = logging.getLogger(__name__)
-COMBINATIONS = ("db-mean", "db-median", "linear-mean", "linear-median")
 
 
 def make_maps(
@@ -51,7 +52,8 @@ def make_maps(
     Parameters
     ----------
     source : MeasurementSet, list of them, or path
-        A set or its file. A list or a folder holds one set for each cell.
+        A set or its file. A list or a folder holds one set for each cell. Of a folder from
+        `process`, the set that joins all its flights is mapped.
     output : path, optional
         A folder for the command's files: pictures, tables, GeoTIFF and report.html.
     estimator : str
@@ -83,7 +85,7 @@ def make_maps(
     """
     require_number("spacing", spacing, 0.01, 1e6)
     require_number("threshold", threshold, -999, 999)
-    combine = chosen("combine", combine, COMBINATIONS)
+    combine = chosen("combine", combine, COMBINERS)
     options = MapOptions(estimator.lower(), combine, spacing, threshold, model)
     if threshold is not None and not options.build(spacing or 1.0).gives_std:
         refuse_unused(f"with {options.estimator}, which gives no uncertainty", threshold=True)
@@ -93,7 +95,7 @@ def make_maps(
     if len(sets) > 1:
         return [*_map_cells(sets, options, target, progress)]
     _log.info("%s", f"Mapping {sets[0].kept.sum():,} readings with {options.estimator} ...")
-    maps = radio_map.make_maps(sets[0], options)
+    maps = making.make_maps(sets[0], options)
     for reason, count in left_out(sets[0]).items():
         _log.info("%s", f"Left out: {count:,} rows ({reason})")
     for layer in maps:
@@ -101,6 +103,7 @@ def make_maps(
             clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
             where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
             _log.info("Error on hidden lines%s: %.2f dB RMS%s", where, held.rmse_db, clean)
+    _log_notes(maps)
     if target:
         with target.writing() as folder:
             names = write_maps(sets[0], maps, options, folder)
@@ -146,6 +149,12 @@ def spectrum(
     return layers
 
 
+def _log_notes(maps: Sequence[RadioMap]) -> None:
+    for layer in maps:
+        for note in notes_on(layer):
+            _log.info("%s%s", f"At {layer.height_m:.1f} m: " if len(maps) > 1 else "", note)
+
+
 def _sets(source: MeasurementSet | Sequence[MeasurementSet] | str | Path) -> list[MeasurementSet]:
     if isinstance(source, str | Path):
         return read_cells(Path(source)) if Path(source).is_dir() else [loaded(source)]
@@ -163,6 +172,7 @@ def _map_cells(
 ) -> list[BestServer]:
     with progress("Mapping cells") as update:
         cells, best = map_cells(sets, options, update)
+    _log_notes(best)
     if target:
         with target.writing() as folder, progress("Drawing cells") as update:
             names = write_cell_maps(cells, best, options, folder, update)

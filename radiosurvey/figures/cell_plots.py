@@ -7,11 +7,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from radiosurvey.estimation.maps.best_server import BestServer
-from radiosurvey.figures.plots import draw_raster, label_axes, map_title, panels
+from radiosurvey.figures.plots import draw_holes, draw_raster, label_axes, map_title, panels
 
-# tab20 without its greys, strong colours first. Grey stands for all further cells.
+# tab20 without its greys, strong colours first. Dark grey stands for all further cells.
 _COLOURS = [colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2)) if n // 2 != 7]
-_OTHERS = (0.7, 0.7, 0.7, 1.0)
+_OTHERS = (0.25, 0.25, 0.25, 1.0)
 
 
 def best_server_figure(best: BestServer) -> Figure:
@@ -37,6 +37,8 @@ def best_server_figure(best: BestServer) -> Figure:
     names = [*best.cells[: len(_COLOURS)], *["Others"] * (len(best.cells) > len(_COLOURS))]
     patches = [Patch(color=colour) for colour in (*_COLOURS, _OTHERS)[: len(names)]]
     labels = [" " + name[:30].replace("$", r"\$") for name in names]  # "_x" would be hidden.
-    figure.legend(patches, labels, loc="outside lower center", ncols=5, frameon=False)
+    holes = draw_holes(best, [left, middle, *right])
+    labels += [f" {hole.get_label()}" for hole in holes]
+    figure.legend(patches + holes, labels, loc="outside lower center", ncols=5, frameon=False)
     figure.suptitle(map_title(level), parse_math=False)
     return figure

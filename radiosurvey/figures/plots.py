@@ -1,11 +1,11 @@
 """The pictures of maps and readings."""
 
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -15,7 +15,6 @@ from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-_TOO_WEAK_COLOUR = "#b0b0b0"
 _MIXED_HEIGHTS_M = 5.0
 
 
@@ -28,14 +27,15 @@ def map_figure(radio_map: RadioMap) -> Figure:
         draw_raster(others[0], radio_map, std_db, "Standard deviation", "dB", cmap="magma", vmin=0)
         title = f"Probability above {radio_map.threshold_db:g} {info.unit}"
         draw_raster(others[1], radio_map, chance, title, "", cmap="cividis", vmin=0, vmax=1)
-    if radio_map.too_weak.any():
-        weak = np.where(radio_map.too_weak, 1.0, np.nan)
-        colours = ListedColormap([_TOO_WEAK_COLOUR])
-        left.imshow(weak, origin="lower", extent=radio_map.extent_m, cmap=colours)
-        patch = Patch(color=_TOO_WEAK_COLOUR, label="Below the detection limit")
-        figure.legend(handles=[patch], loc="outside lower left", frameon=False)
+    if holes := draw_holes(radio_map, [left, *others]):
+        figure.legend(handles=holes, loc="outside lower left", frameon=False)
     figure.suptitle(map_title(radio_map), parse_math=False)
     return figure
+
+
+def draw_holes(radio_map: RadioMap, all_axes: Sequence[Axes]) -> list[Patch]:
+    """Paint a map's holes on some axes. Return their entry for a legend, if there are any."""
+    return [radio_map.draw_holes(axes) for axes in all_axes][:1] if radio_map.too_weak.any() else []
 
 
 def map_title(radio_map: RadioMap) -> str:
@@ -81,7 +81,8 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
     label_axes(where, measurements.info.frame)
     when.plot(rows[~used], value_db[~used], ".", color="#c4c4c4", markersize=2, label="Left out")
     when.plot(rows[used], value_db[used], ".", markersize=2, label="Used")
-    if measurements.flagged(Flag.BELOW_LIMIT).any():
+    if "limit_db" in measurements.rows and measurements.flagged(Flag.BELOW_LIMIT).any():
+        where.plot(*xy[measurements.below_limit[::step]].T, "v", color="#c62828", markersize=2)
         limit_db = measurements.rows["limit_db"][::step]
         when.plot(rows, limit_db, "v", color="#c62828", markersize=2, label="Below this limit")
     when.set(xlabel="Row", ylabel=measurements.unit, title="In flight order")

@@ -16,6 +16,8 @@ from radiosurvey.acquisition.routes.line_numbers import format_lines
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
 from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.holes import hole_label
+from radiosurvey.estimation.maps.notes import notes_on
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures import plots
 from radiosurvey.figures.pictures import png
@@ -58,10 +60,12 @@ def report_html(
                 if radio_map.std_db is None
                 else np.nanmedian(radio_map.std_db),
                 "rasters": _rasters(radio_map),
+                "notes": notes_on(radio_map),
             }
             for radio_map, picture in zip(maps, pictures, strict=True)
         ],
         used=int(used.sum()),
+        limits=int(measurements.below_limit.sum()),
         left_out=left_out(measurements),
         readings_picture=png(plots.readings_figure(measurements, used)),
         comparison=comparison,
@@ -94,7 +98,7 @@ def cells_html(
         best[0].measurements,
         cells=sorted(rows, key=lambda row: (-row["share"], -row["readings"])),
         layers=[
-            {"height_m": layer.height_m, "picture": picture}
+            {"height_m": layer.height_m, "picture": picture, "notes": notes_on(layer)}
             for layer, picture in zip(best, pictures, strict=True)
         ],
         figures=figures,
@@ -132,6 +136,7 @@ def _rasters(radio_map: RadioMap) -> dict[str, Any]:
         "std": listed(radio_map.std_db),
         "chance": listed(radio_map.exceedance),
         "weak": np.flatnonzero(radio_map.too_weak).tolist(),
+        "hole": hole_label(radio_map.measurements),
         "threshold": radio_map.threshold_db,
         "unit": info.unit,
         "colours": colormaps["viridis"](np.arange(256), bytes=True)[:, :3].tolist(),

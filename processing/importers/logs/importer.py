@@ -19,7 +19,6 @@ from radiosurvey.processing.importers.logs.table import Table
 from radiosurvey.processing.importers.logs.technologies import keep_technology, technology_column
 from radiosurvey.processing.importers.logs.times import DateOrder, Times
 from radiosurvey.processing.importers.logs.tracks.kinds import read_track
-from radiosurvey.processing.importers.origins import CellularLog, Log
 from radiosurvey.processing.positions.strays import on_globe, unreachable
 from radiosurvey.processing.quality.logs import length_text
 from radiosurvey.processing.sets.columns import rounding_error_db
@@ -96,13 +95,11 @@ class _Import:
             rows["limit_db"] = np.where(unserved, service.upper_limit_db(kept_db, metric), np.nan)
         about = {"unit": self._options.unit or unit, "height_datum": datum, "metric": metric}
         separate = self._name_cells(flags)
-        about["origin"], origin = ("cellular_log", CellularLog()) if metric else ("log", Log())
+        about["origin"] = "cellular_log" if metric else "log"
         info = Info.model_validate(
             {"source": path.name, "frame": frame, "separate_cells": separate or None, **about}
         )
         measurements = MeasurementSet(rows | {"flags": flags}, info).select(is_data)
-        measurements = origin.mark_beacon_off(measurements)
-        left_out["without the beacon"] = int(measurements.beacon_off.sum())
         return Imported(measurements, dict(+left_out), self._notes(is_data))
 
     def _find_roles(self) -> dict[str, list[int]]:

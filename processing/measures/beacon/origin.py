@@ -7,12 +7,14 @@ import numpy as np
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB
 from radiosurvey.processing.origin import Origin
-from radiosurvey.processing.quality.anomalies import sudden_silences
+from radiosurvey.processing.quality.anomalies import sudden_silences, without_shadows
 from radiosurvey.processing.quality.flight import judge_flight
 from radiosurvey.processing.quality.readings import (
     causes,
+    of_beacon_loss,
     of_count,
-    of_transmitter,
+    of_dropouts,
+    of_repeats,
     on_survey,
     share_of,
 )
@@ -30,7 +32,8 @@ class BeaconOrigin(Origin):
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
         findings = [of_count(measurements, had_position_source=bool(measurements.info.tuning))]
-        findings += of_transmitter(measurements, self.verified)
+        findings += [of_beacon_loss(measurements), *of_repeats(measurements.xy, fail_above=0.2)]
+        findings += of_dropouts(measurements, self.verified)
         findings += _of_blocks(measurements)
         findings += _of_linearity(measurements)
         return judge_flight(measurements, findings)
@@ -38,6 +41,17 @@ class BeaconOrigin(Origin):
     def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
         rows, flags = measurements.rows, measurements.rows["flags"].copy()
         flags[sudden_silences(rows["value_db"], rows["limit_db"], flags)] |= Flag.BEACON_OFF.value
+        return self.up_to_date(MeasurementSet(rows | {"flags": flags}, measurements.info))
+
+    def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
+        """Take `beacon_off` off the silences that recur from pass to pass, which are shadows."""
+        if not (off := measurements.flagged(Flag.BEACON_OFF)).any():
+            return measurements
+        rows, flags = measurements.rows, measurements.rows["flags"].copy()
+        silent, xy = measurements.flagged(Flag.BELOW_LIMIT), measurements.all_xy
+        told = np.flatnonzero((silent | np.isfinite(rows["value_db"])) & np.isfinite(xy).all(1))
+        outage = without_shadows(off[told], silent[told], xy[told])
+        flags[told[~outage]] &= ~np.uint32(Flag.BEACON_OFF)
         return MeasurementSet(rows | {"flags": flags}, measurements.info)
 
     def receiver(self, info: Info) -> str:

@@ -105,7 +105,7 @@ class BeaconSource(Source):
             subband_width_hz=_subband_width_hz(self.waveform, subbands) if subbands else None,
             fingerprint=self.fingerprint,
         )
-        return self._placed(BeaconOrigin().mark_beacon_off(MeasurementSet(rows, info)))
+        return BeaconOrigin().mark_beacon_off(self._placed(MeasurementSet(rows, info)))
 
     def block_table(self, flight: MeasurementSet) -> dict[str, Array]:
         rows, offset_db = flight.rows, self._calibration_db or 0

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.receivers.modem.replies import METRICS
@@ -18,24 +19,30 @@ from radiosurvey.processing.sets.columns import LEVELS, OF_EACH_CELL, rounding_e
 from radiosurvey.processing.sets.flags import LEFT_OUT, NO_POWER, Flag
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.scans import NOISE_DB, concatenated, split_by_cell
 
 NEIGHBOUR, SERVING = 1, 2  # In the column `role`; 0 is a cell that was not listed.
+_NO_SERVICE_DBM = -110.0  # A modem may lose service at an RSRP as high as this.
+_BESIDE = 4
 _OF_FLIGHT = ("cell", "neighbour_delay_s", "neighbour_flags", *OF_EACH_CELL)
 
 
 class ModemCell(Origin):
-    """One metric of one cell, in the slots that listed it."""
+    """One metric of one cell: its readings, and upper limits where a reply did not list it."""
 
     columns: ClassVar[tuple[str, ...]] = ("block", "std_error_db", "serving")
     verified = True
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
-        share = covered_share(line_coverage(measurements))
+        share = covered_share(line_coverage(measurements.select(measurements.kept)))
         detail = f"the cell was heard at {share:.1%} of the grid points"
         return Verdict([of_count(measurements, True), Finding("coverage", "pass", share, detail)])
 
     def receiver(self, info: Info) -> str:
         return f"{info.modem.model}, firmware {info.modem.revision}" if info.modem else ""
+
+    def with_unlisted(self, cells: Sequence[MeasurementSet]) -> Sequence[MeasurementSet]:
+        return _with_unlisted(cells)
 
     def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
         """Keep a map close to its readings, since the cell was weak where it was not listed."""
@@ -61,10 +68,32 @@ class ModemFlight(ModemCell):
 
     def aligned(self, sorties: Sequence[MeasurementSet]) -> Sequence[MeasurementSet]:
         cells = sorted({cell for sortie in sorties for cell in sortie.info.cells or ()})
-        return [_with_cells(sortie, cells) for sortie in sorties]
+        limited = any("limit_db" in sortie.rows for sortie in sorties)
+        return [_with_cells(sortie, cells, limited) for sortie in sorties]
+
+    def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
+        """Make each reply without service an upper limit on the serving level.
+
+        A modem also loses service to interference, so the limit is never below the readings
+        beside the hole.
+        """
+        unserved = measurements.no_service
+        if not (unserved & ~measurements.below_limit).any():
+            return measurements
+        limit_db, level_db = np.full(len(unserved), _NO_SERVICE_DBM), measurements.value_db
+        if len(level_db):
+            tree, ranks = KDTree(measurements.xyz), range(1, min(_BESIDE, len(level_db)) + 1)
+            xyz = np.column_stack([measurements.all_xy, measurements.rows["z_m"]])[unserved]
+            beside_db = level_db[tree.query(xyz, ranks)[1]].max(axis=1)
+            limit_db[unserved] = np.maximum(beside_db + NOISE_DB, _NO_SERVICE_DBM)
+        return measurements.with_limits(unserved, limit_db)
 
     def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
-        return [part for part in _of_flight(measurements) if part.kept.any()]
+        parts, sets = list(_of_flight(measurements)), list[MeasurementSet]()
+        for metric in LEVELS:
+            own = [part for part in parts if part.info.metric == metric and part.kept.any()]
+            sets += _with_unlisted(own, _unserved(measurements, own[0])) if own else []
+        return sorted(sets, key=lambda part: str(part.info.cell))
 
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
         return True
@@ -97,18 +126,47 @@ def _of_modem(measurements: MeasurementSet) -> Iterator[Finding]:
         1 - unserved,
         f"{1 - unserved:.1%} of the survey's replies had a cell; "
         f"{rows['role'].shape[1]} cells heard, {changes:,} changes of the serving one",
-        "Maps are blank there. If it is no hole in the network, check the antennas.",
+        "Maps have a hole there. If it is no hole in the network, check the antennas.",
     )
 
 
-def _with_cells(flight: MeasurementSet, cells: Sequence[str]) -> MeasurementSet:
-    """The same flight with a column for each of `cells`, so that sorties can be joined."""
+def _with_cells(flight: MeasurementSet, cells: Sequence[str], limited: bool) -> MeasurementSet:
+    """The same flight with a column for each of `cells`, and for limits, so that sorties join."""
     rows, places = dict(flight.rows), [cells.index(name) for name in flight.info.cells or ()]
     for name in OF_EACH_CELL:
         blank = 0 if name == "role" else np.nan
         rows[name] = np.full((len(flight.kept), len(cells)), blank, flight.rows[name].dtype)
         rows[name][:, places] = flight.rows[name]
-    return MeasurementSet(rows, flight.info.model_copy(update={"cells": tuple(cells)}))
+    if limited:
+        rows.setdefault("limit_db", np.full(len(flight.kept), np.nan))
+    return MeasurementSet(rows, flight.info).with_info(cells=tuple(cells))
+
+
+def _with_unlisted(
+    cells: Sequence[MeasurementSet], unserved: MeasurementSet | None = None
+) -> list[MeasurementSet]:
+    """Add limits to the sets of one metric, at the replies that listed other cells or none."""
+    parts = [*cells, unserved] if unserved else cells
+    whole = concatenated(parts)
+    names = [(part.info.cell or "").encode() for part in parts]
+    sortie = whole.rows.get("sortie", np.int64(0)).astype(np.int64)
+    reply = sortie * (whole.rows["block"].max() + 1) + whole.rows["block"]
+    return split_by_cell(
+        whole,
+        np.repeat(names, [len(part.kept) for part in parts]),
+        reply,
+        by_level=whole.info.metric == "rsrp",  # RSSI is of the whole channel.
+    )
+
+
+def _unserved(flight: MeasurementSet, like: MeasurementSet) -> MeasurementSet:
+    """The flight's replies without service, with the columns and the metric of a cell's set."""
+    rows = flight.select(flight.no_service & flight.below_limit).rows
+    rows["serving"] = np.zeros(len(rows["flags"]), bool)
+    rows["std_error_db"][:] = like.rows["std_error_db"][0]
+    if like.info.metric != "rsrp":
+        rows["limit_db"] = np.full(len(rows["flags"]), np.nan)
+    return MeasurementSet(rows, like.info).with_info(cell=None)
 
 
 def _of_flight(flight: MeasurementSet) -> Iterator[MeasurementSet]:
@@ -125,6 +183,8 @@ def _of_flight(flight: MeasurementSet) -> Iterator[MeasurementSet]:
         xy = np.column_stack([rows["x_m"], rows["y_m"]])
         rows["latitude_deg"], rows["longitude_deg"] = survey.area.frame.to_wgs84(xy)
         flags = rows["flags"] & ~np.uint32(NO_POWER & ~Flag.FROZEN.value)
+        if "limit_db" in rows:
+            rows["limit_db"][:] = np.nan
         flags[~serving] |= flight.rows["neighbour_flags"][index[~serving]]
         for metric, column in LEVELS.items():
             value_db = flight.rows[column][index, place].astype(float)

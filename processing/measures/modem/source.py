@@ -15,7 +15,7 @@ from radiosurvey.acquisition.receivers.modem.replies import parse_neighbours, pa
 from radiosurvey.acquisition.receivers.modem.settings import ModemSettings
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.base import Request, Source, fingerprint
-from radiosurvey.processing.measures.modem.origin import NEIGHBOUR, SERVING
+from radiosurvey.processing.measures.modem.origin import NEIGHBOUR, SERVING, ModemFlight
 from radiosurvey.processing.positions.check_line import with_check_line
 from radiosurvey.processing.positions.placing import flight_info, located
 from radiosurvey.processing.sets.columns import LEVELS, rounding_error_db
@@ -44,7 +44,7 @@ class ModemSource(Source):
         self.fingerprint = self.chunks_key = fingerprint(files, self._survey)
 
     def assemble(self, tables: Sequence[Array]) -> MeasurementSet:
-        flight = _measure(self._path, self._header, self._survey)
+        flight = ModemFlight().up_to_date(_measure(self._path, self._header, self._survey))
         return flight.with_info(fingerprint=self.fingerprint)
 
 

@@ -26,7 +26,7 @@ for (const explorer of document.querySelectorAll(".explorer")) {
     const index = row * width + column;
     const lines = [`x ${map.x[column].toFixed(1)} m, y ${map.y[row].toFixed(1)} m`];
     if (map.value[index] === null) {
-      lines.push(weak.has(index) ? "Below the detection limit" : "No data");
+      lines.push(weak.has(index) ? map.hole : "No data");
     } else if (map.std) {
       lines.push(`${map.value[index].toFixed(1)} ${map.unit} ± ${map.std[index].toFixed(2)} dB`);
       lines.push(`${Math.round(100 * map.chance[index])} % likely above ${map.threshold} ${map.unit}`);

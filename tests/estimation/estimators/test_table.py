@@ -7,7 +7,7 @@ import pytest
 from radiosurvey.estimation.estimators.base import MapEstimator, Uses
 from radiosurvey.estimation.estimators.table import ESTIMATORS
 from radiosurvey.estimation.maps.fitting import MapOptions
-from radiosurvey.estimation.maps.radio_map import make_maps
+from radiosurvey.estimation.maps.making import make_maps
 from tests.builders import lawnmower_xy, make_set
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from radiosurvey.estimation.maps.fitting import MapOptions, fit_set
-from radiosurvey.estimation.maps.radio_map import make_maps
+from radiosurvey.estimation.maps.making import make_maps
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import lawnmower_xy, make_set
 

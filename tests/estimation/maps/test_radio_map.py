@@ -1,3 +1,4 @@
+import pickle
 import zipfile
 from xml.etree import ElementTree
 
@@ -14,7 +15,7 @@ from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.api.tables import import_log
 from radiosurvey.estimation.maps.export import write_geotiff, write_kmz, write_map_csv
 from radiosurvey.estimation.maps.fitting import MapOptions
-from radiosurvey.estimation.maps.radio_map import make_maps
+from radiosurvey.estimation.maps.making import make_maps
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import lawnmower_xy, make_set
 
@@ -75,10 +76,9 @@ def test_a_dead_stretch_is_not_mapped(tmp_path):
     value_db = np.where(XY[:, 0] > 11, -110, slope(XY)) + np.random.default_rng(0).normal(
         0, 1, len(XY)
     )
-    np.savetxt(
-        tmp_path / "log.csv", np.c_[XY, value_db], delimiter=",", header="x,y,power", comments=""
-    )
-    (radio_map,) = make_maps(import_log(tmp_path / "log.csv"), MapOptions(spacing_m=1.2))
+    flight = {"m_meas_loc": np.c_[XY, 0 * value_db], "m_dB_power": value_db}
+    (tmp_path / "f.pickle").write_bytes(pickle.dumps(flight))
+    (radio_map,) = make_maps(import_log(tmp_path / "f.pickle"), MapOptions(spacing_m=1.2))
     assert radio_map.x_m.max() < 12 and np.nanmin(radio_map.value_db) > -72
 
 

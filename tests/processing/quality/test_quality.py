@@ -34,11 +34,11 @@ def test_the_dead_stretch_of_set_008_is_located(cli, data, tmp_path):
 
 def test_a_broad_shadow_is_no_dead_stretch():
     rng, n = np.random.default_rng(0), np.arange(3000)
-    assert not dead_stretches(
-        60 - 30 / (1 + np.exp((1500 - n) / 40)) + rng.normal(0, 1, 3000)
-    ).any()
+    assert not dead_stretches(60 - 30 / (1 + np.exp((1500 - n) / 40)) + rng.normal(0, 1, 3000))[
+        0
+    ].any()
     sudden = dead_stretches(np.where((n >= 1000) & (n < 1400), 30, 60) + rng.normal(0, 2, 3000))
-    assert np.flatnonzero(sudden)[[0, -1]] == pytest.approx([1000, 1399], abs=1)
+    assert np.flatnonzero(sudden[0])[[0, -1]] == pytest.approx([1000, 1399], abs=1)
 
 
 @pytest.mark.parametrize(("slope_db", "lost"), [(0.5, 0), (30, 20)])

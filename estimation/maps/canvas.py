@@ -1,0 +1,112 @@
+"""Lays out a map's pixels, and decides which are estimated, which are holes and which blank."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.grid import group_by_grid_point
+from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.radio_map import RadioMap, pixel_centres
+from radiosurvey.processing.importers.origins import ROAD_REACH_M
+from radiosurvey.processing.kinds import origin_of
+from radiosurvey.processing.quality.movement import of_movement
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+_MAX_PIXELS_A_SIDE = 200
+_REACH = 2.5  # In distances between neighbouring grid points that have data.
+
+
+class TooFewPlacesError(InputError):
+    """The readings were taken at too few places to make a map."""
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """The pixels of a map, and which of them the rows say something about."""
+
+    spacing_m: float
+    x_m: Array
+    y_m: Array
+    near: Array  # bool, row by row: within reach of a row
+    shown: Array  # Near, and not among readings that were mostly below the limit.
+
+    @classmethod
+    def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
+        """Lay pixels over a set's rows, and mark those near enough to be estimated."""
+        xy, info = measurements.xy, measurements.info
+        for still in () if options.spacing_m else of_movement(measurements):
+            raise TooFewPlacesError(f"{info.source}: {still.detail}.\n{still.remedy}")
+        spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
+        if (occupied := len(group_by_grid_point(xy, spacing_m)[0])) < 3:
+            where = f"only {occupied} grid point(s) {spacing_m:g} m apart"
+            raise TooFewPlacesError(
+                f"The {len(xy):,} readings of {info.source} lie at "
+                f"{where if np.ptp(xy, axis=0).any() else 'a single position'}; "
+                "a map needs at least 3."
+            )
+        visited, index = group_by_grid_point(measurements.all_xy, spacing_m)
+        low, high = visited.min(axis=0) - spacing_m / 2, visited.max(axis=0) + spacing_m / 2
+        pixel_m = max(spacing_m / 3, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
+        x_m, y_m = (
+            start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
+            for start, stop in zip(low, high, strict=True)
+        )
+        # Between weak readings that happened to be measurable, an estimate would be too high.
+        weak = np.bincount(index, measurements.below_limit) >= np.bincount(index) / 2
+        tree = KDTree(visited)
+        reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
+        reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
+        distance_m, nearest = tree.query(pixel_centres(x_m, y_m))
+        near = distance_m <= max(reach_m, pixel_m)
+        return cls(spacing_m, x_m, y_m, near, near & ~weak[nearest])
+
+    def require_shown(self, measurements: MeasurementSet) -> None:
+        """Refuse a map of these rows that would be nothing but a hole."""
+        if not self.shown.any():
+            raise TooFewPlacesError(
+                f"{measurements.info.title} makes no map: at every place, the signal was mostly "
+                "below the detection limit."
+            )
+
+    @property
+    def points(self) -> Array:
+        """The pixels' centres, (pixels, 2) in metres, row by row."""
+        return pixel_centres(self.x_m, self.y_m)
+
+    def raster(self, values: Array) -> Array:
+        """Spread one value for each shown pixel into a raster, with NaN elsewhere."""
+        full = np.full(len(self.shown), np.nan)
+        full[self.shown] = values
+        return full.reshape(len(self.y_m), len(self.x_m))
+
+    def radio_map(
+        self, layer: MeasurementSet, value_db: Array, std_db: Array | None, options: MapOptions
+    ) -> RadioMap:
+        """Make the map of a layer, from the estimates at the shown pixels."""
+        threshold_db = options.threshold_db
+        return RadioMap(
+            measurements=layer,
+            height_m=float(np.median(layer.rows["z_m"])),
+            spacing_m=self.spacing_m,
+            x_m=self.x_m,
+            y_m=self.y_m,
+            value_db=self.raster(value_db),
+            std_db=None if std_db is None else self.raster(std_db),
+            too_weak=(self.near & ~self.shown).reshape(len(self.y_m), len(self.x_m)),
+            threshold_db=round(np.median(value_db)) if threshold_db is None else threshold_db,
+        )
+
+
+def _natural_spacing_m(xy: Array) -> float:
+    """About one position for each grid point, and no finer than the raster can show."""
+    width_m, length_m = np.ptp(xy, axis=0)
+    places = np.unique(xy, axis=0)
+    spacing_m = np.sqrt(width_m * length_m / len(places))
+    if len(places) > 2:  # A single road fills little of its bounding box.
+        step_m = np.percentile(KDTree(places).query(places, k=2)[0][:, 1], 75)
+        spacing_m = min(spacing_m, max(step_m, ROAD_REACH_M))
+    return float(f"{max(spacing_m, max(width_m, length_m) / _MAX_PIXELS_A_SIDE, 0.1):.2g}")

@@ -1,0 +1,15 @@
+"""Names and colours the holes of a map: where the receiver listened, and heard nothing."""
+
+from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+HOLE_COLOUR = "#b0b0b0"
+
+
+def hole_label(measurements: MeasurementSet) -> str:
+    """Say what a hole in the map of a set is."""
+    info, unserved = measurements.info, measurements.flagged(Flag.NO_SERVICE)
+    if info.cell and (measurements.below_limit & ~unserved).any():
+        return "Not heard"
+    is_network = info.metric not in (None, "rssi") or unserved[measurements.below_limit].any()
+    return "No service" if is_network else "Below the detection limit"
