@@ -13,6 +13,7 @@ from radiosurvey.estimation.estimators.grid import quantize
 from radiosurvey.estimation.estimators.table import DEFAULT, estimator
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.scans import NOISE_DB
 
 _LIMITS_A_READING, _COMPARED_POINTS = 16, 200
 
@@ -50,7 +51,9 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
     data = measurements.select(measurements.kept | _useful_limits(measurements))
     xy, value_db, below = data.all_xy, data.rows["value_db"], data.below_limit
     if below.any():
-        value_db = np.where(below, data.rows["limit_db"], value_db)
+        # An unlisted cell's limit has a margin for noise, which estimators allow for themselves.
+        margin_db = np.where(data.no_service, 0, NOISE_DB) if info.cell else 0
+        value_db = np.where(below, data.rows["limit_db"] - margin_db, value_db)
     error_db = data.rows["std_error_db"] if verified else np.zeros(len(xy))
     if options.combine or not uses.every_reading:
         combine = options.combine or "db-mean"

@@ -8,8 +8,8 @@ from scipy.spatial import KDTree
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.maps.fitting import MapOptions, fit_set, predict
-from radiosurvey.processing.positions.passes import find_passes, track_order
-from radiosurvey.processing.quality.anomalies import dips_and_peaks
+from radiosurvey.processing.positions.passes import find_passes
+from radiosurvey.processing.quality.dips import judge_dips
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MIN_HIDDEN, _MIN_SEEN, _MAX_SCORED = 5, 10, 20_000
@@ -57,8 +57,8 @@ def held_out(measurements: MeasurementSet, options: MapOptions, spacing_m: float
     clean_rmse_db = None
     if model.uses.dropouts:
         if model.dropout_share_:
-            order = track_order(readings.xy, readings.rows.get("time_s"))
-            clean = ~dips_and_peaks(readings.value_db[order])[0][np.argsort(order)[scored]]
+            dips = judge_dips(readings.xy, readings.value_db, readings.rows.get("time_s"))
+            clean = ~dips.isolated[scored]
             clean_rmse_db = _rms((model.predict(xy) - value_db)[clean])
         model.set_params(target="reading")
     mean_db, std_db = predict(model, xy)

@@ -16,7 +16,7 @@ from radiosurvey.processing.quality.readings import (
     of_repeats,
 )
 from radiosurvey.processing.quality.verdict import Verdict
-from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.sets.flags import BAD_POSITION, Flag
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.scans import concatenated, split_by_cell
@@ -67,16 +67,21 @@ class Log(Origin):
 
     def unheard(self, measurements: MeasurementSet) -> Array:
         """The limits, and the stretches in which a phone was on another network or on none."""
-        unheard, other = measurements.below_limit.copy(), measurements.no_service
+        unheard = measurements.below_limit.copy()
+        other = measurements.flagged(Flag.NO_SERVICE) & ~measurements.flagged(BAD_POSITION)
         if other.any() and measurements.info.metric not in (None, "rssi"):
             places = measurements.all_xy @ [1, 1j]
             rows = np.flatnonzero(measurements.kept | other)
             if "time_s" in measurements.rows:
                 rows = rows[np.argsort(measurements.rows["time_s"][rows], kind="stable")]
-            # A scanner lists other networks between its readings.
-            for start, stop in runs(~np.isin(places[rows], places[measurements.kept])):
-                stretch = rows[start:stop]
-                unheard[stretch] = len(np.unique(places[stretch])) >= _MIN_UNSERVED_PLACES
+            spans = runs(~np.isin(places[rows], places[measurements.kept]))
+            long = np.zeros(len(rows), bool)
+            for start, stop in spans:
+                long[start:stop] = len(np.unique(places[rows[start:stop]])) >= _MIN_UNSERVED_PLACES
+            # A scanner lists other networks between its readings, and a phone stays on one a while.
+            is_phone = long.sum() > other.sum() / 2
+            for start, stop in spans:
+                unheard[rows[start:stop]] |= is_phone or long[start]
         return unheard
 
     def cell_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:

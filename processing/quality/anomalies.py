@@ -5,21 +5,13 @@ from scipy.ndimage import median_filter
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.positions.passes import find_passes, on_next_passes
-from radiosurvey.processing.quality.dips import DIP_DB
 from radiosurvey.processing.sets.flags import Flag
 
-_DROPOUT_WINDOW = 9
 _STEP_DB = 12.0  # Between neighbouring readings: the edge of an outage, or of a sharp shadow.
 _EDGE = 7
 _MIN_DEAD_READINGS, _DEAD_RANGE_DB, _DEAD_FLATNESS_DB = 150, 8.0, 4.0
 _MIN_SILENT_BLOCKS = 3
 _BESIDE_SHARE, _NEXT_PASS = 0.25, 1.5
-
-
-def dips_and_peaks(value_db: Array) -> tuple[Array, Array]:
-    """Readings far below, and far above, their neighbours in time. Noise makes as many of each."""
-    excess_db = value_db - median_filter(value_db, _DROPOUT_WINDOW, mode="mirror")
-    return excess_db < -DIP_DB, excess_db > DIP_DB
 
 
 def repeated_positions(xy: Array) -> Array:

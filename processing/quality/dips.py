@@ -3,63 +3,68 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import median_filter, percentile_filter
 from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.positions.passes import find_passes, on_next_passes
+from radiosurvey.processing.positions.passes import find_passes, on_next_passes, track_order
 
 DIP_DB = 3.0
-_AROUND, _BATCH = 9, 100_000
+_AROUND, _MAX_SPARSE = 9, 100_000
 _MIN_SHARE = 0.04
 # Fading has peaks as well as dips. Independent Rayleigh or Rician readings have under twice as many
 # dips, unless the fading is so slight that its dips are hardly deeper than its peaks are high.
-_DIPS_A_PEAK, _SQUARES_RATIO = 2.5, 2.5
-_CLUSTERING, _SIGNIFICANT = 1.3, 0.01
-_LIKE_DEPTH, _PARTNERS, _RANKS, _MAX_PASSES, _BY_CHANCE = 1.35, 3, 4, 12, 1e-5
+_DIPS_A_PEAK, _SQUARES_RATIO = 2.0, 2.5
+_SHOULDER, _SHOULDER_ERRORS, _SIGNIFICANT = 0.1, 2.5, 0.01
+_LIKE_DEPTH, _PARTNERS, _RANKS, _MAX_PASSES, _BY_CHANCE = 1.35, 3, 4, 12, 1e-6
 
 
 @dataclass(frozen=True)
 class Dips:
     """What the readings show about their dips."""
 
-    are_dropouts: bool  # Whether the dips, but for those in `recurring`, are the instrument's.
+    are_dropouts: bool  # Whether the dips in `isolated` are the instrument's.
+    isolated: Array  # bool, (N,): far below their neighbours on the track, and not `recurring`
     recurring: Array  # bool, (N,): the readings in a dip that goes on from pass to pass
 
 
-def judge_dips(positions: Array, value_db: Array) -> Dips:
-    """Judge the dips among readings (N,) at positions (N, 2) or (N, 3) in metres, in any order.
+def above_neighbours_db(value_db: Array) -> Array:
+    """How far each reading (N,), in the order of the track, lies above the median around it."""
+    excess_db: Array = value_db - median_filter(value_db, _AROUND, mode="mirror")
+    return excess_db
+
+
+def judge_dips(xy: Array, value_db: Array, time_s: Array | None = None) -> Dips:
+    """Judge the dips among readings (N,) at positions (N, 2) in metres, in any order.
 
     Dips are real unless they are common, have too few peaks beside them to be fading, and come
     singly, with no regard to place.
     """
-    recurring = np.zeros(len(value_db), bool)
-    if len(value_db) <= _AROUND:
-        return Dips(False, recurring)
-    median_db, high_db, nearest = _surroundings(positions, value_db)
-    excess_db = value_db - median_db
-    if not _one_sided(excess_db):
-        return Dips(False, recurring)
-    recurring = _recurring(positions[:, :2], high_db - value_db)
+    order = track_order(xy, time_s)
+    xy, value_db, in_rows = xy[order], value_db[order], np.argsort(order)
+    excess_db = above_neighbours_db(value_db)
+    if _AROUND < len(xy) <= _MAX_SPARSE:  # On a sparse track, the next pass may be nearer.
+        near_db = value_db - np.median(value_db[KDTree(xy).query(xy, _AROUND)[1]], axis=1)
+        excess_db = min(excess_db, near_db, key=lambda db: np.square(db[db > 0]).sum())
     low = excess_db < -DIP_DB
+    if len(xy) <= _AROUND or not _one_sided(excess_db):
+        return Dips(False, low[in_rows], np.zeros(len(xy), bool))
+    recurring = _recurring(xy, percentile_filter(value_db, 75, _AROUND, mode="mirror") - value_db)
     rest = low & ~recurring
     are_dropouts = rest.sum() > low.sum() / 2 and _one_sided(excess_db[~recurring])
-    # A fade that is sampled finely enough to lack peaks spans several readings.
-    pairs = rest[nearest[rest]].sum()
-    together = bdtrc(pairs - 1, rest.sum(), min(_CLUSTERING * rest.mean(), 1)) < _SIGNIFICANT
-    return Dips(bool(are_dropouts and not together), recurring)
+    are_dropouts = are_dropouts and not _have_shoulders(value_db, rest, -excess_db[rest].mean())
+    return Dips(bool(are_dropouts), rest[in_rows], recurring[in_rows])
 
 
-def _surroundings(positions: Array, value_db: Array) -> tuple[Array, Array, Array]:
-    """The median and upper quartile of the readings around each, and the nearest other one."""
-    # Among readings at one position, those next in order are the nearest.
-    positions = np.column_stack([positions, 1e-10 * np.arange(len(positions))])
-    tree, parts = KDTree(positions), []
-    for first in range(0, len(positions), _BATCH):
-        near = tree.query(positions[first : first + _BATCH], _AROUND)[1]
-        parts.append((*np.percentile(value_db[near], [50, 75], axis=1), near[:, 1].copy()))
-    median_db, high_db, nearest = map(np.concatenate, zip(*parts, strict=True))
-    return median_db, high_db, nearest
+def _have_shoulders(value_db: Array, dips: Array, depth_db: float) -> bool:
+    """Whether the readings next to the dips are lower than those next to them in turn.
+
+    A fade that is sampled finely enough to lack peaks spans several readings. A dropout does not.
+    """
+    shoulder_db = np.convolve(np.pad(value_db, 2, "reflect"), [1, -1, 0, -1, 1], "valid")[dips] / 2
+    error_db = shoulder_db.std() / np.sqrt(len(shoulder_db))
+    return bool(shoulder_db.mean() > max(_SHOULDER * depth_db, _SHOULDER_ERRORS * error_db))
 
 
 def _one_sided(excess_db: Array) -> bool:

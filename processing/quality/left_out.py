@@ -1,5 +1,6 @@
 """Counts the rows that no map uses, by their reasons."""
 
+from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -27,7 +28,7 @@ def left_out(measurements: MeasurementSet) -> dict[str, int]:
     """How many rows no map uses, each counted under its first reason. Limits are used."""
     lost = measurements.beacon_off
     counts, remaining = {"No beacon": int(lost.sum())}, measurements.flagged(LEFT_OUT) & ~lost
-    remaining &= ~measurements.below_limit
+    remaining &= ~origin_of(measurements).unheard(measurements)
     for flag, reason in _REASONS.items():
         counts[reason] = int((remaining & measurements.flagged(flag)).sum())
         remaining &= ~measurements.flagged(flag)

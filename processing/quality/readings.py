@@ -7,8 +7,9 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, Status, finding, grade
+from radiosurvey.processing.positions.passes import track_order
 from radiosurvey.processing.quality import anomalies
-from radiosurvey.processing.quality.dips import DIP_DB, judge_dips
+from radiosurvey.processing.quality.dips import DIP_DB, above_neighbours_db, judge_dips
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -45,9 +46,11 @@ def of_dropouts(measurements: MeasurementSet, verified: bool) -> Iterator[Findin
     """Check for dips that are the instrument's, and neither nulls nor fading."""
     if measurements.kept.sum() < 2:
         return
-    dips, peaks = map(share_of, anomalies.dips_and_peaks(measurements.value_db))
-    xyz = measurements.xyz
-    found = judge_dips(xyz if np.isfinite(xyz).all() else xyz[:, :2], measurements.value_db)
+    readings = measurements.select(measurements.kept)
+    order = track_order(readings.xy, readings.rows.get("time_s"))
+    excess_db = above_neighbours_db(readings.value_db[order])
+    dips, peaks = share_of(excess_db < -DIP_DB), share_of(excess_db > DIP_DB)
+    found = judge_dips(readings.xy[order], readings.value_db[order])
     yield finding(
         "dropouts",
         "pass" if not found.are_dropouts else "warn" if verified else "fail",

@@ -127,7 +127,7 @@ class MeasurementSet:
         if not (new := mask & ~self.below_limit).any():
             return self
         flags = self.rows["flags"].copy()
-        flags[new] |= Flag.BELOW_LIMIT.value
+        flags[new] = flags[new] & ~np.uint32(Flag.NO_VALUE) | Flag.BELOW_LIMIT.value
         limits_db = np.where(new, limit_db, self.rows.get("limit_db", np.nan))
         return type(self)(self.rows | {"flags": flags, "limit_db": limits_db}, self.info)
 

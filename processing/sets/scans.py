@@ -97,7 +97,9 @@ class _Scans:
             return top_db
         np.fmax.at(top_db, self.of_row[read], level_db[read])
         np.fmin.at(weakest_db, self.of_row[read], level_db[read])
-        entries = np.bincount(self.of_row[listed & ~self.whole.no_service], minlength=count)
+        entries = np.bincount(
+            self.of_row[listed & ~self.whole.flagged(Flag.NO_SERVICE)], minlength=count
+        )
         # A list with room holds all that is above the floor, and not drowned by the strongest.
         floor_db = np.maximum(np.nanmin(weakest_db), top_db - np.nanmax(top_db - weakest_db))
         full = entries >= np.percentile(entries[np.isfinite(top_db)], 95)

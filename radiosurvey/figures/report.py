@@ -65,7 +65,7 @@ def report_html(
             for radio_map, picture in zip(maps, pictures, strict=True)
         ],
         used=int(used.sum()),
-        limits=int(measurements.below_limit.sum()),
+        limits=int(origin_of(measurements).unheard(measurements).sum()),
         left_out=left_out(measurements),
         readings_picture=png(plots.readings_figure(measurements, used)),
         comparison=comparison,

@@ -75,7 +75,7 @@ def test_other_networks_between_a_scanners_readings_are_no_hole(tmp_path):
 
 
 def scanned(folder, lists, seed=0):
-    """A log of five cells, the true levels (scans, cells), and which of them `lists` let through."""
+    """A log of five cells, the true levels (scans, cells), and those that `lists` let through."""
     rng = np.random.default_rng(seed)
     true_db = -35 - 30 * np.log10(np.linalg.norm(XY[:, None] - MASTS, axis=-1))
     true_db += rng.normal(0, 1.5, true_db.shape)

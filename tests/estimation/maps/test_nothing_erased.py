@@ -44,7 +44,7 @@ def test_a_stored_log_gets_back_what_was_taken_for_a_dead_stretch(tmp_path):
 
 
 def beacon_flight(silent):
-    rows = {name: NOISE_DB * 0 for name in BeaconOrigin.columns}
+    rows = dict.fromkeys(BeaconOrigin.columns, NOISE_DB * 0)
     rows |= {"limit_db": np.where(silent, -80, np.nan), "flags": np.uint32(16) * silent}
     return make_set(XY, np.where(silent, np.nan, -50 + NOISE_DB), rows, origin="beacon")
 
