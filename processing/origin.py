@@ -14,7 +14,7 @@ class Origin(ABC):
     """A measure or an import. `kinds.origin_of` gives the one that a set states."""
 
     columns: ClassVar[tuple[str, ...]] = ()  # What its sets always have, beside the required ones.
-    verified: ClassVar[bool] = False  # Readings have a `std_error_db`, and dips are real fades.
+    verified: ClassVar[bool] = False  # Each reading was verified, so dips are real fades.
     writes_cells: ClassVar[bool] = False  # `process` also writes a set for each cell.
 
     @abstractmethod

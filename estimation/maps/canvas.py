@@ -39,7 +39,7 @@ class Canvas:
         """Lay pixels over a set's rows, and mark those near enough to be estimated."""
         xy, info = measurements.xy, measurements.info
         for still in () if options.spacing_m else of_movement(measurements):
-            raise TooFewPlacesError(f"{info.source}: {still.detail}.\n{still.remedy}")
+            raise TooFewPlacesError(f"{info.source}: {still.detail}. {still.remedy}")
         spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
         if (occupied := len(group_by_grid_point(xy, spacing_m)[0])) < 3:
             where = f"only {occupied} grid point(s) {spacing_m:g} m apart"

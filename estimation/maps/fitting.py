@@ -40,12 +40,11 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
     Every row must be a usable reading or `below_limit`. The rows count as one height.
     """
     rows, info, model = measurements.rows, measurements.info, options.build(spacing_m)
-    uses, verified = model.uses, origin_of(measurements).verified
-    height_m = np.median(rows["z_m"])
+    uses, height_m = model.uses, np.median(rows["z_m"])
     if uses.transmitter and info.transmitter_xyz_m and np.isfinite(height_m):
         x_m, y_m, z_m = info.transmitter_xyz_m
         model.set_params(transmitter_xyz_m=(x_m, y_m, z_m - height_m))
-    if uses.dropouts and verified:  # Processing has verified each reading, so dips are fades.
+    if uses.dropouts and origin_of(measurements).verified:
         model.set_params(dropouts=False)
 
     data = measurements.select(measurements.kept | _useful_limits(measurements))
@@ -54,13 +53,13 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
         # An unlisted cell's limit has a margin for noise, which estimators allow for themselves.
         margin_db = np.where(data.no_service, 0, NOISE_DB) if info.cell else 0
         value_db = np.where(below, data.rows["limit_db"] - margin_db, value_db)
-    error_db = data.rows["std_error_db"] if verified else np.zeros(len(xy))
+    error_db = data.rows.get("std_error_db", np.zeros(len(xy)))
     if options.combine or not uses.every_reading:
         combine = options.combine or "db-mean"
         xy, value_db, error_db, below = _combined(xy, value_db, error_db, below, spacing_m, combine)
 
     def fitted(used: Array, **extras: Array) -> Any:
-        if uses.errors and verified:
+        if uses.errors and "std_error_db" in rows:
             extras["std_error_db"] = np.where(below, 0, error_db)[used]
         return model.fit(xy[used], value_db[used], **extras)
 

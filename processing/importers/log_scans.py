@@ -7,9 +7,9 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-_CELLS_A_MOMENT, _CELLS_A_PLACE = 1.2, 1.8
+_CELLS_A_MOMENT, _CELLS_A_PLACE = 1.25, 1.8
 _TURNS = 1 / 3
-_HANDOVER_STEP_DB = 6.0
+_JUMP_DB = 3.0
 
 
 class Scans(NamedTuple):
@@ -26,7 +26,8 @@ def scans_of(log: MeasurementSet) -> Scans:
     order = np.argsort(rows["time_s"], kind="stable") if timed else np.arange(len(log.kept))
     cell, kept = np.unique(rows["cell"], return_inverse=True)[1][order], log.kept[order]
     place = _by_first_row(np.nan_to_num(log.all_xy[order]) @ [1, 1j])
-    moment = _by_first_row(place + 1j * np.nan_to_num(rows["time_s"][order])) if timed else place
+    second = np.nan_to_num(np.floor(rows["time_s"][order])) if timed else 0
+    moment = _by_first_row(place + 1j * second)
     in_rows = np.argsort(order)
 
     def cells_in_each(group: Array) -> float:
@@ -36,7 +37,8 @@ def scans_of(log: MeasurementSet) -> Scans:
         return Scans(moment[in_rows], True, True)
     changes = np.diff(cell[kept]) != 0
     take_turns = changes.sum() > _TURNS * kept.sum() or cells_in_each(place) > _CELLS_A_PLACE
-    if take_turns and not _is_one_level(rows["value_db"][order][kept], cell[kept]):
+    separate = log.info.separate_cells and changes.any()
+    if separate or (take_turns and not _is_one_level(rows["value_db"][order][kept], cell[kept])):
         return Scans(_rounds(cell)[in_rows], True, False)
     return Scans(in_rows, False, True)
 
@@ -48,7 +50,7 @@ def _is_one_level(level_db: Array, cell: Array) -> bool:
     within_db = np.abs(np.diff(level_db[by_cell]))[np.diff(cell[by_cell]) == 0]
     if len(within_db) < len(across_db) / 2:  # No phone finds a new cell at every other row.
         return False
-    return bool(across_db.mean() <= min(1.5 * within_db.mean() + 1, _HANDOVER_STEP_DB))
+    return bool(across_db.mean() <= 1.5 * np.median(within_db) + _JUMP_DB)
 
 
 def _rounds(cell: Array) -> Array:

@@ -97,6 +97,9 @@ class Log(Origin):
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
         return "cell" in measurements.rows and scans_of(measurements).several
 
+    def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
+        return min(usual_m, max(1.25 * spacing_m, ROAD_REACH_M))
+
 
 class CellularLog(Log):
     """A log of RSRP or another cellular metric. A modem verifies each, so it has no dropouts."""
@@ -106,9 +109,6 @@ class CellularLog(Log):
     def judge(self, measurements: MeasurementSet) -> Verdict:
         findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=1)]
         return judge_flight(measurements, findings)
-
-    def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
-        return min(usual_m, max(1.25 * spacing_m, ROAD_REACH_M))
 
 
 def _without_dead_stretches(measurements: MeasurementSet) -> MeasurementSet:

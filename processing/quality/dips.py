@@ -69,7 +69,7 @@ def _have_shoulders(value_db: Array, dips: Array, depth_db: float) -> bool:
 
 def _one_sided(excess_db: Array) -> bool:
     """Whether the dips are more and deeper, beside the peaks, than fading makes them."""
-    dips, peaks = np.sum(excess_db < -DIP_DB), np.sum(excess_db > DIP_DB)
+    dips, peaks = int(np.sum(excess_db < -DIP_DB)), int(np.sum(excess_db > DIP_DB))
     below, above = (np.square(excess_db[side]).sum() for side in (excess_db < 0, excess_db > 0))
     return bool(
         dips - peaks > _MIN_SHARE * len(excess_db)

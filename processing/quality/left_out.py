@@ -1,6 +1,6 @@
 """Counts the rows that no map uses, by their reasons."""
 
-from radiosurvey.processing.kinds import origin_of
+from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -24,11 +24,11 @@ _REASONS = {
 }
 
 
-def left_out(measurements: MeasurementSet) -> dict[str, int]:
-    """How many rows no map uses, each counted under its first reason. Limits are used."""
+def left_out(measurements: MeasurementSet, unheard: Array) -> dict[str, int]:
+    """How many rows no map uses, each under its first reason. The rows `unheard` make holes."""
     lost = measurements.beacon_off
     counts, remaining = {"No beacon": int(lost.sum())}, measurements.flagged(LEFT_OUT) & ~lost
-    remaining &= ~origin_of(measurements).unheard(measurements)
+    remaining &= ~unheard
     for flag, reason in _REASONS.items():
         counts[reason] = int((remaining & measurements.flagged(flag)).sum())
         remaining &= ~measurements.flagged(flag)

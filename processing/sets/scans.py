@@ -91,7 +91,7 @@ class _Scans:
         `listed` (R,) marks the rows of one technology.
         """
         level_db, count = self.whole.rows["value_db"], len(self.is_unserved)
-        top_db, weakest_db = np.full((2, count), np.nan)
+        top_db, weakest_db = np.full(count, np.nan), np.full(count, np.nan)
         read = listed & self.whole.kept
         if not read.any():
             return top_db
@@ -103,8 +103,9 @@ class _Scans:
         # A list with room holds all that is above the floor, and not drowned by the strongest.
         floor_db = np.maximum(np.nanmin(weakest_db), top_db - np.nanmax(top_db - weakest_db))
         full = entries >= np.percentile(entries[np.isfinite(top_db)], 95)
-        bound_db = np.where(full, weakest_db, floor_db) + NOISE_DB
-        return np.where(entries == 1, top_db + _HANDOVER_DB, bound_db)
+        bound_db: Array = np.where(full, weakest_db, floor_db) + NOISE_DB
+        bound_db[entries == 1] = top_db[entries == 1] + _HANDOVER_DB
+        return bound_db
 
     def unlisted(self, own: Array, bound_db: Array) -> _Limits:
         """The limits of a cell with the rows `own`, at the scans around it that left it out."""

@@ -74,7 +74,7 @@ def read_cells(folder: Path) -> list[MeasurementSet]:
     if len(whole) != 1:
         names = ", ".join(path.name for path in paths[:6]) + (" and more" if len(paths) > 6 else "")
         raise InputError(
-            f"{folder} holds {len(paths):,} separate sets: {names}.\n"
+            f"{folder} holds {len(paths):,} separate sets: {names}. "
             f"Name the one to map, such as {max(paths, key=lambda path: path.stat().st_size)}."
         )
     return whole

@@ -14,8 +14,8 @@ from radiosurvey.api.common import (
     require_number,
 )
 from radiosurvey.api.sets import loaded
-from radiosurvey.estimation.maps import making
 from radiosurvey.estimation.estimators.grid import COMBINERS
+from radiosurvey.estimation.maps import making
 from radiosurvey.estimation.maps.best_server import BestServer, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.notes import notes_on
@@ -23,6 +23,7 @@ from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
 from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
 from radiosurvey.figures.spectrum_outputs import SPECTRUM_FILES, write_spectrum
+from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import read_cells, sets_to_map
@@ -96,7 +97,7 @@ def make_maps(
         return [*_map_cells(sets, options, target, progress)]
     _log.info("%s", f"Mapping {sets[0].kept.sum():,} readings with {options.estimator} ...")
     maps = making.make_maps(sets[0], options)
-    for reason, count in left_out(sets[0]).items():
+    for reason, count in left_out(sets[0], origin_of(sets[0]).unheard(sets[0])).items():
         _log.info("%s", f"Left out: {count:,} rows ({reason})")
     for layer in maps:
         if held := layer.held_out:

@@ -45,6 +45,7 @@ def report_html(
 ) -> str:
     """Render the report on a set and its maps. `pictures` holds a PNG for each map."""
     info, verdict, used = measurements.info, judge(measurements), measurements.kept
+    unheard = origin_of(measurements).unheard(measurements)
     return _render(
         "report.html",
         measurements,
@@ -65,8 +66,8 @@ def report_html(
             for radio_map, picture in zip(maps, pictures, strict=True)
         ],
         used=int(used.sum()),
-        limits=int(origin_of(measurements).unheard(measurements).sum()),
-        left_out=left_out(measurements),
+        limits=int(unheard.sum()),
+        left_out=left_out(measurements, unheard),
         readings_picture=png(plots.readings_figure(measurements, used)),
         comparison=comparison,
         truth_picture=comparison and png(plots.truth_figure(maps[0], comparison.truth_db)),

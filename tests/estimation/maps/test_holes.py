@@ -194,7 +194,7 @@ def test_a_folder_of_flights_is_mapped_from_the_set_that_joins_them(tmp_path):
         radiosurvey.make_maps(tmp_path)
     for name in ("a", "b"):
         make_set(XY, XY[:, 0], source=name).save(tmp_path / f"{name}.h5")
-    with pytest.raises(InputError, match=r"2 separate sets: a.h5, b.h5.\nName the one"):
+    with pytest.raises(InputError, match=r"2 separate sets: a.h5, b.h5. Name the one"):
         radiosurvey.make_maps(tmp_path)
     make_set(XY, XY[:, 0], source="a + b").save(tmp_path / "a+b.h5")
     assert radiosurvey.make_maps(tmp_path, estimator="knn")[0].measurements.info.source == "a + b"
