@@ -16,7 +16,7 @@ from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-_MAX_PIXELS_A_SIDE = 200
+_MAX_PIXELS_A_SIDE, _NEAREST_ROWS = 200, 5
 _REACH = 2.5  # In distances between neighbouring grid points that have data.
 
 
@@ -55,14 +55,13 @@ class Canvas:
             start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
             for start, stop in zip(low, high, strict=True)
         )
-        # Between weak readings that happened to be measurable, an estimate would be too high.
-        weak = np.bincount(index, measurements.below_limit) >= np.bincount(index) / 2
         tree = KDTree(visited)
         reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
         reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
         distance_m, nearest = tree.query(pixel_centres(x_m, y_m))
         near = distance_m <= max(reach_m, pixel_m)
-        return cls(spacing_m, x_m, y_m, near, near & ~weak[nearest])
+        holes = _holes(measurements, index, nearest, pixel_centres(x_m, y_m))
+        return cls(spacing_m, x_m, y_m, near, near & ~holes)
 
     def require_shown(self, measurements: MeasurementSet) -> None:
         """Refuse a map of these rows that would be nothing but a hole."""
@@ -99,6 +98,21 @@ class Canvas:
             too_weak=(self.near & ~self.shown).reshape(len(self.y_m), len(self.x_m)),
             threshold_db=round(np.median(value_db)) if threshold_db is None else threshold_db,
         )
+
+
+def _holes(measurements: MeasurementSet, of_row: Array, of_pixel: Array, points: Array) -> Array:
+    """Mark the pixels around which mostly nothing was heard. Rows and pixels have grid points.
+
+    Between weak readings that happened to be measurable, an estimate would be too high. Two of
+    three must agree: most rows at its grid point, most of its nearest rows, and the very nearest.
+    """
+    if not (below := measurements.below_limit).any():
+        return np.zeros(len(points), bool)
+    at_point = np.bincount(of_row, below) >= np.bincount(of_row) / 2
+    ranks = range(1, min(_NEAREST_ROWS, len(below)) + 1)
+    near = below[KDTree(measurements.all_xy).query(points, ranks)[1]]
+    holes: Array = np.sum([at_point[of_pixel], near.mean(axis=1) >= 0.5, near[:, 0]], axis=0) >= 2
+    return holes
 
 
 def _natural_spacing_m(xy: Array) -> float:

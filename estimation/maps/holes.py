@@ -11,5 +11,6 @@ def hole_label(measurements: MeasurementSet) -> str:
     info, unserved = measurements.info, measurements.flagged(Flag.NO_SERVICE)
     if info.cell and (measurements.below_limit & ~unserved).any():
         return "Not heard"
-    is_network = info.metric not in (None, "rssi") or unserved[measurements.below_limit].any()
-    return "No service" if is_network else "Below the detection limit"
+    if (measurements.below_limit & unserved).any():
+        return "No service on this technology"
+    return "Below the detection limit" if info.metric in (None, "rssi") else "No service"

@@ -68,6 +68,16 @@ def test_every_output_has_the_hole(tmp_path):
     assert "No service: " in (tmp_path / "map/report.html").read_text()
 
 
+def test_a_short_hole_on_a_road_is_neither_lost_in_a_coarse_grid_nor_widened(tmp_path):
+    xy, hole = np.outer(np.arange(100), [8, 6]), np.isin(np.arange(100), [41, 42, 43])
+    log = imported(
+        tmp_path, xy, NetworkTech=np.where(hole, "NO_COVERAGE", "4G"), rsrp=-80 - xy[:, 0] / 50
+    )
+    (radio_map,) = radiosurvey.make_maps(log, estimator="knn")
+    assert radio_map.spacing_m == 50
+    assert holes_at(radio_map, xy[[39, 42, 45]]).tolist() == [False, True, False]
+
+
 def test_other_networks_between_a_scanners_readings_are_no_hole(tmp_path):
     other = np.arange(len(XY)) % 3 > 0
     log = imported(tmp_path, XY, NetworkTech=np.where(other, "GSM", "LTE"), rsrp=-80 - XY[:, 0] / 9)

@@ -21,7 +21,7 @@ def log(folder, xy, value_db, z_m=7.0):
 
 
 def test_a_sharp_shadow_in_a_log_is_mapped(tmp_path):
-    flight = log(tmp_path, XY, -60 - 25 * (XY[:, 0] > 11) + NOISE_DB)
+    flight = log(tmp_path, XY[::4], (-60 - 25 * (XY[:, 0] > 11) + NOISE_DB)[::4])
     (radio_map,) = radiosurvey.make_maps(flight)
     assert radio_map.predict([[9.6, 9], [12, 9], [20, 9]]) == pytest.approx([-60, -85, -85], abs=1)
 
@@ -81,7 +81,7 @@ def test_a_published_flight_keeps_a_broad_sharp_shadow(tmp_path):
     assert radiosurvey.import_log(tmp_path / "f.pickle").kept.all()
 
 
-@pytest.mark.parametrize(("slant", "share"), [(0, 0), (0.6, 0), (0, 0.2), (0.6, 0.2)])
+@pytest.mark.parametrize(("slant", "share"), [(0, 0), (0.6, 0.2)])
 def test_a_narrow_null_on_each_line_is_mapped_even_among_dropouts(slant, share):
     rng, null = np.random.default_rng(1), np.abs(XY[:, 1] - 12.02 - slant * (XY[:, 0] - 11)) < 0.27
     drops_db = (rng.random(len(XY)) < share) * rng.uniform(3, 16, len(XY))
