@@ -21,7 +21,7 @@ def log(folder, xy, value_db, z_m=7.0):
 
 
 def test_a_sharp_shadow_in_a_log_is_mapped(tmp_path):
-    flight = log(tmp_path, XY[::4], (-60 - 25 * (XY[:, 0] > 11) + NOISE_DB)[::4])
+    flight = log(tmp_path, XY, -60 - 25 * (XY[:, 0] > 11) + NOISE_DB)
     (radio_map,) = radiosurvey.make_maps(flight)
     assert radio_map.predict([[9.6, 9], [12, 9], [20, 9]]) == pytest.approx([-60, -85, -85], abs=1)
 
