@@ -11,7 +11,7 @@ from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.survey.corrections import correct
 from radiosurvey.acquisition.survey.settings import Survey
-from radiosurvey.processing.importers.origins import CellularLog, Log, Published
+from radiosurvey.processing.importers.origins import Log, Published
 from radiosurvey.processing.measures.base import Request, Source
 from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
 from radiosurvey.processing.measures.beacon.probe import beacon_probe
@@ -40,7 +40,7 @@ ORIGINS: dict[str, Origin] = {
     "modem": ModemFlight(),
     "modem_cell": ModemCell(),
     "log": Log(),
-    "cellular_log": CellularLog(),
+    "cellular_log": Log(),  # One with a metric, such as RSRP.
     "published": Published(),
 }
 

@@ -55,11 +55,12 @@ class Published(Origin):
 class Log(Origin):
     """A table of levels and positions. It may have a column `cell` that names the transmitter.
 
-    Nothing is known of its instrument, so no reading is left out on a guess.
+    Nothing is known of its instrument, so no reading is left out on a guess. Its metric comes
+    from a heading, so it has no say in how the levels are judged or whether dips are discounted.
     """
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
-        findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=0.2)]
+        findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=1)]
         return judge_flight(measurements, [*findings, *of_dropouts(measurements, self.verified)])
 
     def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
@@ -99,16 +100,6 @@ class Log(Origin):
 
     def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
         return min(usual_m, max(1.25 * spacing_m, ROAD_REACH_M))
-
-
-class CellularLog(Log):
-    """A log of RSRP or another cellular metric. A modem verifies each, so it has no dropouts."""
-
-    columns, verified = ("std_error_db",), True
-
-    def judge(self, measurements: MeasurementSet) -> Verdict:
-        findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=1)]
-        return judge_flight(measurements, findings)
 
 
 def _without_dead_stretches(measurements: MeasurementSet) -> MeasurementSet:

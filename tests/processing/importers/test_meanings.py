@@ -206,3 +206,17 @@ def test_half_a_position_is_refused(walk):
 def test_only_serving_cells_share_a_map(walk, columns, several):
     (drawn,) = radiosurvey.make_maps(walk(columns), estimator="knn")
     assert hasattr(drawn, "cell_maps") == several
+
+
+def test_the_same_numbers_give_the_same_map_under_any_heading(walk):
+    """With dips, and a receiver that repeats its position."""
+    columns = {"lat": (46.2 + 6e-4 * np.sin(np.arange(30) / 4)).repeat(2), "lon": SLOW_FIXES["lon"]}
+    level_db = LEVELS - 12 * (np.random.default_rng(1).random(60) < 0.2)
+    logs = [
+        walk({**columns, h: level_db}, value=h) for h in ("ssRsrp", "nr_ssRsrp", "GW RSSI", "P")
+    ]
+    (first,), *others = map(radiosurvey.make_maps, logs)
+    for (other,) in others:
+        np.testing.assert_equal([other.value_db, other.std_db], [first.value_db, first.std_db])
+    verdicts = [[(f.name, f.status) for f in radiosurvey.inspect(log).findings] for log in logs]
+    assert verdicts[1:] == verdicts[:-1] and radiosurvey.inspect(logs[0]).word == "usable"
