@@ -1,6 +1,6 @@
-"""The tables of receivers and platforms, and the readers that choose from them.
+"""The tables of receivers, measures and platforms, and the readers that choose from them.
 
-A new receiver or platform is a new folder and one line here.
+A new one is a new folder and one line here.
 """
 
 from collections.abc import Callable, Iterable
@@ -46,25 +46,27 @@ from radiosurvey.acquisition.survey.settings import (
 
 
 class ReceiverKind(NamedTuple):
-    """One receiver: the classes of its settings, measure and header, and how to open it."""
+    """One receiver: the classes of its settings, measures and header, and how to open it."""
 
     settings: type[ReceiverSettings]
-    measure: type[MeasureSettings]
+    measures: tuple[type[MeasureSettings], ...]
     header: type[Header]
     open: Callable[[Hardware, Survey, Probe | None], Instrument]
 
 
+# What any radio can measure. The first is the default. Any other is chosen by having its section.
+RADIO_MEASURES: tuple[type[MeasureSettings], ...] = (BeaconMeasure,)
 # The first is the default. Any other is chosen where its settings say that it is asked for.
 RECEIVERS = {
-    "usrp": ReceiverKind(UsrpSettings, BeaconMeasure, RadioHeader, open_usrp),
-    "modem": ReceiverKind(ModemSettings, ModemReplies, ModemHeader, ModemInstrument),
+    "usrp": ReceiverKind(UsrpSettings, RADIO_MEASURES, RadioHeader, open_usrp),
+    "modem": ReceiverKind(ModemSettings, (ModemReplies,), ModemHeader, ModemInstrument),
 }
 PLATFORMS: dict[str, Callable[[Iterable[Message]], Track]] = {"px4": px4_track}
 
 
-def section_types(kind: ReceiverKind) -> dict[str, Any]:
-    """The sections of a survey with that receiver, by name."""
-    of_measure = {name: item.annotation for name, item in kind.measure.model_fields.items()}
+def section_types(kind: ReceiverKind, measure: type[MeasureSettings]) -> dict[str, Any]:
+    """The sections of a survey with that receiver and measure, by name."""
+    of_measure = {name: item.annotation for name, item in measure.model_fields.items()}
     shared = {"area": Area, "flight": Flight, "vehicle": Vehicle}
     return shared | of_measure | {kind.settings.section: kind.settings}
 
@@ -75,11 +77,23 @@ def receiver_kind(table: dict[str, Any]) -> ReceiverKind:
     return next((kind for kind in others if kind.settings.is_asked_for(table)), default)
 
 
+def survey_kind(table: dict[str, Any]) -> tuple[ReceiverKind, type[MeasureSettings]]:
+    """The receiver and the measure that a survey's table names."""
+    default, *others = (kind := receiver_kind(table)).measures
+    return kind, next((other for other in others if other.model_fields.keys() & table), default)
+
+
+def all_sections() -> list[tuple[str, Any]]:
+    """The name and type of each section that some survey may have."""
+    kinds = ((kind, measure) for kind in RECEIVERS.values() for measure in kind.measures)
+    return list(dict.fromkeys(item for kind in kinds for item in section_types(*kind).items()))
+
+
 def build_survey(table: dict[str, Any]) -> Survey:
     """A survey from its sections, each a dictionary of keys. Raises ValueError."""
-    kind = receiver_kind(table)
-    parts = dict(_survey_model(kind).model_validate(kind.settings.upgraded(table)))
-    measure = kind.measure(**{name: parts[name] for name in kind.measure.model_fields})
+    kind, measured = survey_kind(table)
+    parts = dict(_survey_model(kind, measured).model_validate(kind.settings.upgraded(table)))
+    measure = measured(**{name: parts[name] for name in measured.model_fields})
     receiver = parts[kind.settings.section]
     receiver.require_fit(measure)
     return Survey(parts["area"], parts["flight"], measure, receiver, parts["vehicle"])
@@ -92,7 +106,7 @@ def with_settings(fields: dict[str, Any]) -> dict[str, Any]:
     """
     if not isinstance(table := fields.get("survey"), dict):
         return fields
-    own = {name: table[name] for name in section_types(receiver_kind(table)) if name in table}
+    own = {name: table[name] for name in section_types(*survey_kind(table)) if name in table}
     survey = build_survey(own | {"flight": {"check_line": False, **own.get("flight", {})}})
     route = parse_route(fields.get("route") or first_release_route(survey))
     return {**fields, "survey": survey, "route": route}
@@ -124,8 +138,10 @@ def open_instrument(hardware: Hardware, survey: Survey, probe: Probe | None) -> 
 
 
 @cache
-def _survey_model(kind: ReceiverKind) -> type[Section]:
-    """Only the area has keys without a default."""
-    types = section_types(kind)
-    fields: dict[str, Any] = {n: (t, ... if t is Area else t()) for n, t in types.items()}
+def _survey_model(kind: ReceiverKind, measure: type[MeasureSettings]) -> type[Section]:
+    """A section may be left out unless it has keys without a default."""
+    fields: dict[str, Any] = {
+        name: (t, ... if any(key.is_required() for key in t.model_fields.values()) else t())
+        for name, t in section_types(kind, measure).items()
+    }
     return create_model("Survey", __base__=Section, **fields)

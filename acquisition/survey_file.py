@@ -12,7 +12,13 @@ from pydantic_core import ErrorDetails
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
-from radiosurvey.acquisition.kinds import RECEIVERS, build_survey, receiver_kind, section_types
+from radiosurvey.acquisition.kinds import (
+    RADIO_MEASURES,
+    all_sections,
+    build_survey,
+    section_types,
+    survey_kind,
+)
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.polygon import polygon_area
 from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Survey
@@ -32,13 +38,13 @@ def read_survey(path: Path) -> Survey:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}{_quote_line(text, error)}") from None
     table = _lower_keys(table, path)
-    kind = receiver_kind(table)
-    foreign = {n for other in RECEIVERS.values() for n in section_types(other)} - {
-        *section_types(kind)
-    }
+    kind, measure = survey_kind(table)
+    foreign = dict(all_sections()).keys() - section_types(kind, measure).keys()
     if unused := [name for name in table if name in foreign]:
-        own = kind.settings.section
-        raise InputError(f"{path}: [{own}] replaces [{'], ['.join(unused)}]; keep one receiver.")
+        own, what = kind.settings.section, "receiver"
+        if measure is not kind.measures[0]:
+            own, what = next(iter(measure.model_fields)), "measure"
+        raise InputError(f"{path}: [{own}] replaces [{'], ['.join(unused)}]; keep one {what}.")
     if isinstance(area := table.get("area"), dict) and "polygon_file" in area:
         table["area"] = _polygon_area(area, path)
     return parse_survey(table, str(path))
@@ -152,15 +158,17 @@ def _describe(problem: ErrorDetails) -> str:
 
 
 def _suggestion(key: str) -> str:
-    sections = {n: t for kind in RECEIVERS.values() for n, t in section_types(kind).items()}
-    keys = [f"{name}.{key}" for name, part in sections.items() for key in part.model_fields]
+    sections = [name for name, _ in all_sections()]
+    keys = [*dict.fromkeys(f"{n}.{key}" for n, part in all_sections() for key in part.model_fields)]
     misplaced = [known for known in keys if known.endswith("." + key.rpartition(".")[2])]
     close = misplaced or difflib.get_close_matches(key, [*sections, *keys], n=1)
     return f" (did you mean {' or '.join(close)}?)" if close else ""
 
 
 _PLACE = {"latitude_deg": 58.34, "longitude_deg": 8.52}
-EXAMPLE = parse_survey({"area": _PLACE})
+# What `init --measure` writes, by the measure's name.
+EXAMPLES = {kind.name: parse_survey({"area": _PLACE, **kind.example}) for kind in RADIO_MEASURES}
+EXAMPLE = EXAMPLES["beacon"]
 # The 4G survey of Shrestha, Ha, Viet and Romero: 252 by 260 m.
 CELLULAR_EXAMPLE = parse_survey(
     {

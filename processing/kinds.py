@@ -62,24 +62,33 @@ def probe_for(survey: Survey) -> Probe | None:
 
 
 def open_source(path: Path, request: Request) -> Source:
-    """Open a flight folder or a .sigmf-meta file for the measure of its survey."""
-    if not path.is_dir():
-        if request.survey_route:
-            raise InputError(f"{path} is no flight folder, so it has no route for --survey-route.")
-        name = request.survey.measure.name if request.survey else next(iter(MEASURES))
-        return MEASURES[name].open(path, None, request)
+    """Open a flight folder or plain SigMF, for the measure requested or else that of its survey."""
+    later, header, correction = request.survey, None, None
+    if path.is_dir():
+        header = _header(path, later)
+        if later:
+            correction = correct(header.survey, later, request.survey_route)
+    elif request.survey_route:
+        raise InputError(f"{path} is no flight folder, so it has no route for --survey-route.")
+    survey = correction.survey if correction else header.survey if header else later
+    known = {s.measure.name: s.measure for s in (later, survey) if s}
+    name = request.measure or next(iter(known or MEASURES))
+    source = MEASURES[name].open(
+        path, header, replace(request, survey=survey, settings=known.get(name))
+    )
+    if correction and later and survey and later.measure.name == name != survey.measure.name:
+        correction = correction._replace(contradicts=False)  # It has said what to measure.
+    source.correction = correction
+    return source
+
+
+def _header(path: Path, later: Survey | None) -> Header:
     if not (path / HEADER).exists():
         raise InputError(f"{path} holds no {HEADER} and no .sigmf-meta file.")
     header = read_header(path)
-    measure = MEASURES[header.survey.measure.name]
-    if (later := request.survey) is None:
-        return measure.open(path, header, request)
-    if (used := header.survey.receiver).name != later.receiver.name:
+    if later and (used := header.survey.receiver).name != later.receiver.name:
         raise InputError(
             f"{path} was recorded with a {used.name}, but the survey is for a "
             f"{later.receiver.name}; give the flight's own survey, or none."
         )
-    correction = correct(header.survey, later, request.survey_route)
-    source = measure.open(path, header, replace(request, survey=correction.survey))
-    source.correction = correction
-    return source
+    return header

@@ -239,6 +239,7 @@ class MeasureSettings(Section):
 
     name: ClassVar[str]  # The measure's key in each table of kinds.
     ignorable: ClassVar[tuple[str, ...]] = ()  # Its pre-flight checks that a user may overrule.
+    example: ClassVar[dict[str, Any]] = {}  # The sections that `init --measure` writes for it.
 
     @property
     def scale(self) -> object:
@@ -291,7 +292,8 @@ class Survey:
         for settings in (self.receiver, self.measure):
             if isinstance(settings, kind):
                 return settings
-        raise InputError(f"That cannot be done with a survey that has a [{self.receiver.section}].")
+        own = next(iter(dict(self.measure)), self.receiver.section)
+        raise InputError(f"That cannot be done with a survey that has a [{own}].")
 
     def sections(self) -> dict[str, Section]:
         """Return its sections by name, in the order of survey.toml."""

@@ -11,24 +11,9 @@ from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.survey.corrections import Correction
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.survey.settings import MeasureSettings, Survey
+from radiosurvey.processing.measures.calibration import Calibration
 from radiosurvey.processing.sets.measurement_set import FORMAT_VERSION, MeasurementSet
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """What turns dBFS into dBm. It holds for one radio at one gain, port, frequency and rate."""
-
-    offset_db: float
-    conditions: str
-
-    def offset_for(self, path: Path, conditions: str) -> float:
-        """Return the offset in dB for a capture, or refuse one made under other conditions."""
-        if conditions != self.conditions:
-            raise InputError(
-                f"{path} ({conditions}) was not recorded like the reference ({self.conditions})."
-            )
-        return self.offset_db
 
 
 @dataclass(frozen=True)
@@ -40,6 +25,14 @@ class Request:
     block_samples: int = 0
     calibration: Calibration | None = None
     survey_route: bool = False  # A flight's route is also taken from `survey`.
+    measure: str | None = None  # By default that of `survey`, else the flight's, else the first.
+    # The chosen measure's sections, if a survey has them. `kinds.open_source` fills it in.
+    settings: MeasureSettings | None = None
+
+    @property
+    def own_options(self) -> dict[str, object]:
+        """The options that only some measures take, by their names in `process`."""
+        return {"subbands": self.subbands}
 
 
 class Chunk(NamedTuple):
@@ -72,7 +65,7 @@ class Source(ABC):
 
     def calibrate(self, level_dbm: float) -> Calibration:
         """Take the capture as a recording of a known level at the receiver's port."""
-        raise InputError("The reference must be a radio's recording of the beacon.")
+        raise InputError("The reference must be a radio's recording.")
 
     def note(self, flight: MeasurementSet) -> str:
         """What the user should know about the result, beside its verdict."""

@@ -36,7 +36,7 @@ class Blocks:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, part: slice) -> "Blocks":
+    def __getitem__(self, part: slice | Array) -> "Blocks":
         tests = None if self.tests is None else self.tests[part]
         skipped = None if self.skipped is None else self.skipped[part]
         return replace(

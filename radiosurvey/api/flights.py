@@ -4,19 +4,22 @@ import logging
 import math
 import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.kinds import RADIO_MEASURES, read_header
 from radiosurvey.acquisition.survey_file import read_survey
-from radiosurvey.api.common import ProgressBar, no_progress, require_number
+from radiosurvey.api.common import ProgressBar, chosen, no_progress, require_number
 from radiosurvey.processing.batch.campaign import measured_so_far
-from radiosurvey.processing.batch.processing import Result, measure, open_one, process_captures
+from radiosurvey.processing.batch.captures import find_captures
+from radiosurvey.processing.batch.processing import Result, open_one, process_captures
+from radiosurvey.processing.batch.processing import measure as measured
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.measures.base import Request, Source
+from radiosurvey.processing.measures.calibration import combined
 from radiosurvey.processing.measures.sigmf_files import archive_suffix
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -29,12 +32,13 @@ def process(
     captures: str | Path | Iterable[str | Path],
     output: str | Path | None = None,
     *,
+    measure: str | None = None,
     blocks_csv: str | Path | None = None,
     survey: str | Path | None = None,
     survey_route: bool = False,
     subbands: int = 0,
     block_samples: int | None = None,
-    reference: str | Path | None = None,
+    reference: str | Path | Iterable[str | Path] | None = (),
     reference_dbm: float | None = None,
     join: bool | None = None,
     jobs: int | None = 1,
@@ -51,8 +55,11 @@ def process(
         Flight folders, .sigmf-meta files, SigMF archives, or folders of either.
     output : path, optional
         A folder for the command's files. With it, an interrupted call resumes.
+    measure : str, optional
+        What to measure in a radio's samples, such as "beacon". By default the survey's choice, and
+        without one the beacon.
     blocks_csv : path, optional
-        Also write a table with one row for each block.
+        Also write a table with one row for each block, or for each block and channel or cell.
     survey : path, optional
         A survey.toml that corrects each flight's antenna offset, `require_rtk`, beacon position or
         SINR scale. All other settings stay as they were recorded.
@@ -63,7 +70,8 @@ def process(
     block_samples : int, optional
         Cut each recorded block or SigMF segment into blocks of this many samples.
     reference, reference_dbm : path and float, optional
-        A capture of the beacon by cable, and its level in dBm. Levels are then in dBm, not dBFS.
+        A capture by cable, or a list of them for several tunings, and its level in dBm. Levels are
+        then in dBm. It is of the beacon for that measure, and otherwise of any signal generator.
     join : bool, optional
         True joins all flights into one set, and False none. By default, sorties that complete
         each other are joined.
@@ -88,11 +96,26 @@ def process(
     InputError
         If a capture cannot be processed. The others have been written to `output` by then.
     """
-    paths = [Path(p) for p in ([captures] if isinstance(captures, str | Path) else captures)]
+    paths, references = _paths(captures), _paths(reference or ())
     refuse_unused("without an output", force=force and output is None and not blocks_csv)
     refuse_unused("without --survey", survey_route=survey_route and not survey)
-    request = _request(survey, subbands, block_samples, reference, reference_dbm)
-    request = replace(request, survey_route=survey_route)
+    if bool(references) != (reference_dbm is not None):
+        raise InputError("--reference and --reference-dbm are needed together.")
+    require_number("subbands", subbands, 0, math.inf)
+    require_number("block_samples", block_samples, 1000, math.inf)
+    require_number("reference_dbm", reference_dbm, -200, 30)
+    request = Request(
+        survey=read_survey(Path(survey)) if survey else None,
+        survey_route=survey_route,
+        measure=chosen("measure", measure, [kind.name for kind in RADIO_MEASURES]),
+        subbands=subbands,
+        block_samples=block_samples or 0,
+    )
+    if reference_dbm is not None:
+        # Plain SigMF names no measure, so as a reference it takes that of the flights.
+        like = replace(request, measure=request.measure or _measure_of(paths, request))
+        each = ((path, _reference(path, like).calibrate(reference_dbm)) for path in references)
+        request = replace(request, calibration=combined(each))
     table = Path(blocks_csv) if blocks_csv else None
     with ExitStack() as stack:
         folder = Path(
@@ -141,32 +164,29 @@ def inspect(
         return judge(load(path))
     with executor(jobs) as pool, progress("Blocks") as update:
         campaign = measured_so_far(path, None, pool, update)
-        return judge(campaign or measure(open_one(path, Request()), pool, update))
+        return judge(campaign or measured(open_one(path, Request()), pool, update))
 
 
-def _request(
-    survey: str | Path | None,
-    subbands: int,
-    block_samples: int | None,
-    reference: str | Path | None,
-    reference_dbm: float | None,
-) -> Request:
-    if (reference is None) != (reference_dbm is None):
-        raise InputError("--reference and --reference-dbm are needed together.")
-    require_number("subbands", subbands, 0, math.inf)
-    require_number("block_samples", block_samples, 1000, math.inf)
-    require_number("reference_dbm", reference_dbm, -200, 30)
-    settings, calibration = read_survey(Path(survey)) if survey else None, None
-    if reference and reference_dbm is not None:
-        calibration = _reference(Path(reference), settings, block_samples).calibrate(reference_dbm)
-    return Request(settings, subbands, block_samples or 0, calibration)
+def _paths(given: str | Path | Iterable[str | Path]) -> list[Path]:
+    return [Path(path) for path in ([given] if isinstance(given, str | Path) else given)]
 
 
-def _reference(path: Path, survey: Survey | None, block_samples: int | None) -> Source:
+def _measure_of(paths: list[Path], request: Request) -> str | None:
+    """The measure of the survey file, or else of the first flight among some captures."""
+    if request.survey:
+        return request.survey.measure.name
+    for path in find_captures(paths):
+        with suppress(InputError):  # It is plain SigMF, or is reported when it is processed.
+            return read_header(path).survey.measure.name
+    return None
+
+
+def _reference(path: Path, like: Request) -> Source:
     """The reference is cut into blocks only if it must be, since its own may be shorter."""
+    request = Request(like.survey, measure=like.measure)
     try:
-        return open_one(path, Request(survey))
+        return open_one(path, request)
     except InputError:
-        if not block_samples:
+        if not like.block_samples:
             raise
-    return open_one(path, Request(survey, block_samples=block_samples))
+    return open_one(path, replace(request, block_samples=like.block_samples))

@@ -17,21 +17,31 @@ from radiosurvey.acquisition.routes.plan import Plan, make_plans
 from radiosurvey.acquisition.survey_file import (
     CELLULAR_EXAMPLE,
     EXAMPLE,
+    EXAMPLES,
     is_unchanged,
     read_survey,
     survey_text,
 )
+from radiosurvey.api.common import chosen
 
 _log = logging.getLogger(__name__)
 
 
-def init(path: str | Path = ".", *, cellular: bool = False, force: bool = False) -> Path:
+def init(
+    path: str | Path = ".",
+    *,
+    measure: str | None = None,
+    cellular: bool = False,
+    force: bool = False,
+) -> Path:
     """Write a commented survey.toml, as `radiosurvey init` does.
 
     Parameters
     ----------
     path : path
         The file, or its folder.
+    measure : str, optional
+        What the radio is to measure, as in `process`. By default the beacon.
     cellular : bool
         Describe a hover grid with a modem, instead of lines with a USRP and the beacon.
     force : bool
@@ -42,11 +52,13 @@ def init(path: str | Path = ".", *, cellular: bool = False, force: bool = False)
     Path
         The file written.
     """
+    refuse_unused("with --cellular, which has no radio", measure=cellular and measure)
+    example = EXAMPLES[name] if (name := chosen("measure", measure, EXAMPLES)) else EXAMPLE
     if (path := Path(path)).is_dir() or not path.suffix:
         path /= "survey.toml"
     target = Output.file(path, "an unedited example", _is_example, force=force)
     with target.writing() as folder:
-        write_text(folder / path.name, survey_text(CELLULAR_EXAMPLE if cellular else EXAMPLE))
+        write_text(folder / path.name, survey_text(CELLULAR_EXAMPLE if cellular else example))
     return path
 
 
@@ -127,7 +139,7 @@ def firmware(output: str | Path = "firmware_configs") -> None:
 
 
 def _is_example(path: Path) -> bool:
-    return is_unchanged(path, EXAMPLE, CELLULAR_EXAMPLE)
+    return is_unchanged(path, *EXAMPLES.values(), CELLULAR_EXAMPLE)
 
 
 def _size(size_bytes: float) -> str:

@@ -39,6 +39,11 @@ def output_option(
     )
 
 
+def measure_option(what: str) -> Callable[[Command], Command]:
+    """Make the option --measure. Its function checks the name, so that --help loads no library."""
+    return click.option("--measure", metavar="beacon|band|lte", help=what)
+
+
 @contextmanager
 def stop_on_signals(stop: threading.Event) -> Iterator[None]:
     """Set an event on Ctrl-C or SIGTERM during a `with` block."""

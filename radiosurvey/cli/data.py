@@ -12,6 +12,7 @@ from radiosurvey.cli.common import (
     Number,
     force_option,
     jobs_option,
+    measure_option,
     output_option,
     scheduler_option,
 )
@@ -24,13 +25,20 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("captures", metavar="CAPTURE...", nargs=-1, required=True, type=PATH)
 @output_option("Gets NAME.h5 for each capture, or NAME.blocks.csv if it has no poses.")
+@measure_option("What to measure in the samples.  [default: the survey's, else beacon]")
 @click.option("--blocks-csv", type=PATH, metavar="FILE", help="Also write one row a block.")
 @click.option("--survey", type=PATH, help="Correct offsets and the like; never gains.")
 @click.option("--survey-route", is_flag=True, help="Also take the lines from --survey.")
 @click.option("--subbands", type=click.IntRange(0), default=0, help="Keep this many sub-bands.")
 @click.option("--block-samples", type=click.IntRange(1000), help="Cut into shorter blocks.")
-@click.option("--reference", type=PATH, metavar="CAPTURE", help="Calibrate to dBm by this capture.")
-@click.option("--reference-dbm", type=Number(-200, 30), help="The beacon's level in the reference.")
+@click.option(
+    "--reference",
+    type=PATH,
+    metavar="CAPTURE",
+    multiple=True,
+    help="Calibrate to dBm by this capture; repeatable.",
+)
+@click.option("--reference-dbm", type=Number(-200, 30), help="The signal's level in the reference.")
 @click.option("--join/--no-join", default=None, help="Join all flights into one set, or none.")
 @jobs_option
 @scheduler_option

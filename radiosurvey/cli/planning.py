@@ -5,22 +5,32 @@ from pathlib import Path
 import click
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.cli.common import PATH, force_option, lines_option, output_option, survey_argument
+from radiosurvey.cli.common import (
+    PATH,
+    force_option,
+    lines_option,
+    measure_option,
+    output_option,
+    survey_argument,
+)
 from radiosurvey.cli.terminal import notes_on_terminal
 
 
 @click.command()
 @click.argument("path", type=PATH, required=False)
 @click.option("-o", "--output", type=PATH, help="The same as PATH.")
+@measure_option("What the radio is to measure.  [default: beacon]")
 @click.option("--cellular", is_flag=True, help="A hover grid with a modem, and no beacon.")
 @force_option
-def init(path: Path | None, output: Path | None, cellular: bool, force: bool) -> None:
+def init(
+    path: Path | None, output: Path | None, measure: str | None, cellular: bool, force: bool
+) -> None:
     """Write a commented survey.toml, at PATH or here."""
     from radiosurvey.api import planning
 
     if path and output and path != output:
         raise InputError("-o is the same as PATH; give one of them.")
-    path = planning.init(path or output or ".", cellular=cellular, force=force)
+    path = planning.init(path or output or ".", measure=measure, cellular=cellular, force=force)
     click.echo(f"Wrote {path}. Set the area's position, then run `radiosurvey plan`.")
 
 

@@ -4,39 +4,29 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from radiosurvey.acquisition.core.findings import Finding, finding, grade
-from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB
-from radiosurvey.processing.origin import Origin
+from radiosurvey.acquisition.core.findings import Finding, finding
+from radiosurvey.processing.measures.radio_origin import RadioOrigin
 from radiosurvey.processing.quality.anomalies import sudden_silences, without_shadows
-from radiosurvey.processing.quality.flight import judge_flight
 from radiosurvey.processing.quality.readings import (
-    causes,
     of_beacon_loss,
-    of_count,
     of_dropouts,
     of_repeats,
     on_survey,
-    share_of,
 )
-from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.flags import Flag
-from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
-class BeaconOrigin(Origin):
+class BeaconOrigin(RadioOrigin):
     """One row for each block, with the beacon's power or an upper limit."""
 
     columns = ("block", "std_error_db", "snr_db", "noise_db", "limit_db", "offset_hz")
-    verified = True
 
-    def judge(self, measurements: MeasurementSet) -> Verdict:
-        findings = [of_count(measurements, had_position_source=bool(measurements.info.tuning))]
-        findings += [of_beacon_loss(measurements), *of_repeats(measurements.xy, fail_above=0.2)]
-        findings += of_dropouts(measurements, self.verified)
-        findings += _of_blocks(measurements)
-        findings += _of_linearity(measurements)
-        return judge_flight(measurements, findings)
+    def of_signal(self, measurements: MeasurementSet) -> Iterator[Finding]:
+        yield of_beacon_loss(measurements)
+        yield from of_repeats(measurements.xy, fail_above=0.2)
+        yield from of_dropouts(measurements, self.verified)
+        yield from _of_snr(measurements)
 
     def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
         rows, flags = measurements.rows, measurements.rows["flags"].copy()
@@ -54,39 +44,9 @@ class BeaconOrigin(Origin):
         flags[told[~outage]] &= ~np.uint32(Flag.BEACON_OFF)
         return MeasurementSet(rows | {"flags": flags}, measurements.info)
 
-    def receiver(self, info: Info) -> str:
-        if (radio := info.tuning) is None:
-            return ""
-        tuned = f"{radio.frequency_hz / 1e6:g} MHz, gain {radio.gain_db:g} dB"
-        return f"{radio.model} {radio.serial}, {tuned}"
 
-    def difference(self, one: Info, other: Info) -> str:
-        names = "tuning", "calibration_db", "subband_hz"
-        differ = any(getattr(one, name) != getattr(other, name) for name in names)
-        return "they differ in radio, calibration or sub-bands" if differ else ""
-
-
-def _of_blocks(measurements: MeasurementSet) -> Iterator[Finding]:
-    rows = measurements.rows
-    spoiled = measurements.flagged(Flag.LOST | Flag.CORRUPT | Flag.JAMMED)
-    yield finding(
-        "block_loss",
-        grade(share_of(spoiled), 0.005, 0.05),
-        share_of(spoiled),
-        f"{spoiled.sum():,} of {len(spoiled):,} blocks"
-        + causes(measurements, Flag.CORRUPT | Flag.JAMMED),
-        "See the troubleshooting table in the field guide.",
-    )
-    # Clipping beside the transmitter at take-off harms nothing.
-    surveyed = on_survey(measurements)
-    clipped = share_of(measurements.flagged(Flag.CLIPPED)[surveyed])
-    yield finding(
-        "clipping",
-        grade(clipped, 0, 0.01),
-        clipped,
-        f"{clipped:.1%} of the survey's blocks",
-        "The strongest readings are missing. Lower receiver.gain_db, and fly all lines again.",
-    )
+def _of_snr(measurements: MeasurementSet) -> Iterator[Finding]:
+    rows, surveyed = measurements.rows, on_survey(measurements)
     if len(snr_db := rows["snr_db"][surveyed & np.isfinite(rows["snr_db"])]):
         low_db, median_db = np.percentile(snr_db, [5, 50])
         below = int(measurements.below_limit.sum())
@@ -97,31 +57,3 @@ def _of_blocks(measurements: MeasurementSet) -> Iterator[Finding]:
             f"median {median_db:.1f} dB, 95 % above {low_db:.1f} dB; {below:,} below the limit",
             "Weak readings are less exact. Raise the gains for the next survey, if you may.",
         )
-
-
-def _of_linearity(measurements: MeasurementSet) -> Iterator[Finding]:
-    rows = measurements.rows
-    if not measurements.flagged(Flag.GAIN_TEST).any():
-        return
-    surveyed = on_survey(measurements)
-    share = float(measurements.flagged(Flag.SATURATED)[surveyed].sum() / max(surveyed.sum(), 1))
-    detail, judged = (
-        f"{share:.1%} of the survey's blocks saturated",
-        np.isfinite(rows["compression_db"]),
-    )
-    step_db = float(np.median(rows["compression_db"][judged])) if judged.any() else 0.0
-    if judged.any():
-        limit_db = np.median(rows["compression_limit_db"][judged])
-        detail += f"; {judged.sum():,} tests read {step_db:+.1f} dB off in the median"
-        detail += f", and one alone would show {limit_db:.1f} dB"
-    status = grade(share, 0, 0.01)
-    if status == "pass":  # It may have been compressed slightly, and all the way.
-        status = grade(step_db, STEP_ERROR_DB / 2, STEP_ERROR_DB)
-    yield finding(
-        "linearity",
-        status,
-        share,
-        detail,
-        "A strong signal outside the band compresses the readings. Lower receiver.gain_db, or fit "
-        "a band-pass filter.",
-    )

@@ -8,10 +8,10 @@ from scipy.signal import resample, resample_poly
 
 from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.importers.published import import_published
-from radiosurvey.processing.measures.beacon.cutting import screened_in_parts
 from radiosurvey.processing.measures.beacon.power.tracking import empty_table, read_blocks
 from radiosurvey.processing.measures.beacon.saturation import screened
 from radiosurvey.processing.measures.blocks import TEST, Blocks
+from radiosurvey.processing.measures.screening import screen
 from radiosurvey.processing.sets.flags import Flag
 from tests.signals import documented_frame, noise
 
@@ -21,7 +21,9 @@ BEACON_DBFS = -45
 def with_tests(count, every):
     tests = np.zeros(count, TEST)
     tests["used"][2::every], tests["step_db"][2::every] = True, 10
-    return Blocks(Path(), "", np.zeros(count), np.zeros(count), tests=tests)
+    return Blocks(
+        Path(), "", np.zeros(count), np.zeros(count), tests=tests, frequency_hz=np.zeros(count)
+    )
 
 
 def received(rng, blocker, step_db):
@@ -92,6 +94,17 @@ def test_a_block_that_is_cut_is_judged_as_the_whole_one():
     table["flags"] = 0
     table["power_dbfs"][20:40] -= 3 * ~blocks.tests["used"][20:40]  # Compressed, but for the tests.
     whole, thirds = screened(table, blocks).table["flags"], np.repeat(np.arange(60), 3)
-    cut = screened_in_parts(table[thirds], blocks[thirds], 3).table["flags"]
+    cut = screen(table[thirds], blocks[thirds], 3)[0]
     assert cut.tolist() == whole[thirds].tolist()
     assert set(cut[60:120]) == {Flag.SATURATED, Flag.GAIN_TEST} and cut[0] == 0
+
+
+def test_a_test_is_compared_with_its_own_tuning():
+    table, blocks = empty_table(120, 0), with_tests(120, every=6)
+    blocks.frequency_hz[:] = np.where((np.arange(120) - 1) % 6 < 3, 100e6, 200e6)
+    table["power_dbfs"] = np.where(blocks.frequency_hz == 100e6, -30, -50)
+    table["noise_dbfs"], table["std_error_db"], table["flags"] = -60, 0.02, 0
+    table["power_dbfs"][37:82] -= 3 * ~blocks.tests["used"][37:82]
+    saturated = screen(table, blocks, 1)[0] == Flag.SATURATED
+    assert saturated[[43, 45, 73]].all() and not saturated[blocks.frequency_hz == 200e6].any()
+    assert not saturated[:30].any() and not saturated[90:].any()
