@@ -5,16 +5,17 @@ READY := .venv/ready
 # On Linux the plain build brings gigabytes of CUDA. TORCH_INDEX may name an index with this one.
 TORCH := $(shell grep ^torch== constraints.txt)$(if $(filter Linux,$(shell uname)),+cpu)
 
-# Debian's uhd module belongs to the system's Python and NumPy, as on the Pi.
+# Debian's uhd and SoapySDR modules belong to the system's Python and NumPy, as on the Pi.
 UHD := .venv-uhd
 STUB := $(UHD)/modules/stub_b200.so
+RTLSDR := $(UHD)/rtlsdr/librtlsdr.so.0
 
 # pip in environment $(1), held to file $(2). Only the variables reach the build backend: older
 # releases of pip read the first for it, and newer ones the second.
 install = PIP_CONSTRAINT=$(2) PIP_BUILD_CONSTRAINT=$(2) \
 	$(1)/bin/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-uhd lint pins
+.PHONY: demo test test-uhd test-soapy lint pins
 
 demo: .venv/installed
 	$(BIN)/radiosurvey demo -o demo --force
@@ -25,6 +26,10 @@ test: $(READY)
 # Needs the Debian packages python3-uhd, python3-venv, libuhd-dev, libboost-dev and g++.
 test-uhd: $(UHD)/ready $(STUB)
 	UHD_MODULE_PATH=$(dir $(STUB)) $(UHD)/bin/pytest tests/uhd/test_contract.py
+
+# Needs python3-soapysdr, soapysdr0.8-module-rtlsdr, python3-venv, gcc and RADIOSURVEY_TEST_DATA.
+test-soapy: $(UHD)/ready $(RTLSDR)
+	LD_LIBRARY_PATH=$(abspath $(dir $(RTLSDR))) $(UHD)/bin/pytest tests/soapy/test_rtlsdr.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -57,3 +62,7 @@ $(UHD)/ready: pyproject.toml constraints-uhd.txt
 $(STUB): tests/uhd/stub_b200.cpp $(UHD)/ready
 	mkdir -p $(dir $@)
 	$(CXX) -std=c++17 -O2 -shared -fPIC $< -o $@ -luhd
+
+$(RTLSDR): tests/soapy/stub_librtlsdr.c $(UHD)/ready
+	mkdir -p $(dir $@)
+	$(CC) -O2 -Wall -shared -fPIC $< -o $@ -lm

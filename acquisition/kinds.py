@@ -30,6 +30,8 @@ from radiosurvey.acquisition.receivers.modem.instrument import ModemInstrument
 from radiosurvey.acquisition.receivers.modem.settings import ModemReplies, ModemSettings
 from radiosurvey.acquisition.receivers.radio.capture import RadioHeader
 from radiosurvey.acquisition.receivers.radio.probe import Probe
+from radiosurvey.acquisition.receivers.soapy.receiver import open_soapy
+from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.receivers.usrp.receiver import open_usrp
 from radiosurvey.acquisition.receivers.usrp.settings import UsrpSettings
 from radiosurvey.acquisition.routes.first_release import first_release_route
@@ -59,6 +61,7 @@ RADIO_MEASURES: tuple[type[MeasureSettings], ...] = (BeaconMeasure,)
 # The first is the default. Any other is chosen where its settings say that it is asked for.
 RECEIVERS = {
     "usrp": ReceiverKind(UsrpSettings, RADIO_MEASURES, RadioHeader, open_usrp),
+    "soapy": ReceiverKind(SoapySettings, RADIO_MEASURES, RadioHeader, open_soapy),
     "modem": ReceiverKind(ModemSettings, (ModemReplies,), ModemHeader, ModemInstrument),
 }
 PLATFORMS: dict[str, Callable[[Iterable[Message]], Track]] = {"px4": px4_track}

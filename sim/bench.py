@@ -19,6 +19,7 @@ from radiosurvey.acquisition.core.errors import InputError, OverwriteError, Radi
 from radiosurvey.acquisition.core.files import write_errors, write_text
 from radiosurvey.acquisition.kinds import build_survey
 from radiosurvey.acquisition.outputs.output import Files, Output, begins_with
+from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.survey.settings import StoredSurvey
 from radiosurvey.sim.faults import Fault
 
@@ -29,7 +30,8 @@ TRUTH, VEHICLE_LOG = "truth.jsonl", "vehicle.log"
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
 _HOLD_WALL_S = 2.0
-_HOST_BOOT_S = 4321.0
+HOST_BOOT_S = 4321.0  # The host's clock at the start.
+_MOST_PPM = 60.0  # The worst of the RTL-SDRs in our recordings.
 
 
 class Setup(BaseModel):
@@ -44,13 +46,17 @@ class Setup(BaseModel):
     parameters: dict[str, float] | None = None  # Beyond PX4's defaults. None: the survey's.
     gnss_lag_s: float = 0.0  # How far the reported positions run ahead of the true ones.
     modem_lag_s: float = 0.5  # The age of a modem's levels.
+    receiver_ppm: float | None = None  # Its oscillator's error. None: drawn for its kind of radio.
     port: int = 0
     autopilot_url: str | None = None  # Of a real autopilot's true track, which replaces our PX4.
 
     def clock_error(self, device: str) -> float:
         """Each oscillator's fractional error."""
         rng = np.random.default_rng([self.seed, 2])
-        beacon, receiver, vehicle = rng.choice([-1, 1]) * rng.uniform(0.5, 1, 3) * [4, -4, 50]
+        radio = self.survey.receiver
+        ppm = min(radio.model.clock_ppm, _MOST_PPM) if isinstance(radio, SoapySettings) else 4
+        beacon, receiver, vehicle = rng.choice([-1, 1]) * rng.uniform(0.5, 1, 3) * [4, -ppm, 50]
+        receiver = receiver if self.receiver_ppm is None else self.receiver_ppm
         return float({"beacon": beacon, "receiver": receiver, "vehicle": vehicle}[device] * 1e-6)
 
 
@@ -177,7 +183,7 @@ class Bench:
             asked_s = time.monotonic()
             while self.state[Slot.READ_WALL_S] < asked_s and self.alive:
                 time.sleep(0.0005)
-        return round((self.time_s + _HOST_BOOT_S) * 1e9)
+        return round((self.time_s + HOST_BOOT_S) * 1e9)
 
     def sleep(self, seconds: float, /) -> None:
         self.wait_until(self.time_s + seconds)

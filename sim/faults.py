@@ -21,10 +21,11 @@ KINDS = {
     "power_cut": Kind(20, 3, "as kill, and its files lose what was not yet synced"),
     "disk_full": Kind(20, math.inf, "the disk has no space left"),
     "disk_stall": Kind(20, 3, "the disk accepts nothing"),
-    "overflow": Kind(20, 0.5, "receive bursts break off"),
+    "overflow": Kind(20, 0.5, "receive bursts break off, or the stream overflows"),
+    "silent_loss": Kind(20, 0.5, "a SoapySDR radio's samples go missing, and nothing says so"),
     "late": Kind(20, 0.5, "receive commands arrive late"),
-    "radio_unplug": Kind(20, 4, "the receiver, USRP or modem, leaves USB"),
-    "driver_abort": Kind(20, 2, "UHD aborts its process, as it can when the radio leaves USB"),
+    "radio_unplug": Kind(20, 4, "the receiver, radio or modem, leaves USB"),
+    "driver_abort": Kind(20, 2, "the driver aborts, as UHD can when the radio leaves USB"),
     "blocker": Kind(20, 8, "a carrier outside the band, of -34 dBm, saturates the converter"),
     "wide_blocker": Kind(20, 8, "the same with a noise-like signal, which also raises the noise"),
     "beacon_unplug": Kind(20, 6, "the transmitter leaves USB"),
@@ -58,11 +59,13 @@ OF_VEHICLE = {
     "qgc_flight": Kind(0, math.inf, "a ground station flies the plan once the recorder is ready"),
 }
 KINDS |= OF_VEHICLE
-_OF_USRP = ("overflow", "late", "driver_abort", "blocker", "wide_blocker", "overload")
-# The faults that need one kind of receiver.
-RECEIVER_OF = {
-    **{name: "usrp" for name in KINDS if name in _OF_USRP or name.startswith("beacon_")},
-    **{name: "modem" for name in KINDS if name.startswith("modem_")},
+_OF_USRP, _OF_RADIOS = ("late", "blocker", "wide_blocker"), ("overflow", "driver_abort", "overload")
+# The faults that need one of some kinds of receiver.
+RECEIVERS_OF = {
+    **{name: ("usrp", "soapy") for name in KINDS if name in _OF_RADIOS or "beacon_" in name},
+    **{name: ("usrp",) for name in _OF_USRP},
+    "silent_loss": ("soapy",),
+    **{name: ("modem",) for name in KINDS if name.startswith("modem_")},
 }
 
 

@@ -9,6 +9,7 @@ from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.bench import Bench
 from radiosurvey.sim.modem.quectel import SimulatedModem
+from radiosurvey.sim.radios.soapy import soapy_module
 from radiosurvey.sim.radios.usrp import uhd_module
 
 
@@ -26,7 +27,7 @@ class SteppedDevice(Protocol):
 
 
 # By the name of the driver's module. These run in the program that opens them.
-DRIVERS: dict[str, Callable[[Bench], object]] = {"uhd": uhd_module}
+DRIVERS: dict[str, Callable[[Bench], object]] = {"uhd": uhd_module, "SoapySDR": soapy_module}
 # By the name of the survey's receiver.
 STEPPED: dict[str, Callable[[Bench], SteppedDevice]] = {"modem": SimulatedModem}
 # By the name of the survey's measure: what the user would run on the ground.

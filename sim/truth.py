@@ -22,6 +22,7 @@ from radiosurvey.sim.world.earth import Field
 class BlockTruth:
     """The true position and power at the middle of N blocks; NaN where none was delivered."""
 
+    tick: Array  # The first sample's time. A streaming radio's is the host's, in samples.
     latitude_deg: Array
     longitude_deg: Array
     height_m: Array
@@ -30,14 +31,15 @@ class BlockTruth:
 
 
 def block_truth(folder: Path, ticks: Array) -> BlockTruth:
-    """Read the truth of the blocks that begin at `ticks` (N,) from a simulator's folder."""
+    """Read the truth of the blocks that begin near `ticks` (N,) from a simulator's folder."""
     with (folder / TRUTH).open() as file:
-        rows = {row[0]: row[1:] for row in map(json.loads, file)}
-    table = np.array([rows.get(tick, [np.nan] * 5) for tick in ticks.tolist()])
-    latitude_deg, longitude_deg, height_m, power, noise = table.T
+        rows = np.array(sorted(map(json.loads, file)))
+    table = rows[np.searchsorted((rows[1:, 0] + rows[:-1, 0]) / 2, ticks)]
+    table[np.abs(table[:, 0] - ticks) > np.median(np.diff(rows[:, 0])) / 3] = np.nan
+    tick, latitude_deg, longitude_deg, height_m, power, noise = table.T
     power_dbfs = 10 * np.log10(np.maximum(power, 1e-30))
     snr_db = power_dbfs - 10 * np.log10(noise)
-    return BlockTruth(latitude_deg, longitude_deg, height_m, power_dbfs, snr_db)
+    return BlockTruth(tick, latitude_deg, longitude_deg, height_m, power_dbfs, snr_db)
 
 
 def true_power_dbfs(survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array) -> Array:

@@ -108,7 +108,9 @@ class BeaconMeasure(SampledMeasure):
 
     @property
     def band(self) -> Band:
-        return Band((self.waveform.frequency_hz,), self.waveform.sample_rate_hz)
+        waveform = self.waveform
+        used_share = waveform.used_subcarriers / waveform.subcarriers
+        return Band((waveform.frequency_hz,), waveform.sample_rate_hz, used_share)
 
     @property
     def scale(self) -> object:

@@ -16,7 +16,7 @@ from radiosurvey.cli.common import (
     survey_argument,
 )
 from radiosurvey.cli.terminal import outliving_terminal, progress_bar
-from radiosurvey.sim.faults import KINDS, OF_VEHICLE, RECEIVER_OF, parse_fault
+from radiosurvey.sim.faults import KINDS, OF_VEHICLE, RECEIVERS_OF, parse_fault
 
 _seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Selects the world."
@@ -101,7 +101,7 @@ def sim(
         raise InputError(f"{unusable[0]} changes our simulated PX4, which --autopilot replaces.")
     receiver = setup.survey.receiver.name
     foreign = [
-        f"--fault {f.name}" for f in setup.faults if RECEIVER_OF.get(f.name, receiver) != receiver
+        f"--fault {f.name}" for f in setup.faults if receiver not in RECEIVERS_OF.get(f.name, [receiver])
     ]
     if receiver != "modem" and source("modem_lag") != ParameterSource.DEFAULT:
         foreign.append("--modem-lag")

@@ -1,1 +1,1 @@
-"""A USRP B205mini that stands where the `uhd` module stands."""
+"""Radios that stand where the `uhd` and `SoapySDR` modules stand."""

@@ -48,14 +48,20 @@ class Tuner:
         """Retune at once, whatever is being sampled."""
         self.states.append(State(self._bench.time_s, frequency_hz, self.gain_db))
 
-    def require_plugged(self) -> None:
-        """Raise UHD's error if the radio has left USB at any time since it was opened."""
+    @property
+    def is_plugged(self) -> bool:
+        """Whether the radio has stayed on USB ever since it was opened."""
         bench = self._bench
         first_armed_s = bench.state[Slot.FIRST_ARMED_S]
         starts_s = [first_armed_s + f.start_s for f in bench.setup.faults if f.name == self._fault]
-        if bench.faulty(self._fault) or any(self._born_s < s <= bench.time_s for s in starts_s):
+        has_left = any(self._born_s < start_s <= bench.time_s for start_s in starts_s)
+        return not (has_left or bench.faulty(self._fault))
+
+    def require_plugged(self) -> None:
+        """Raise UHD's error if the radio has left USB at any time since it was opened."""
+        if not self.is_plugged:
             if "beacon" in self._fault:
-                bench.hold(Slot.TX_HOLD_S, math.inf)
+                self._bench.hold(Slot.TX_HOLD_S, math.inf)
             raise RuntimeError("EnvironmentError: IOError: usb transfer status: NO_DEVICE")
 
     def set_time(self, device_s: float) -> None:

@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from radiosurvey.acquisition.capture.recording import Recording
-from radiosurvey.acquisition.core.findings import Finding, finding, grade
+from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.platforms.base import PositionSource
 from radiosurvey.acquisition.receivers.radio.interface import Radio
 from radiosurvey.acquisition.receivers.radio.linearity import (
     STEP_ERROR_DB,
+    UNTESTED,
     Triples,
     worst_error_db,
 )
-from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex, headroom_db
+from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex, headroom_db, level_dbfs
 from radiosurvey.acquisition.receivers.radio.recording import RadioRecording
 from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
 from radiosurvey.acquisition.receivers.radio.schedule import RETUNING, Block
@@ -77,6 +78,8 @@ class RadioInstrument:
             yield self._linearity(filter(None, map(Triples().add, slots)))
 
     def _linearity(self, triples: Iterable[tuple[Block, ...]]) -> Finding:
+        if not radio_settings(self.survey).tests_linearity:
+            return UNTESTED
         errors_db = [worst_error_db(triple, self.probe) for triple in triples]
         if not (errors_db := [error for error in errors_db if math.isfinite(error)]):
             detail = "not tested: the gain is under 8 dB, or the blocks are clipped or lost"
@@ -98,7 +101,7 @@ class RadioInstrument:
         room_db, tuning = min(headroom_db(samples) for samples, _ in taken), self.receiver.tuning
         levels = [self.probe(samples, frequency_hz) for samples, frequency_hz in taken]
         snrs_db = [power - noise for power, noise in levels if math.isfinite(power)]
-        measure, most_db = sampled_measure(self.survey), radio_settings(self.survey).max_gain_db
+        measure, settings = sampled_measure(self.survey), radio_settings(self.survey)
         heard = len(snrs_db) >= 0.7 * len(blocks)
         snr_db = float(np.median(snrs_db)) if heard else None
         yield finding(
@@ -109,7 +112,10 @@ class RadioInstrument:
             + (f", SNR {snr_db:.1f} dB" if heard else ""),
             measure.remedy,
         )
-        gain_db = np.clip(round(tuning.gain_db + room_db - _WANTED_HEADROOM_DB), 0, most_db)
+        if math.isfinite(settings.min_dbfs):
+            yield _resolution(min(level_dbfs(samples) for samples, _ in taken), settings.min_dbfs)
+        wanted_db = tuning.gain_db + room_db - _WANTED_HEADROOM_DB
+        gain_db = min(settings.gains_db, key=lambda gain_db: abs(gain_db - wanted_db))
         status = grade(-room_db, -12, -3)
         advice = f"receiver.gain_db = {gain_db:g} would leave about {_WANTED_HEADROOM_DB:g}"
         # Noise alone says nothing of the room that the signal needs, unless it has too little.
@@ -122,3 +128,13 @@ class RadioInstrument:
             f"{room_db:.0f} dB; {advice}",
             "Lower receiver.gain_db and check again: clipped blocks give no reading.",
         )
+
+
+def _resolution(quietest_dbfs: float, min_dbfs: float) -> Finding:
+    return finding(
+        "resolution",
+        required(quietest_dbfs >= min_dbfs),
+        quietest_dbfs - min_dbfs,
+        f"the quietest block has {quietest_dbfs:.0f} dBFS; the converter needs {min_dbfs:.0f}",
+        "Raise receiver.gain_db: blocks that span so few of the converter's steps give no reading.",
+    )

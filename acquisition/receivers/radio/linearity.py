@@ -9,11 +9,19 @@ from collections.abc import Iterable
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.findings import Finding
 from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex
 from radiosurvey.acquisition.receivers.radio.schedule import Block
 
 STEP_ERROR_DB = 2.0  # How far the radio's own gain step may be off, where it switches its LNA.
 _LOUD_DBFS = -40.0  # Noise this strong is not the converter's own, and must follow the gain.
+# What the check and the verdict say of a radio that makes no tests.
+UNTESTED = Finding(
+    "linearity",
+    "pass",
+    None,
+    "not tested on this radio: a strong signal outside the band could compress readings unseen",
+)
 
 
 def nonlinearity_db(power_dbfs: Array, noise_dbfs: Array) -> tuple[Array, Array]:

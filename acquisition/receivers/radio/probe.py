@@ -33,3 +33,8 @@ def headroom_db(block: Array) -> float:
     parts = np.abs(block.view(np.float32)[::8])
     # For a Gaussian signal, one sample in 1,000 passes 1.5 times this quantile.
     return -20 * float(np.log10(max(min(1.5 * np.quantile(parts, 0.97), parts.max()), 1e-6)))
+
+
+def level_dbfs(block: Array) -> float:
+    """A block's mean power without its DC offset."""
+    return 10 * float(np.log10(max(float(np.var(block[::7])), 1e-20)))

@@ -17,10 +17,10 @@ from radiosurvey.acquisition.core.watchdog import notify_alive
 from radiosurvey.acquisition.platforms.base import PositionSource
 from radiosurvey.acquisition.receivers.radio.capture import DATA, TESTS, RadioHeader, read_capture
 from radiosurvey.acquisition.receivers.radio.linearity import Triples, worst_error_db
-from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex, headroom_db
+from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex, headroom_db, level_dbfs
 from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
 from radiosurvey.acquisition.receivers.radio.schedule import Block
-from radiosurvey.acquisition.receivers.radio.settings import sampled_measure
+from radiosurvey.acquisition.receivers.radio.settings import radio_settings, sampled_measure
 from radiosurvey.acquisition.receivers.radio.sigmf_meta import write_flight_meta
 from radiosurvey.acquisition.survey.settings import Survey
 
@@ -47,6 +47,7 @@ class RadioRecording(Recording):
     ) -> None:
         self._receiver, self._probe, self._signal = receiver, probe, sampled_measure(survey).signal
         self._test_every = max(_MIN_TEST_EVERY, round(_TEST_EVERY_S * survey.receiver.slots_per_s))
+        self._min_dbfs = radio_settings(survey).min_dbfs
         self._latest: Block | None = None
         self._triples, self._untested = Triples(), deque[tuple[Block, ...]](maxlen=1)
         self._failed_tests = 0  # In a row.
@@ -69,6 +70,7 @@ class RadioRecording(Recording):
         lost = not clipping and math.isnan(self._probe(block, latest.frequency_hz).power_dbfs)
         return {
             "input clipping": clipping,
+            "gain too low": level_dbfs(block) < self._min_dbfs,
             f"{self._signal} lost": lost,
             "input saturated": self._failed_tests >= _TESTS_TO_BELIEVE,
         }

@@ -99,7 +99,7 @@ class RemoteRadio:
         soonest = self._soonest_tick()
         while (tick := self._schedule.tick(self._slot)) < soonest:
             self._slot += 1
-            tick += self._settings.lead_in_samples
+            tick += self._settings.burst_samples - self._settings.block_samples
             yield Block(self._slot - 1, tick, self._frequency_hz, None, "radio_absent")
 
     @contextmanager

@@ -1,6 +1,8 @@
 """The settings that all software-defined radios share."""
 
+import math
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
@@ -21,6 +23,26 @@ class Band(NamedTuple):
 
     frequencies_hz: tuple[float, ...]
     sample_rate_hz: float
+    used_share: float = 0.0  # Of the rate: the middle that the radio's filters must pass flat.
+
+
+@dataclass(frozen=True)
+class Rates:
+    """The sample rates that a radio takes."""
+
+    lowest_hz: float
+    highest_hz: float
+    only_hz: tuple[float, ...] = ()  # If it does not take every rate between.
+
+    def __contains__(self, rate_hz: float) -> bool:
+        return self.lowest_hz <= rate_hz <= self.highest_hz and rate_hz in (
+            self.only_hz or [rate_hz]
+        )
+
+    def __str__(self) -> str:
+        if self.only_hz:
+            return f"{' or '.join(f'{hz / 1e6:g}' for hz in self.only_hz)} MS/s"
+        return f"{self.lowest_hz / 1e6:g} to {self.highest_hz / 1e6:g} MS/s"
 
 
 class SampledMeasure(MeasureSettings, ABC):
@@ -48,25 +70,48 @@ class RadioSettings(ReceiverSettings):
 
     section = "receiver"
     ignorable = ("headroom", "linearity")
-    max_gain_db: ClassVar[float]
+    tests_linearity: ClassVar[bool] = True
     max_dbfs: ClassVar[float]  # Above this mean power, its converter may have clipped unseen.
 
     gain_db: float
     antenna: str
     blocks_per_s: float = Field(default=15.0, ge=1, le=100)
     block_samples: int = Field(default=100_000, le=MAX_BLOCK_SAMPLES)
-    lead_in_samples: int = Field(
-        default=2000,
-        ge=0,
-        le=100_000,
-        description="Dropped before each block while the radio settles.",
-    )
     settle_s: float = Field(
         default=0.01,
         ge=0,
         le=0.9,
         description="Dropped after each change of frequency, where the measure needs several.",
     )
+
+    @property
+    @abstractmethod
+    def rates(self) -> Rates:
+        """The sample rates that it takes."""
+
+    @property
+    @abstractmethod
+    def usable_share(self) -> float:
+        """The middle part of the sample rate over which its filters are flat within 0.5 dB."""
+
+    @property
+    @abstractmethod
+    def gains_db(self) -> range:
+        """The gains to choose from."""
+
+    @property
+    def min_dbfs(self) -> float:
+        """Below this mean power, without DC, its converter is too coarse to give a level."""
+        return -math.inf
+
+    @property
+    def burst_samples(self) -> int:
+        """The samples that it takes for one block, with any that it drops at the start."""
+        return self.block_samples
+
+    def retune_s(self, rate_hz: float) -> float:
+        """The pause that it needs between two blocks at different frequencies."""
+        return self.settle_s
 
     @property
     def slots_per_s(self) -> float:
@@ -83,16 +128,16 @@ class RadioSettings(ReceiverSettings):
     def require_fit(self, measure: MeasureSettings) -> None:
         assert isinstance(measure, SampledMeasure)
         measure.require_blocks_of(self.block_samples)
-        burst = self.block_samples + self.lead_in_samples
+        burst = self.burst_samples
         if burst * self.blocks_per_s > 0.9 * measure.band.sample_rate_hz:
             raise ValueError(
-                "receiver.blocks_per_s times receiver.block_samples (with the lead-in) "
+                "receiver.blocks_per_s times receiver.block_samples (with any lead-in) "
                 "must stay under 90 % of the sample rate"
             )
-        step_s = burst / measure.band.sample_rate_hz + self.settle_s
+        step_s = burst / measure.band.sample_rate_hz + self.retune_s(measure.band.sample_rate_hz)
         if len(measure.band.frequencies_hz) > 1 and step_s * self.blocks_per_s > 1:
             raise ValueError(
-                f"a block and receiver.settle_s take {step_s * 1e3:.0f} ms at each frequency; "
+                f"a block, retuning and receiver.settle_s take {step_s * 1e3:.0f} ms; "
                 f"receiver.blocks_per_s must be under {1 / step_s:.3g}"
             )
 

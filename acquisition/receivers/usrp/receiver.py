@@ -47,7 +47,7 @@ class UsrpReceiver(Radio):
             self._stream.tuning.sample_rate_hz,
             self._settings.blocks_per_s,
         )
-        self._burst = self._settings.lead_in_samples + self._settings.block_samples
+        self._burst = self._settings.burst_samples
         self._early = (self._rate_hz / blocks_per_s - self._burst) / 2  # Half of the pause.
         self._depth = min(_MAX_QUEUED, math.ceil(AHEAD_S * blocks_per_s) + 1)
         self._timeout_s = AHEAD_S + 2 / blocks_per_s

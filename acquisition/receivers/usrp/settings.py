@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from radiosurvey.acquisition.receivers.radio.settings import RadioSettings
+from radiosurvey.acquisition.receivers.radio.settings import RadioSettings, Rates
 from radiosurvey.acquisition.survey.settings import Section
 
 
@@ -27,7 +27,7 @@ class UsrpOptions(Section):
 class UsrpSettings(UsrpOptions, RadioSettings):
     """The radio on the vehicle."""
 
-    name, max_gain_db = "usrp", 76.0
+    name = "usrp"
     # It clips before its filters, which hide the evidence. OFDM peaks lie 10 dB above the mean.
     max_dbfs = -10.0
 
@@ -35,6 +35,28 @@ class UsrpSettings(UsrpOptions, RadioSettings):
     antenna: Literal["RX2", "TX/RX"] = Field(
         default="RX2", description='The port: "RX2" or "TX/RX".'
     )
+    lead_in_samples: int = Field(
+        default=2000,
+        ge=0,
+        le=100_000,
+        description="Dropped before each block while the radio settles.",
+    )
+
+    @property
+    def rates(self) -> Rates:
+        return Rates(100e3, 20e6)
+
+    @property
+    def usable_share(self) -> float:
+        return 0.6
+
+    @property
+    def gains_db(self) -> range:
+        return range(77)
+
+    @property
+    def burst_samples(self) -> int:
+        return self.lead_in_samples + self.block_samples
 
     @field_validator("antenna", mode="before")
     @classmethod

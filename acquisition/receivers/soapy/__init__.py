@@ -1,0 +1,1 @@
+"""Radios that stream without a clock of their own, through SoapySDR."""
