@@ -68,6 +68,14 @@ install_uhd() {
     boot_setting usb_max_current_enable=1 # A Pi 5 on a battery gives USB only 600 mA without it.
 }
 
+# For the receiver. Debian has no module for the Pluto.
+install_soapy() {
+    # The recommended packages are every module, with those that search the network.
+    run apt-get install --yes --no-install-recommends python3-soapysdr \
+        soapysdr-module-{rtlsdr,hackrf,airspy,lms7,bladerf}
+    run install -D -m 644 -t "$ROOT/etc/modprobe.d" "$CONFIGS"/modprobe/*.conf
+}
+
 install_package() {
     # UHD is built against the system's NumPy. With Debian 12's, NumPy 2 crashes the first recv().
     local numpy=installed-version

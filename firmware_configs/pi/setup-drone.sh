@@ -7,6 +7,7 @@ source "$(dirname "$0")/common.sh"
 
 read_arguments "$@"
 install_radiosurvey
+install_soapy
 
 # The full UART goes to the flight controller, instead of to Bluetooth and a login console.
 boot_setting enable_uart=1

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from radiosurvey.acquisition.platforms.px4.parameters import CONFIGS
+from radiosurvey.acquisition.receivers.soapy.models import MODELS
 from radiosurvey.acquisition.receivers.usrp import usb
 
 IMAGES = ["usrp_b200_fw.hex", "usrp_b205mini_fpga.bin", "usrp_b200mini_fpga.bin"]
@@ -112,6 +113,15 @@ def test_neither_gnu_radio_nor_a_compiler_is_wanted(pi):
     (apt,) = re.findall(r"apt-get install .*", output)
     (pip,) = re.findall(r"pip install .*", output)
     assert "--no-install-recommends" in apt and "--only-binary :all:" in pip
+
+
+def test_the_drone_gets_every_packaged_radio_and_no_module_that_searches_the_network(pi):
+    (apt,) = re.findall(r"apt-get install .*soapysdr.*", pi.set_up("drone"))
+    packaged = {model.package for model in MODELS.values()} - {"SoapyPlutoSDR"}
+    assert set(apt.split()[2:]) == {"--yes", "--no-install-recommends", "python3-soapysdr", *packaged}
+    files = pi.files()
+    assert "blacklist dvb_usb_rtl28xxu" in files["etc/modprobe.d/radiosurvey-rtlsdr.conf"]
+    assert '"0bda"' in files["etc/udev/rules.d/60-radiosurvey-soapy.rules"]
 
 
 def test_a_wheel_replaces_an_installed_one_of_the_same_version(pi, tmp_path):
