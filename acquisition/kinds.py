@@ -30,6 +30,7 @@ from radiosurvey.acquisition.receivers.modem.instrument import ModemInstrument
 from radiosurvey.acquisition.receivers.modem.settings import ModemReplies, ModemSettings
 from radiosurvey.acquisition.receivers.radio.capture import RadioHeader
 from radiosurvey.acquisition.receivers.radio.probe import Probe
+from radiosurvey.acquisition.receivers.radio.settings import SampledMeasure
 from radiosurvey.acquisition.receivers.soapy.receiver import open_soapy
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.receivers.usrp.receiver import open_usrp
@@ -57,7 +58,7 @@ class ReceiverKind(NamedTuple):
 
 
 # What any radio can measure. The first is the default. Any other is chosen by having its section.
-RADIO_MEASURES: tuple[type[MeasureSettings], ...] = (BeaconMeasure,)
+RADIO_MEASURES: tuple[type[SampledMeasure], ...] = (BeaconMeasure,)
 # The first is the default. Any other is chosen where its settings say that it is asked for.
 RECEIVERS = {
     "usrp": ReceiverKind(UsrpSettings, RADIO_MEASURES, RadioHeader, open_usrp),

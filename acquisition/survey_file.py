@@ -19,11 +19,14 @@ from radiosurvey.acquisition.kinds import (
     section_types,
     survey_kind,
 )
+from radiosurvey.acquisition.receivers.soapy.models import RADIOS
+from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.polygon import polygon_area
 from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Survey
 
 MAX_BYTES = 1_000_000
+RADIO_NAMES = ("usrp", *RADIOS)
 _TITLE = "# One survey, for every radiosurvey command. Units are in the names."
 
 
@@ -86,6 +89,20 @@ def survey_text(survey: Survey) -> str:
             else:
                 lines.append(f"{key} = {_toml(value)}")
     return "\n".join(lines) + "\n"
+
+
+def example_with(radio: str, measure: str) -> Survey:
+    """What `init` writes for one of `RADIO_NAMES`, and a measure of `EXAMPLES`."""
+    if radio not in RADIOS:
+        return EXAMPLES[measure]
+    (driver, rate_hz), kind = RADIOS[radio], next(k for k in RADIO_MEASURES if k.name == measure)
+    receiver: dict[str, Any] = {"device_args": f"driver={driver}"}
+    sections = kind.example_for(SoapySettings.model_validate(receiver), rate_hz)
+    receiver = sections.get("receiver", {}) | receiver
+    settings = SoapySettings.model_validate(receiver)
+    band = kind(**{name: sections[name] for name in kind.model_fields.keys() & sections}).band
+    receiver["blocks_per_s"] = int(min(settings.blocks_per_s, settings.most_steps_per_s(band)))
+    return parse_survey({"area": _PLACE, **sections, "receiver": receiver})
 
 
 def is_unchanged(path: Path, *surveys: Survey) -> bool:

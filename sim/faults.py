@@ -63,7 +63,7 @@ _OF_USRP, _OF_RADIOS = ("late", "blocker", "wide_blocker"), ("overflow", "driver
 # The faults that need one of some kinds of receiver.
 RECEIVERS_OF = {
     **{name: ("usrp", "soapy") for name in KINDS if name in _OF_RADIOS or "beacon_" in name},
-    **{name: ("usrp",) for name in _OF_USRP},
+    **dict.fromkeys(_OF_USRP, ("usrp",)),
     "silent_loss": ("soapy",),
     **{name: ("modem",) for name in KINDS if name.startswith("modem_")},
 }

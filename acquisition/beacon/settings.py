@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from radiosurvey.acquisition.receivers.radio.settings import Band, SampledMeasure
+from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, SampledMeasure
 from radiosurvey.acquisition.receivers.usrp.settings import UsrpOptions
 from radiosurvey.acquisition.survey.settings import USERS_CHOICE, Mast, Section
 
@@ -120,6 +120,10 @@ class BeaconMeasure(SampledMeasure):
     def mast(self) -> Mast | None:
         position = self.beacon.position
         return Mast(*position, self.beacon.clearance_m) if position else None
+
+    @classmethod
+    def example_for(cls, radio: RadioSettings, rate_hz: float) -> dict[str, Any]:
+        return {"waveform": {"sample_rate_hz": rate_hz}}
 
     def advice(self) -> list[str]:
         text = "Set beacon.position, so that the route's clearance from its mast is checked."

@@ -30,6 +30,7 @@ class Blocks:
     tests: Array | None = None  # Of a flight: rows of `TEST`, where it tested its linearity.
     skipped: Array | None = None  # For each block, the bytes before it that are no samples.
     packed: Packed | None = None  # Where the file is compressed.
+    min_dbfs: float = -math.inf  # Below this the radio's converter is too coarse for a level.
     # Each block's centre frequency. NaN where the file states none; empty if never given.
     frequency_hz: Array = field(default_factory=lambda: np.empty(0))
 
@@ -103,5 +104,6 @@ def flight_blocks(flight: Capture) -> Blocks:
         counts,
         radio.max_dbfs,
         tests,
+        min_dbfs=radio.min_dbfs,
         frequency_hz=flight.frequency_hz,
     )

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
-from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB
+from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB, UNTESTED
+from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.processing.origin import Origin
 from radiosurvey.processing.quality.flight import judge_flight
 from radiosurvey.processing.quality.readings import (
@@ -69,10 +70,20 @@ def _of_blocks(measurements: MeasurementSet) -> Iterator[Finding]:
         f"{clipped:.1%} of the survey's blocks",
         "The strongest readings are missing. Lower receiver.gain_db, and fly all lines again.",
     )
+    if faint := share_of(measurements.flagged(Flag.TOO_FAINT)[surveyed]):
+        yield finding(
+            "resolution",
+            grade(faint, 0, 0.01),
+            faint,
+            f"{faint:.1%} of the survey's blocks are too faint for the converter",
+            "The weakest readings are missing. Raise receiver.gain_db, and measure again.",
+        )
 
 
 def _of_linearity(measurements: MeasurementSet) -> Iterator[Finding]:
-    rows = measurements.rows
+    rows, info = measurements.rows, measurements.info
+    if info.tuning and info.survey and not radio_settings(info.survey).tests_linearity:
+        yield UNTESTED
     if not measurements.flagged(Flag.GAIN_TEST).any():
         return
     surveyed = on_survey(measurements)

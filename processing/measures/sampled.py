@@ -22,7 +22,7 @@ from radiosurvey.processing.measures.calibration import (
     generator_dbfs,
 )
 from radiosurvey.processing.measures.recording import open_recording
-from radiosurvey.processing.measures.screening import blank, screen
+from radiosurvey.processing.measures.screening import blank, blank_faint, screen
 from radiosurvey.processing.positions.check_line import with_check_line
 from radiosurvey.processing.sets.flags import Flag, flag_names
 from radiosurvey.processing.sets.info import Info
@@ -181,4 +181,6 @@ def _estimate(estimator: Estimator, blocks: Blocks) -> Array:
     # Freeing a large array makes glibc keep, rather than map anew, the ones made for each block.
     np.empty(16_000_000, np.uint8)
     with threadpool_limits(1), np.errstate(all="ignore"):
-        return estimator.function(blocks, *estimator.arguments)
+        table = estimator.function(blocks, *estimator.arguments)
+    blank_faint(table, blocks)
+    return table

@@ -1,8 +1,11 @@
-"""Applies a flight's linearity tests to the table of any measure."""
+"""Takes out of any measure's table what a receiver that was not linear has spoiled."""
+
+import math
 
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.receivers.radio.probe import level_dbfs
 from radiosurvey.processing.measures.beacon.power.tracking import empty_table
 from radiosurvey.processing.measures.beacon.saturation import screened
 from radiosurvey.processing.measures.blocks import Blocks
@@ -34,6 +37,19 @@ def screen(levels: Array, blocks: Blocks, parts: int) -> tuple[Array, dict[str, 
     whole = np.arange(count) // parts
     flags[np.isin(whole, whole[flags == Flag.SATURATED])] = Flag.SATURATED
     return flags, columns
+
+
+def blank_faint(table: Array, blocks: Blocks) -> None:
+    """Flag the rows of blocks that span so few of the converter's steps that their level is off."""
+    if blocks.min_dbfs == -math.inf:
+        return
+    read = (blocks.read(n) for n in range(len(blocks)))
+    faint = np.array([x is not None and level_dbfs(x) < blocks.min_dbfs for x in read], bool)
+    blank(
+        table,
+        faint[table["block"]] if "block" in (table.dtype.names or ()) else faint,
+        Flag.TOO_FAINT,
+    )
 
 
 def blank(table: Array, rows: Array, flags: Array | Flag) -> None:

@@ -14,6 +14,7 @@ _REASONS = {
     Flag.LOST: "Not recorded",
     Flag.CORRUPT: "Damaged samples",
     Flag.CLIPPED: "Clipped",
+    Flag.TOO_FAINT: "Too faint for the converter",
     Flag.SATURATED: "Receiver saturated from outside the band",
     Flag.GAIN_TEST: "Linearity tests",
     Flag.JAMMED: "Too much interference",

@@ -34,9 +34,11 @@ class Flag(IntFlag):
     BEACON_OFF = 1 << 19
     # The track cannot have reached the position that the log gives. It comes with NO_POSE.
     UNREACHABLE = 1 << 24
+    # No power: the block spans too few steps of an 8-bit converter.
+    TOO_FAINT = 1 << 28
 
 
-NO_POWER = 0x8C0FF
+NO_POWER = 0x8C0FF | Flag.TOO_FAINT.value
 BAD_POSITION = 0x3F00
 LEFT_OUT = NO_POWER | BAD_POSITION
 

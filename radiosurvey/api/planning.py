@@ -18,6 +18,8 @@ from radiosurvey.acquisition.survey_file import (
     CELLULAR_EXAMPLE,
     EXAMPLE,
     EXAMPLES,
+    RADIO_NAMES,
+    example_with,
     is_unchanged,
     read_survey,
     survey_text,
@@ -31,6 +33,7 @@ def init(
     path: str | Path = ".",
     *,
     measure: str | None = None,
+    radio: str | None = None,
     cellular: bool = False,
     force: bool = False,
 ) -> Path:
@@ -42,6 +45,9 @@ def init(
         The file, or its folder.
     measure : str, optional
         What the radio is to measure, as in `process`. By default the beacon.
+    radio : str, optional
+        The receiver: "usrp" (the default), "rtlsdr", "hackrf", "airspy", "airspy-mini",
+        "plutosdr", "lime" or "bladerf". The sample rate, blocks and gain then fit it.
     cellular : bool
         Describe a hover grid with a modem, instead of lines with a USRP and the beacon.
     force : bool
@@ -52,8 +58,15 @@ def init(
     Path
         The file written.
     """
-    refuse_unused("with --cellular, which has no radio", measure=cellular and measure)
-    example = EXAMPLES[name] if (name := chosen("measure", measure, EXAMPLES)) else EXAMPLE
+    refuse_unused(
+        "with --cellular, which has no radio",
+        measure=cellular and measure,
+        radio=cellular and radio,
+    )
+    example = example_with(
+        chosen("radio", radio, RADIO_NAMES) or "usrp",
+        chosen("measure", measure, EXAMPLES) or EXAMPLE.measure.name,
+    )
     if (path := Path(path)).is_dir() or not path.suffix:
         path /= "survey.toml"
     target = Output.file(path, "an unedited example", _is_example, force=force)
@@ -139,7 +152,8 @@ def firmware(output: str | Path = "firmware_configs") -> None:
 
 
 def _is_example(path: Path) -> bool:
-    return is_unchanged(path, *EXAMPLES.values(), CELLULAR_EXAMPLE)
+    examples = [example_with(radio, name) for radio in RADIO_NAMES for name in EXAMPLES]
+    return is_unchanged(path, *examples, CELLULAR_EXAMPLE)
 
 
 def _size(size_bytes: float) -> str:

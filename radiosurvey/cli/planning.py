@@ -20,17 +20,29 @@ from radiosurvey.cli.terminal import notes_on_terminal
 @click.argument("path", type=PATH, required=False)
 @click.option("-o", "--output", type=PATH, help="The same as PATH.")
 @measure_option("What the radio is to measure.  [default: beacon]")
+@click.option(
+    "--radio",
+    metavar="NAME",
+    help="usrp, rtlsdr, hackrf, airspy, airspy-mini, plutosdr, lime or bladerf.  [default: usrp]",
+)
 @click.option("--cellular", is_flag=True, help="A hover grid with a modem, and no beacon.")
 @force_option
 def init(
-    path: Path | None, output: Path | None, measure: str | None, cellular: bool, force: bool
+    path: Path | None,
+    output: Path | None,
+    measure: str | None,
+    radio: str | None,
+    cellular: bool,
+    force: bool,
 ) -> None:
     """Write a commented survey.toml, at PATH or here."""
     from radiosurvey.api import planning
 
     if path and output and path != output:
         raise InputError("-o is the same as PATH; give one of them.")
-    path = planning.init(path or output or ".", measure=measure, cellular=cellular, force=force)
+    path = planning.init(
+        path or output or ".", measure=measure, radio=radio, cellular=cellular, force=force
+    )
     click.echo(f"Wrote {path}. Set the area's position, then run `radiosurvey plan`.")
 
 

@@ -101,7 +101,9 @@ def sim(
         raise InputError(f"{unusable[0]} changes our simulated PX4, which --autopilot replaces.")
     receiver = setup.survey.receiver.name
     foreign = [
-        f"--fault {f.name}" for f in setup.faults if receiver not in RECEIVERS_OF.get(f.name, [receiver])
+        f"--fault {f.name}"
+        for f in setup.faults
+        if receiver not in RECEIVERS_OF.get(f.name, [receiver])
     ]
     if receiver != "modem" and source("modem_lag") != ParameterSource.DEFAULT:
         foreign.append("--modem-lag")

@@ -118,7 +118,12 @@ def test_neither_gnu_radio_nor_a_compiler_is_wanted(pi):
 def test_the_drone_gets_every_packaged_radio_and_no_module_that_searches_the_network(pi):
     (apt,) = re.findall(r"apt-get install .*soapysdr.*", pi.set_up("drone"))
     packaged = {model.package for model in MODELS.values()} - {"SoapyPlutoSDR"}
-    assert set(apt.split()[2:]) == {"--yes", "--no-install-recommends", "python3-soapysdr", *packaged}
+    assert set(apt.split()[2:]) == {
+        "--yes",
+        "--no-install-recommends",
+        "python3-soapysdr",
+        *packaged,
+    }
     files = pi.files()
     assert "blacklist dvb_usb_rtl28xxu" in files["etc/modprobe.d/radiosurvey-rtlsdr.conf"]
     assert '"0bda"' in files["etc/udev/rules.d/60-radiosurvey-soapy.rules"]

@@ -56,6 +56,11 @@ class SampledMeasure(MeasureSettings, ABC):
     def band(self) -> Band:
         """The centre frequencies and the sample rate that the radio must be tuned to."""
 
+    @classmethod
+    def example_for(cls, radio: "RadioSettings", rate_hz: float) -> dict[str, Any]:
+        """The sections that `init --radio` writes, given the rate that suits that radio best."""
+        return cls.example
+
     @abstractmethod
     def require_blocks_of(self, samples: int) -> None:
         """Raise ValueError if blocks of that length are too short."""
@@ -134,12 +139,17 @@ class RadioSettings(ReceiverSettings):
                 "receiver.blocks_per_s times receiver.block_samples (with any lead-in) "
                 "must stay under 90 % of the sample rate"
             )
-        step_s = burst / measure.band.sample_rate_hz + self.retune_s(measure.band.sample_rate_hz)
-        if len(measure.band.frequencies_hz) > 1 and step_s * self.blocks_per_s > 1:
+        if self.blocks_per_s > (most := self.most_steps_per_s(measure.band)):
             raise ValueError(
-                f"a block, retuning and receiver.settle_s take {step_s * 1e3:.0f} ms; "
-                f"receiver.blocks_per_s must be under {1 / step_s:.3g}"
+                f"a block, retuning and receiver.settle_s take {1e3 / most:.0f} ms; "
+                f"receiver.blocks_per_s must be under {most:.3g}"
             )
+
+    def most_steps_per_s(self, band: Band) -> float:
+        """The most blocks a second that leave it time to retune; infinite if it need not."""
+        if len(band.frequencies_hz) == 1:
+            return math.inf
+        return 1 / (self.burst_samples / band.sample_rate_hz + self.retune_s(band.sample_rate_hz))
 
 
 def sampled_measure(survey: Survey) -> SampledMeasure:

@@ -174,3 +174,9 @@ MODELS = {
         stream_args={"buflen": "4096", "buffers": "256"},
     ),
 }
+# What `init --radio` takes, each with its driver and the sample rate that suits it.
+RADIOS = {
+    name: (driver, rate_hz)
+    for driver, model in MODELS.items()
+    for name, rate_hz in {driver: model.rate_hz, **model.variants}.items()
+}

@@ -1,5 +1,6 @@
 """A USRP's settings."""
 
+import re
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
@@ -13,7 +14,6 @@ class UsrpOptions(Section):
 
     device_args: str = Field(
         default="type=b200",
-        pattern=r"\w+\s*=\s*\w+",
         description="UHD device arguments. Never empty: UHD would search the network.",
     )
     lo_offset_hz: float = Field(
@@ -22,6 +22,16 @@ class UsrpOptions(Section):
         le=8e6,
         description="Keeps oscillator leakage and IQ images off the pilots.",
     )
+
+    @field_validator("device_args")
+    @classmethod
+    def _names_a_device(cls, text: str) -> str:
+        if not re.search(r"\w+\s*=\s*\w+", text) or re.search(r"\bdriver\s*=", text, re.IGNORECASE):
+            raise ValueError(
+                "must name a USRP, as type=b200 does; only [receiver] takes another radio, as in "
+                "driver=rtlsdr"
+            )
+        return text
 
 
 class UsrpSettings(UsrpOptions, RadioSettings):
