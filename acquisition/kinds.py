@@ -4,6 +4,7 @@ A new one is a new folder and one line here.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,9 @@ from radiosurvey.acquisition.capture.folder import (
 )
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.hardware import Hardware
-from radiosurvey.acquisition.platforms.base import Message
+from radiosurvey.acquisition.platforms.base import Message, PositionSource
+from radiosurvey.acquisition.platforms.gnss.receiver import open_gnss
+from radiosurvey.acquisition.platforms.gnss.track import gnss_track
 from radiosurvey.acquisition.platforms.px4.track import px4_track
 from radiosurvey.acquisition.platforms.track import Track
 from radiosurvey.acquisition.receivers.instrument import Instrument
@@ -37,14 +40,14 @@ from radiosurvey.acquisition.receivers.usrp.receiver import open_usrp
 from radiosurvey.acquisition.receivers.usrp.settings import UsrpSettings
 from radiosurvey.acquisition.routes.first_release import first_release_route
 from radiosurvey.acquisition.routes.kinds import parse_route
+from radiosurvey.acquisition.survey.on_foot import OnFoot
 from radiosurvey.acquisition.survey.settings import (
-    Area,
-    Flight,
+    Drone,
     MeasureSettings,
+    PlatformSettings,
     ReceiverSettings,
     Section,
     Survey,
-    Vehicle,
 )
 
 
@@ -65,14 +68,43 @@ RECEIVERS = {
     "soapy": ReceiverKind(SoapySettings, RADIO_MEASURES, RadioHeader, open_soapy),
     "modem": ReceiverKind(ModemSettings, (ModemReplies,), ModemHeader, ModemInstrument),
 }
-PLATFORMS: dict[str, Callable[[Iterable[Message]], Track]] = {"px4": px4_track}
 
 
-def section_types(kind: ReceiverKind, measure: type[MeasureSettings]) -> dict[str, Any]:
-    """The sections of a survey with that receiver and measure, by name."""
-    of_measure = {name: item.annotation for name, item in measure.model_fields.items()}
-    shared = {"area": Area, "flight": Flight, "vehicle": Vehicle}
-    return shared | of_measure | {kind.settings.section: kind.settings}
+def _open_autopilot(hardware: Hardware, survey: Survey) -> AbstractContextManager[PositionSource]:
+    from radiosurvey.acquisition.platforms.connection import connect  # It needs Linux.
+
+    return connect(hardware.vehicle_url(survey.vehicle.url), hardware.clock)
+
+
+# How to open the position source that some settings describe. The first is the default.
+PLATFORMS: dict[
+    type[PlatformSettings], Callable[[Hardware, Survey], AbstractContextManager[PositionSource]]
+] = {Drone: _open_autopilot, OnFoot: open_gnss}
+# How to read a capture's telemetry, by the name of the position source that made it.
+TRACKS: dict[str, Callable[[Iterable[Message], Survey], Track]] = {
+    "px4": lambda messages, _: px4_track(messages),
+    "gnss": lambda messages, survey: gnss_track(messages, survey.part(OnFoot).walk),
+}
+
+
+def platform_kind(table: dict[str, Any]) -> type[PlatformSettings]:
+    """The platform that a survey's table names. Raises ValueError if it names two."""
+    first, *others = [kind for kind in PLATFORMS if kind.is_asked_for(table)] or [Drone]
+    for other in others:
+        own, foreign = (
+            "], [".join(n for n in k.model_fields if n in table) for k in (other, first)
+        )
+        raise ValueError(f"[{own}] replaces [{foreign}]; keep one of them")
+    return first
+
+
+def section_types(
+    kind: ReceiverKind, measure: type[MeasureSettings], *platforms: type[PlatformSettings]
+) -> dict[str, Any]:
+    """The sections of a survey with that receiver and measure, on these platforms or any."""
+    parts = *(platforms or PLATFORMS), measure
+    shared = {name: item.annotation for part in parts for name, item in part.model_fields.items()}
+    return shared | {kind.settings.section: kind.settings}
 
 
 def receiver_kind(table: dict[str, Any]) -> ReceiverKind:
@@ -96,11 +128,16 @@ def all_sections() -> list[tuple[str, Any]]:
 def build_survey(table: dict[str, Any]) -> Survey:
     """A survey from its sections, each a dictionary of keys. Raises ValueError."""
     kind, measured = survey_kind(table)
-    parts = dict(_survey_model(kind, measured).model_validate(kind.settings.upgraded(table)))
+    platform = platform_kind(table)
+    parts = dict(
+        _survey_model(kind, measured, platform).model_validate(kind.settings.upgraded(table))
+    )
     measure = measured(**{name: parts[name] for name in measured.model_fields})
     receiver = parts[kind.settings.section]
     receiver.require_fit(measure)
-    return Survey(parts["area"], parts["flight"], measure, receiver, parts["vehicle"])
+    return Survey(
+        platform(**{name: parts[name] for name in platform.model_fields}), measure, receiver
+    )
 
 
 def with_settings(fields: dict[str, Any]) -> dict[str, Any]:
@@ -111,7 +148,9 @@ def with_settings(fields: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(table := fields.get("survey"), dict):
         return fields
     own = {name: table[name] for name in section_types(*survey_kind(table)) if name in table}
-    survey = build_survey(own | {"flight": {"check_line": False, **own.get("flight", {})}})
+    if "area" in own:
+        own["flight"] = {"check_line": False, **own.get("flight", {})}
+    survey = build_survey(own)
     route = parse_route(fields.get("route") or first_release_route(survey))
     return {**fields, "survey": survey, "route": route}
 
@@ -128,12 +167,12 @@ def read_header(folder: Path) -> Header:
         raise InputError(f"{folder / HEADER} is no flight header; copy it again.") from None
 
 
-def read_track(folder: Path, header: Header) -> Track:
-    """The track in a flight folder's telemetry. Without telemetry it has no poses."""
-    if header.platform not in PLATFORMS:
+def read_track(folder: Path, header: Header, survey: Survey | None = None) -> Track:
+    """The track in a capture's telemetry, by its own survey or another. It may have no poses."""
+    if header.platform not in TRACKS:
         raise InputError(f"{folder} was recorded on {header.platform!r}; upgrade to read it.")
     with intact(folder / TELEMETRY):
-        return PLATFORMS[header.platform](read_messages(folder))
+        return TRACKS[header.platform](read_messages(folder), survey or header.survey)
 
 
 def open_instrument(hardware: Hardware, survey: Survey, probe: Probe | None) -> Instrument:
@@ -141,11 +180,18 @@ def open_instrument(hardware: Hardware, survey: Survey, probe: Probe | None) -> 
     return RECEIVERS[survey.receiver.name].open(hardware, survey, probe)
 
 
+def open_platform(hardware: Hardware, survey: Survey) -> AbstractContextManager[PositionSource]:
+    """Connect to the survey's autopilot or GNSS receiver, for the length of a `with` block."""
+    return PLATFORMS[type(survey.platform)](hardware, survey)
+
+
 @cache
-def _survey_model(kind: ReceiverKind, measure: type[MeasureSettings]) -> type[Section]:
+def _survey_model(
+    kind: ReceiverKind, measure: type[MeasureSettings], platform: type[PlatformSettings]
+) -> type[Section]:
     """A section may be left out unless it has keys without a default."""
     fields: dict[str, Any] = {
         name: (t, ... if any(key.is_required() for key in t.model_fields.values()) else t())
-        for name, t in section_types(kind, measure).items()
+        for name, t in section_types(kind, measure, platform).items()
     }
     return create_model("Survey", __base__=Section, **fields)

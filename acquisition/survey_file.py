@@ -4,6 +4,7 @@ import difflib
 import json
 import re
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from radiosurvey.acquisition.kinds import (
 from radiosurvey.acquisition.receivers.soapy.models import RADIOS
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.routes.kinds import route_of
+from radiosurvey.acquisition.survey.on_foot import OnFoot
 from radiosurvey.acquisition.survey.polygon import polygon_area
 from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Survey
 
@@ -69,6 +71,11 @@ def changed(survey: Survey, **sections: dict[str, Any]) -> Survey:
     """A survey with some keys replaced, such as `area={"lines": 4}`."""
     given = {name: part.model_dump(exclude_unset=True) for name, part in survey.sections().items()}
     return parse_survey({n: given.get(n, {}) | sections.get(n, {}) for n in given | sections})
+
+
+def on_foot(survey: Survey) -> Survey:
+    """A survey with the same receiver and measure, walked or driven instead of flown."""
+    return replace(survey, platform=OnFoot())
 
 
 def survey_text(survey: Survey) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from radiosurvey.acquisition.capture.folder import HEADER, Header
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.survey.corrections import correct
@@ -66,6 +66,7 @@ def open_source(path: Path, request: Request) -> Source:
     later, header, correction = request.survey, None, None
     if path.is_dir():
         header = _header(path, later)
+        refuse_unused("on a walk", survey_route=request.survey_route and not header.route.lines)
         if later:
             correction = correct(header.survey, later, request.survey_route)
     elif request.survey_route:
@@ -90,5 +91,11 @@ def _header(path: Path, later: Survey | None) -> Header:
         raise InputError(
             f"{path} was recorded with a {used.name}, but the survey is for a "
             f"{later.receiver.name}; give the flight's own survey, or none."
+        )
+    made = header.survey.platform.name
+    if later and made != later.platform.name:
+        raise InputError(
+            f"{path} is a {made}, but the survey is for a {later.platform.name}; give its own "
+            "survey, or none."
         )
     return header

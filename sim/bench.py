@@ -25,7 +25,7 @@ from radiosurvey.sim.faults import Fault
 
 STEP_S = 0.005
 AIR_SAMPLES = 2**23  # The transmitted samples are kept for 1.7 s at 5 MS/s.
-MODEM_PORT = "modem"  # In the folder: a link to the pseudo-terminal.
+MODEM_PORT, GNSS_PORT = "modem", "gnss"  # In the folder: links to the pseudo-terminals.
 TRUTH, VEHICLE_LOG = "truth.jsonl", "vehicle.log"
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
@@ -47,6 +47,8 @@ class Setup(BaseModel):
     gnss_lag_s: float = 0.0  # How far the reported positions run ahead of the true ones.
     modem_lag_s: float = 0.5  # The age of a modem's levels.
     receiver_ppm: float | None = None  # Its oscillator's error. None: drawn for its kind of radio.
+    pace_m_s: float = 1.4  # Of a walk.
+    gnss_rate_hz: int = 1  # Of a walk's receiver.
     port: int = 0
     autopilot_url: str | None = None  # Of a real autopilot's true track, which replaces our PX4.
 
@@ -66,6 +68,7 @@ class Slot(IntEnum):
     TIME_S = 0
     READ_WALL_S = auto()  # All that a real autopilot had sent by then has been read.
     FIRST_ARMED_S = auto()
+    IS_RECORDED = auto()  # Some capture has reached the disk.
     RX_HOLD_S = auto()
     RX_HOLD_WALL_S = auto()
     TX_HOLD_S = auto()
@@ -196,7 +199,7 @@ class Bench:
             time.sleep(max(remaining_s / self.setup.speed, 0.001))
 
     def note_arming(self) -> None:
-        """Note the time of the first arming, from which faults are timed."""
+        """Note the time of the first arming, or of a walk's start, from which faults are timed."""
         self.state[Slot.FIRST_ARMED_S] = min(self.state[Slot.FIRST_ARMED_S], self.time_s)
 
     def hold(self, slot: Slot, until_s: float) -> None:
@@ -277,5 +280,5 @@ def _refuse_others_files(folder: Path) -> None:
 
 
 def _remove_shared(folder: Path) -> None:
-    for name in (_STATE, _TRACK, _AIR, MODEM_PORT, _SETUP):
+    for name in (_STATE, _TRACK, _AIR, MODEM_PORT, GNSS_PORT, _SETUP):
         (folder / name).unlink(missing_ok=True)

@@ -15,7 +15,7 @@ class Kind(NamedTuple):
     effect: str
 
 
-# Times count from the first arming. A start of 0 or less means "from the beginning".
+# Times count from the first arming, or a walk's start. One of 0 or less is "from the beginning".
 KINDS = {
     "kill": Kind(20, 1, "the recording program gets SIGKILL"),
     "power_cut": Kind(20, 3, "as kill, and its files lose what was not yet synced"),
@@ -58,7 +58,15 @@ OF_VEHICLE = {
     "takeover": Kind(20, 15, "the pilot holds position, then lands"),
     "qgc_flight": Kind(0, math.inf, "a ground station flies the plan once the recorder is ready"),
 }
-KINDS |= OF_VEHICLE
+# These need a walk.
+OF_WALK = {
+    "no_fix": Kind(20, 10, "the GNSS receiver's fixes are void, and hold its last position"),
+    "canyon": Kind(20, 30, "between tall houses, its error is four times as large"),
+    "gnss_silent": Kind(20, 6, "it sends nothing"),
+    "gnss_unplug": Kind(20, 4, "it leaves USB"),
+    "gnss_garbled": Kind(20, 10, "a third of its sentences have a wrong character"),
+}
+KINDS |= OF_VEHICLE | OF_WALK
 _OF_USRP, _OF_RADIOS = ("late", "blocker", "wide_blocker"), ("overflow", "driver_abort", "overload")
 # The faults that need one of some kinds of receiver.
 RECEIVERS_OF = {

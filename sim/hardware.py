@@ -6,8 +6,9 @@ import signal
 from pathlib import Path
 from typing import IO
 
+from radiosurvey.acquisition.capture.folder import JOURNAL
 from radiosurvey.acquisition.core.hardware import Disk, Hardware
-from radiosurvey.sim.bench import MODEM_PORT, Bench
+from radiosurvey.sim.bench import GNSS_PORT, MODEM_PORT, Bench, Slot
 from radiosurvey.sim.kinds import DRIVERS
 from radiosurvey.sim.vehicles.link import LOOPBACK
 
@@ -30,6 +31,9 @@ class SimulatedHardware(Hardware):
         return (
             setup.survey.vehicle.url if setup.autopilot_url else f"udpin://{LOOPBACK}:{setup.port}"
         )
+
+    def gnss_address(self, wanted: str) -> str:
+        return str(self._bench.folder.absolute() / GNSS_PORT)
 
     def serial_port(self, wanted: str) -> str:
         return str(self._bench.folder / MODEM_PORT)
@@ -54,6 +58,8 @@ class FaultyDisk(Disk):
             os.kill(os.getpid(), signal.SIGKILL)
         super().sync(file)
         self._synced[file] = file.tell()
+        if str(file.name).endswith(JOURNAL):
+            self._bench.state[Slot.IS_RECORDED] = True
 
     def _cut_power(self) -> None:
         rng = random.Random(self._bench.setup.seed)

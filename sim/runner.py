@@ -1,4 +1,4 @@
-"""Runs the simulation's clock and its PX4, and lets other programs join it."""
+"""Runs the simulation's clock and its PX4 or walker, and lets other programs join it."""
 
 import itertools
 import multiprocessing
@@ -14,9 +14,12 @@ from radiosurvey.sim.bench import STEP_S, TRUTH, VEHICLE_LOG, Bench, Setup, Slot
 from radiosurvey.sim.hardware import SimulatedHardware
 from radiosurvey.sim.kinds import STEPPED, SteppedDevice
 from radiosurvey.sim.vehicles.events import Events
+from radiosurvey.sim.vehicles.gnss import SimulatedGnss
 from radiosurvey.sim.vehicles.link import Link, free_port
 from radiosurvey.sim.vehicles.px4 import Px4
 from radiosurvey.sim.vehicles.true_track import TrueTrack, loopback_address
+from radiosurvey.sim.vehicles.walker import Walker
+from radiosurvey.sim.world.site import site_of
 
 
 @contextmanager
@@ -35,7 +38,8 @@ def run(
     bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None] = lambda _: None
 ) -> None:
     """Advance the simulation until `stopped`. `show` gets each line of the vehicle's log."""
-    (_follow_autopilot if bench.setup.autopilot_url else _run_px4)(bench, stopped, show)
+    own = _RUNS[bench.setup.survey.platform.name]
+    (_follow_autopilot if bench.setup.autopilot_url else own)(bench, stopped, show)
 
 
 def _stepped_device(bench: Bench, stack: ExitStack) -> SteppedDevice | None:
@@ -65,8 +69,7 @@ def _follow_autopilot(
 def _run_px4(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None]) -> None:
     px4, setup = Px4(bench.setup), bench.setup
     antenna_offset_m = setup.survey.receiver.antenna_offset_m
-    due_s = time.monotonic()
-    events = Events(bench, px4)
+    pace, events = _Pace(bench, stopped), Events(bench, px4)
     with ExitStack() as stack:
         link = stack.enter_context(closing(Link(bench)))
         log = stack.enter_context((bench.folder / VEHICLE_LOG).open("w", buffering=1))
@@ -76,15 +79,8 @@ def _run_px4(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], No
             link.deliver(step)
             if device:
                 device.step()
-            # Time lost to a busy computer is not made up in a rush.
-            due_s = max(due_s + STEP_S / setup.speed, time.monotonic() - 0.002)
-            while True:
-                now_s = time.monotonic()
-                if stopped():
-                    return
-                if now_s >= due_s and not (bench.is_held() or (device and device.holds_time())):
-                    break
-                time.sleep(max(due_s - now_s, 0.0005))
+            if not pace.wait(device):
+                return
             for request in link.receive(step):
                 for reply in px4.answer(request):
                     link.send(step, reply)
@@ -95,6 +91,50 @@ def _run_px4(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], No
                 line = f"{bench.time_s:.1f} s: {px4.log.pop(0)}"
                 print(line, file=log)
                 show(line)
+
+
+def _run_walk(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], None]) -> None:
+    """The walker sets off once something is being recorded."""
+    survey, walker, pace = bench.setup.survey, Walker(bench.setup.pace_m_s), _Pace(bench, stopped)
+    forward_m, right_m, down_m = survey.receiver.antenna_offset_m
+    height_m = site_of(survey).height_m - down_m
+    with ExitStack() as stack:
+        gnss = stack.enter_context(closing(SimulatedGnss(bench, walker)))
+        device = _stepped_device(bench, stack)
+        for step in itertools.count():
+            if bench.state[Slot.IS_RECORDED]:
+                if not walker.velocity:
+                    bench.note_arming()
+                    show(f"{bench.time_s:.1f} s: the walker sets off")
+                walker.go(STEP_S)
+            antenna = walker.position + walker.heading * complex(forward_m, -right_m)
+            bench.advance(step, (antenna.real, antenna.imag, height_m), False)
+            gnss.step()
+            if device:
+                device.step()
+            if not pace.wait(gnss, device):
+                return
+
+
+_RUNS = {"flight": _run_px4, "walk": _run_walk}  # By the name of the survey's platform.
+
+
+class _Pace:
+    """Keeps the simulation at its speed. Time lost to a busy computer is not made up in a rush."""
+
+    def __init__(self, bench: Bench, stopped: Callable[[], bool]) -> None:
+        self._bench, self._stopped, self._due_s = bench, stopped, time.monotonic()
+
+    def wait(self, *devices: SteppedDevice | None) -> bool:
+        """Wait until the next step is due, and nothing holds it. False if it is to stop instead."""
+        bench = self._bench
+        self._due_s = max(self._due_s + STEP_S / bench.setup.speed, time.monotonic() - 0.002)
+        while not self._stopped():
+            now_s, holds = time.monotonic(), (d.holds_time() for d in devices if d)
+            if now_s >= self._due_s and not (bench.is_held() or any(holds)):
+                return True
+            time.sleep(max(self._due_s - now_s, 0.0005))
+        return False
 
 
 @contextmanager

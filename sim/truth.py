@@ -15,7 +15,7 @@ from radiosurvey.sim.bench import TRUTH
 from radiosurvey.sim.radios.channel import link_gain_db
 from radiosurvey.sim.world.beacon import World
 from radiosurvey.sim.world.cells import STATIONS, Network
-from radiosurvey.sim.world.earth import Field
+from radiosurvey.sim.world.site import site_of
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def true_cell_levels(
 
 
 def _on_survey(survey: Survey, latitude_deg: Array, longitude_deg: Array) -> Array:
-    field = Field(survey.area.latitude_deg, survey.area.longitude_deg)
-    east, north = field.east_north(latitude_deg, longitude_deg)
-    height_m = survey.flight.height_m[0] - survey.receiver.antenna_offset_m[2]
+    site = site_of(survey)
+    east, north = site.field.east_north(latitude_deg, longitude_deg)
+    height_m = site.height_m - survey.receiver.antenna_offset_m[2]
     return np.column_stack([east, north, np.full(len(east), height_m)])

@@ -79,7 +79,7 @@ class Beacon(UsrpOptions):
         | None
     ) = Field(
         default=None,
-        description="Its antenna: latitude, longitude, and metres above the take-off point.",
+        description="Its antenna: latitude, longitude, metres above the take-off point or ground.",
         examples=[(58.3398, 8.5204, 0.5)],
     )
     clearance_m: float = Field(

@@ -44,6 +44,7 @@ class Recording(ABC):
         self, hardware: Hardware, vehicle: PositionSource, header: Header, folder: Path
     ) -> None:
         self.folder, self.blocks, self.lost = folder, 0, 0
+        self.levels = ""  # What was heard last, in a few words. `troubles` brings it up to date.
         self._hardware, self._vehicle, self._header = hardware, vehicle, header
         self._stored_ns = hardware.clock.monotonic_ns()
         self._stop = threading.Event()

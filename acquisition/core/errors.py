@@ -29,7 +29,7 @@ class RadioError(RadioSurveyError):
 
 
 class VehicleError(RadioSurveyError):
-    """The vehicle is absent, is not ready, or refused an order."""
+    """The vehicle or GNSS receiver is absent, is not ready, or refused an order."""
 
 
 def refuse_unused(why: str, **given: object) -> None:

@@ -61,6 +61,10 @@ class Hardware:
         """Where the vehicle at the survey's address is to be reached."""
         return wanted
 
+    def gnss_address(self, wanted: str) -> str:
+        """Where the GNSS receiver at the survey's address is to be reached."""
+        return wanted
+
     def serial_port(self, wanted: str) -> str:
         """Return the path at which the survey's serial port is to be opened."""
         return wanted

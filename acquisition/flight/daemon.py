@@ -1,4 +1,4 @@
-"""Records whatever is flown. It sends the vehicle no order."""
+"""Records whatever is flown or walked. It sends the vehicle no order."""
 
 import logging
 import shutil
@@ -11,9 +11,8 @@ from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.core.watchdog import notify_alive
 from radiosurvey.acquisition.flight.monitor import Monitor
 from radiosurvey.acquisition.flight.numbering import next_folder
-from radiosurvey.acquisition.kinds import open_instrument
-from radiosurvey.acquisition.platforms.base import Autopilot
-from radiosurvey.acquisition.platforms.connection import connect
+from radiosurvey.acquisition.kinds import open_instrument, open_platform
+from radiosurvey.acquisition.platforms.base import PositionSource
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
 from radiosurvey.acquisition.receivers.instrument import Instrument
 from radiosurvey.acquisition.receivers.radio.probe import Probe
@@ -24,14 +23,15 @@ _POLL_S = 0.25
 _IDLE_S = 2.0
 _REMIND_S = 30.0  # The ground station may connect long after we did.
 _TRIAL = ".trial"
+_UNPLACED = "no positions"
 
 
 def record(
     hardware: Hardware, survey: Survey, parent: Path, probe: Probe | None, stop: threading.Event
 ) -> None:
-    """Make one flight folder for each arming, until `stop` is set."""
+    """Make a capture whenever the platform asks for one, as at each arming, until `stop` is set."""
     parent.mkdir(parents=True, exist_ok=True)
-    with connect(hardware.vehicle_url(survey.vehicle.url), hardware.clock) as vehicle:
+    with open_platform(hardware, survey) as vehicle:
         daemon = _Daemon(hardware, survey, parent, probe, vehicle, stop)
         try:
             while not stop.is_set():
@@ -50,7 +50,7 @@ class _Daemon:
         survey: Survey,
         parent: Path,
         probe: Probe | None,
-        vehicle: Autopilot,
+        vehicle: PositionSource,
         stop: threading.Event,
     ) -> None:
         self._hardware, self._survey, self._parent, self._probe = hardware, survey, parent, probe
@@ -66,14 +66,14 @@ class _Daemon:
             self._tell("no radio", str(error))
             self._hardware.clock.sleep(_IDLE_S)
             return
-        if self._vehicle.armed:
+        if self._starts():
             self._record(receiver)
             return
         problem = self._plain_problem()
         if not problem and (self._problem != "" or self._reminder_is_due()):
             problem = self._trial(receiver)
         if not self._called_away():
-            self._tell(problem)
+            self._tell(problem, self._vehicle.describe() if problem == _UNPLACED else "")
             self._vehicle.wait_for(self._called_away, _IDLE_S)
 
     def close_receiver(self) -> None:
@@ -92,11 +92,11 @@ class _Daemon:
     def _plain_problem(self) -> str:
         """What shows without a trial."""
         fix = self._vehicle.fix()
-        if self._hardware.disk.free_bytes(self._parent) <= RESERVE_BYTES:
+        if not self._has_room():
             return "disk full"
         if not self._vehicle.wait_for(self._vehicle.can_place, _IDLE_S):
-            return "no positions"
-        if self._survey.vehicle.require_rtk and not (fix and fix.type == RTK_FIXED):
+            return _UNPLACED
+        if self._survey.platform.require_rtk and not (fix and fix.type == RTK_FIXED):
             return "no RTK fix"
         return ""
 
@@ -113,15 +113,18 @@ class _Daemon:
             shutil.rmtree(folder, ignore_errors=True)
 
     def _record(self, receiver: Instrument) -> None:
-        vehicle, folder = self._vehicle, next_folder(self._parent)
+        vehicle, folder = self._vehicle, next_folder(self._parent, self._survey.platform.name)
+        began_ns = vehicle.clock.monotonic_ns()
 
-        def over() -> bool:  # A silent link is no landing.
-            return vehicle.armed is False or not recording.running or self._stop.is_set()
+        def over() -> bool:
+            recorded_s = (vehicle.clock.monotonic_ns() - began_ns) / 1e9
+            has_ended = vehicle.ends_recording(recording.spare_bytes > 0, recorded_s)
+            return has_ended or not recording.running or self._stop.is_set()
 
         try:
             with (
                 receiver.recording(vehicle, folder) as recording,
-                Monitor(recording, vehicle, self._survey),
+                Monitor(recording, vehicle, self._survey, live=True),
             ):
                 _log.info("Recording %s.", folder)
                 if not recording.prove(over):  # Otherwise the monitor raises the alarm.
@@ -146,4 +149,10 @@ class _Daemon:
         return self._hardware.clock.monotonic_ns() >= self._due_ns
 
     def _called_away(self) -> bool:
-        return bool(self._vehicle.armed) or self._stop.is_set()
+        return self._starts() or self._stop.is_set()
+
+    def _starts(self) -> bool:
+        return self._vehicle.starts_recording(self._has_room())
+
+    def _has_room(self) -> bool:
+        return self._hardware.disk.free_bytes(self._parent) > RESERVE_BYTES

@@ -8,14 +8,15 @@ from typing import Self
 
 from radiosurvey.acquisition.capture.recording import Recording
 from radiosurvey.acquisition.core.errors import RadioSurveyError
-from radiosurvey.acquisition.platforms.base import Autopilot
+from radiosurvey.acquisition.platforms.base import Autopilot, PositionSource
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
+from radiosurvey.acquisition.routes.route import PlannedRoute
 from radiosurvey.acquisition.survey.settings import Survey
 
 _log = logging.getLogger(__name__)
 _POLL_S = 1.0
 _POLLS_TO_BELIEVE = 2
-_REPEAT_POLLS = 20
+_REPEAT_POLLS, _LIVE_POLLS = 20, 2
 _YAW_LIMIT_DEG = 10.0
 _DISK_LOW_S = 120.0
 _STALLED_POLLS = 20
@@ -23,14 +24,19 @@ _IDLE_S, _IDLE_SLOTS = 2.0, 3
 
 
 class Monitor:
-    """Checks a recording and the vehicle each second of a `with` block, and alerts the pilot."""
+    """Checks a recording and the vehicle each second of a `with` block, and alerts the pilot.
 
-    def __init__(self, recording: Recording, vehicle: Autopilot, survey: Survey) -> None:
-        self._recording, self._vehicle, self._survey = recording, vehicle, survey
+    If `live`, it also logs the newest levels and the platform's state.
+    """
+
+    def __init__(
+        self, recording: Recording, vehicle: PositionSource, survey: Survey, live: bool = False
+    ) -> None:
+        self._recording, self._vehicle, self._survey, self._live = recording, vehicle, survey, live
         self._polls: dict[str, int] = {}  # For how many polls in a row each trouble has held.
-        self._lost, route = recording.lost, recording.route
-        self._hold_s = route.waypoints(route.lines[0], 0)[0].hold_s
-        self._item: tuple[int, int] = (-1, 0)  # The waypoints passed, and polls spent slow since.
+        self._lost, self._mission = recording.lost, None
+        if isinstance(vehicle, Autopilot) and isinstance(recording.route, PlannedRoute):
+            self._mission = _MissionWatch(vehicle, survey, recording.route)
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -44,9 +50,14 @@ class Monitor:
 
     def _run(self) -> None:
         with suppress(RadioSurveyError):  # The clock is gone; the main thread reports that.
+            clock, polls = self._vehicle.clock, 0
+            began_ns = clock.monotonic_ns()
             while not self._stop.is_set():
-                self._vehicle.clock.sleep(_POLL_S)
-                for trouble, holds in (self._of_radio() | self._of_vehicle()).items():
+                clock.sleep(_POLL_S)
+                troubles = self._of_radio() | (self._mission.troubles() if self._mission else {})
+                if self._live and (polls := polls + 1) % _LIVE_POLLS == 0:
+                    _log.info("%s", self._status((clock.monotonic_ns() - began_ns) / 1e9))
+                for trouble, holds in troubles.items():
                     self._note(trouble, holds)
                 lost, self._lost = self._recording.lost - self._lost, self._recording.lost
                 self._note(f"{self._recording.noun} lost", lost > 0, believe_after=1)
@@ -61,7 +72,32 @@ class Monitor:
             **self._recording.troubles(),
         }
 
-    def _of_vehicle(self) -> dict[str, bool]:
+    def _status(self, elapsed_s: float) -> str:
+        now, (minutes, seconds) = self._recording, divmod(round(elapsed_s), 60)
+        parts = (
+            now.levels,
+            self._vehicle.describe(),
+            f"{now.blocks:,} {now.noun}, {now.lost:,} lost",
+        )
+        return f"{minutes:2}:{seconds:02}  {' | '.join(filter(None, parts))}"
+
+    def _note(self, trouble: str, holds: bool, believe_after: int = _POLLS_TO_BELIEVE) -> None:
+        polls = self._polls[trouble] = self._polls.get(trouble, 0) + 1 if holds else 0
+        if polls >= believe_after and (polls - believe_after) % _REPEAT_POLLS == 0:
+            self._vehicle.tell_pilot(f"Survey: {trouble}")
+            _log.warning("%s", trouble)
+
+
+class _MissionWatch:
+    """Watches how an autopilot follows its route."""
+
+    def __init__(self, vehicle: Autopilot, survey: Survey, route: PlannedRoute) -> None:
+        self._vehicle, self._survey = vehicle, survey
+        self._hold_s = route.waypoints(route.lines[0], 0)[0].hold_s
+        self._item: tuple[int, int] = (-1, 0)  # The waypoints passed, and polls spent slow since.
+
+    def troubles(self) -> dict[str, bool]:
+        """Call it once for each poll."""
         vehicle = self._vehicle
         fix, position, passed = vehicle.fix(), vehicle.position(), vehicle.waypoints_passed()
         if fix is None or position is None or passed is None:
@@ -77,9 +113,3 @@ class Monitor:
             "yaw off heading": cruising and abs(yaw_error_deg) > _YAW_LIMIT_DEG,
             "mission stalled": self._item[1] > _STALLED_POLLS + self._hold_s / _POLL_S,
         }
-
-    def _note(self, trouble: str, holds: bool, believe_after: int = _POLLS_TO_BELIEVE) -> None:
-        polls = self._polls[trouble] = self._polls.get(trouble, 0) + 1 if holds else 0
-        if polls >= believe_after and (polls - believe_after) % _REPEAT_POLLS == 0:
-            self._vehicle.tell_pilot(f"Survey: {trouble}")
-            _log.warning("%s", trouble)

@@ -5,17 +5,20 @@ import os
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from radiosurvey.acquisition.capture.writer import RESERVE_BYTES
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, RadioError, VehicleError
 from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
-from radiosurvey.acquisition.core.hardware import Disk
+from radiosurvey.acquisition.core.hardware import Disk, Hardware
+from radiosurvey.acquisition.kinds import open_instrument, open_platform
 from radiosurvey.acquisition.platforms.base import Autopilot, Fix, PositionSource
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
+from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.routes.clearance import require_clear_of_mast
 from radiosurvey.acquisition.routes.plan import Plan
 from radiosurvey.acquisition.survey.settings import Survey
@@ -24,6 +27,24 @@ from radiosurvey.acquisition.survey.settings import Survey
 _IGNORABLE = ("rates", "clock", "rtk", "parameters", "rc", "battery", "disk_speed")
 _RESERVE_PERCENT = 15  # PX4's low-battery threshold.
 _DISK_MARGIN = 1.25
+_LEAST_HOURS = 0.1
+
+
+def check_unplanned(
+    hardware: Hardware, survey: Survey, folder: Path, probe: Probe | None
+) -> Iterator[Finding]:
+    """Check the position source, the receiver and the disk, for a survey that has no plan."""
+    try:
+        with open_platform(hardware, survey) as source:
+            yield from source.check()
+    except VehicleError as error:
+        yield Finding("link", "fail", None, str(error).rstrip("."))
+    try:
+        with closing(open_instrument(hardware, survey, probe)) as receiver:
+            yield from receiver.check()
+    except RadioError as error:
+        yield Finding("radio", "fail", None, str(error).rstrip("."))
+    yield from check_disk(hardware.disk, folder, survey.receiver.bytes_per_s, None)
 
 
 def ignorable(survey: Survey) -> tuple[str, ...]:
@@ -60,24 +81,31 @@ def home_xy(vehicle: PositionSource, plan: Plan) -> Array:
     return plan.frame.to_xy(*position[:2]) if position else plan.takeoff_xy
 
 
-def check_disk(disk: Disk, folder: Path, plan: Plan) -> Iterator[Finding]:
-    """Check that a folder has the space and the speed for a plan's capture."""
+def check_disk(
+    disk: Disk, folder: Path, bytes_per_s: float, planned_s: float | None
+) -> Iterator[Finding]:
+    """Check that a folder has the space and the speed for a capture, of a planned length or any."""
     existing = next(path for path in (folder, *folder.resolve().parents) if path.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
         detail = f"{existing} is not a folder that this user may write to"
         yield Finding("disk_space", "fail", None, detail, "Choose another with -o.")
         return
-    free, needed = disk.free_bytes(existing), _DISK_MARGIN * plan.capture_bytes + RESERVE_BYTES
+    free, wanted = disk.free_bytes(existing), bytes_per_s
+    if planned_s is None:
+        hours = max(free - RESERVE_BYTES, 0) / bytes_per_s / 3600
+        status, enough = grade(-hours, -1, -_LEAST_HOURS), f"enough for {hours:,.1f} hours"
+    else:
+        needed = _DISK_MARGIN * planned_s * bytes_per_s + RESERVE_BYTES
+        status, enough = required(free >= needed), f"{needed / 1e9:.1f} GB needed"
     yield finding(
         "disk_space",
-        required(free >= needed),
+        status,
         free,
-        f"{free / 1e9:.1f} GB free, {needed / 1e9:.1f} GB needed",
-        "Copy old flights off and delete them, or choose another folder.",
+        f"{free / 1e9:.1f} GB free, {enough}",
+        "Copy old captures off and delete them, or choose another folder.",
     )
-    if free < needed:
+    if status == "fail":
         return
-    wanted = plan.survey.receiver.bytes_per_s
     second = np.random.default_rng(0).bytes(round(wanted))  # Zeros might be compressed.
     with tempfile.TemporaryFile(dir=existing) as file:
         started_s = time.monotonic()

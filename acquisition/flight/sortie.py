@@ -67,7 +67,8 @@ def checked(hardware: Hardware, plan: Plan, folder: Path, probe: Probe | None) -
             findings += receiver.check()
         except RadioError as error:
             findings.append(Finding("radio", "fail", None, str(error).rstrip(".")))
-        findings += preflight.check_disk(hardware.disk, folder, plan)
+        rate = plan.survey.receiver.bytes_per_s
+        findings += preflight.check_disk(hardware.disk, folder, rate, plan.duration_s)
         yield Checked(plan, findings, receiver, vehicle)
 
 

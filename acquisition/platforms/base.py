@@ -81,6 +81,22 @@ class PositionSource(ABC):
     def tell_pilot(self, text: str, alarm: bool = True) -> None:
         """Show a short text to whoever steers."""
 
+    @abstractmethod
+    def starts_recording(self, has_room: bool) -> bool:
+        """Whether `record` should begin a capture now. `has_room` is of the disk."""
+
+    @abstractmethod
+    def ends_recording(self, has_room: bool, recorded_s: float) -> bool:
+        """Whether `record` should close a capture that began so long ago."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Say in a few words how it is doing, for the live display."""
+
+    def check(self) -> Iterator[Finding]:
+        """Run the checks that need no plan."""
+        return iter(())
+
     def wait_for(self, condition: Callable[[], object], timeout_s: float) -> bool:
         """Wait until a condition holds, and return whether it did in time."""
         return wait_for(self.clock, condition, timeout_s)
@@ -111,6 +127,15 @@ class Autopilot(PositionSource):
     @abstractmethod
     def state(self) -> str:
         """What it is doing, in a few words."""
+
+    def starts_recording(self, has_room: bool) -> bool:
+        return bool(self.armed)
+
+    def ends_recording(self, has_room: bool, recorded_s: float) -> bool:
+        return self.armed is False  # A silent link is no landing.
+
+    def describe(self) -> str:
+        return self.state
 
     @abstractmethod
     def waypoints_passed(self) -> int | None:

@@ -1,7 +1,7 @@
 """A platform's poses on the companion's clock, and their values between samples."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from pyproj import Geod
@@ -29,6 +29,14 @@ class Poses:
     fix_type: Array  # MAVLink GPS_FIX_TYPE; 0 where unknown
     clock_error_s: Array  # How far the pose's time may be off.
     one_way: Array  # bool: whether that error rests on an assumed link delay.
+    accuracy_m: Array | None = None  # The horizontal RMS error, if the platform states one.
+
+
+class Track(Protocol):
+    """A recording's telemetry, ready to be asked for poses."""
+
+    def poses(self, host_s: Array, antenna_offset_m: tuple[float, float, float]) -> Poses:
+        """Interpolate an antenna's poses at host times (N,). Its offset: forward, right, down."""
 
 
 class Samples(NamedTuple):
@@ -45,8 +53,8 @@ class Samples(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Track:
-    """A flight's telemetry, ready to be asked for poses."""
+class FusedTrack:
+    """An autopilot's own estimates of its position and attitude, many a second."""
 
     samples: Samples
     fixes: list[tuple[float, float]]  # Each report's time of arrival, and its fix type.

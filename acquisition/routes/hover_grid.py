@@ -12,7 +12,7 @@ from radiosurvey.acquisition.routes.route import (
     MAX_HEIGHT_ERROR_M,
     Line,
     Motion,
-    Route,
+    PlannedRoute,
     Waypoint,
     count_near,
     parallel_lines,
@@ -27,7 +27,7 @@ _STOP_S = 3.8  # What starting from rest and creeping into a point add to a leg.
 _REACH_M, _MAX_SPEED_M_S = 0.9, 0.7
 
 
-class HoverGrid(Route):
+class HoverGrid(PlannedRoute):
     """A route that stops at each grid point for several readings.
 
     A column of points could outlast a battery, so each is cut into short lines.

@@ -1,20 +1,29 @@
 """The table of routes. A new one is a new module and one line here."""
 
+from dataclasses import replace
 from typing import Any
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.routes.free import Free
 from radiosurvey.acquisition.routes.hover_grid import HoverGrid
 from radiosurvey.acquisition.routes.lawnmower import Lawnmower
-from radiosurvey.acquisition.routes.route import Route
+from radiosurvey.acquisition.routes.route import PlannedRoute, Route
 from radiosurvey.acquisition.survey.settings import Survey
 
-# The first that a survey asks for is flown.
-ROUTES: dict[str, type[Route]] = {"hover_grid": HoverGrid, "lawnmower": Lawnmower}
+# The first that a survey asks for is taken.
+ROUTES: dict[str, type[Route]] = {"free": Free, "hover_grid": HoverGrid, "lawnmower": Lawnmower}
 
 
 def route_of(survey: Survey) -> Route:
     """Lay out the route that a survey asks for."""
     return next(kind for kind in ROUTES.values() if kind.is_asked_for(survey)).lay_out(survey)
+
+
+def planned_route(survey: Survey) -> PlannedRoute:
+    """Lay out the route of a survey that is flown. Any other survey is refused."""
+    route = route_of(replace(survey, platform=survey.drone))
+    assert isinstance(route, PlannedRoute)
+    return route
 
 
 def parse_route(fields: dict[str, Any]) -> Route:

@@ -9,7 +9,7 @@ from radiosurvey.acquisition.routes.route import (
     MAX_HEIGHT_ERROR_M,
     Line,
     Motion,
-    Route,
+    PlannedRoute,
     Waypoint,
     count_near,
     parallel_lines,
@@ -28,7 +28,7 @@ _MIN_OFFSET_M = 2.0  # Farther than this, and than a spacing, from any line is o
 _MIN_SLACK_M = 0.6
 
 
-class Lawnmower(Route):
+class Lawnmower(PlannedRoute):
     """A route of parallel lines, flown back and forth without stopping.
 
     Climbs, turns, transits and whatever lies beyond a line's ends are off the survey.

@@ -17,8 +17,8 @@ from radiosurvey.acquisition.routes.clearance import (
     require_allowed_height,
     require_clear_of_mast,
 )
-from radiosurvey.acquisition.routes.kinds import route_of
-from radiosurvey.acquisition.routes.route import Line, Route, Waypoint
+from radiosurvey.acquisition.routes.kinds import planned_route
+from radiosurvey.acquisition.routes.route import Line, PlannedRoute, Waypoint
 from radiosurvey.acquisition.survey.settings import Survey
 
 MAX_WAYPOINTS = 496  # A Pixhawk 4 stores 500 items, and take-off and return take four.
@@ -35,7 +35,7 @@ class Plan:
     """One sortie. Positions are in the area's frame, and heights above the take-off point."""
 
     survey: Survey
-    route: Route
+    route: PlannedRoute
     takeoff_xy: Array  # (2,)
     lines: tuple[Line, ...]  # In flight order
 
@@ -130,7 +130,7 @@ class Plan:
         return np.vstack([np.append(xy, 0), np.append(xy, self.lines[0].height_m), onward])
 
 
-def takeoff_xy(survey: Survey, route: Route) -> Array:
+def takeoff_xy(survey: Survey, route: PlannedRoute) -> Array:
     """The planned take-off point (2,), in the area's frame."""
     flight, first = survey.flight, route.lines[0]
     if flight.takeoff_latitude_deg is None or flight.takeoff_longitude_deg is None:
@@ -148,7 +148,7 @@ def takeoff_xy(survey: Survey, route: Route) -> Array:
 def make_plans(survey: Survey, numbers: Collection[int] | None = None) -> list[Plan]:
     """The sorties that fly the lines with these numbers, or all of them."""
     require_allowed_height(survey)
-    route = route_of(survey)
+    route = planned_route(survey)
     takeoff = takeoff_xy(survey, route)
     if unknown := sorted(set(numbers or ()) - {line.number for line in route.lines}):
         raise InputError(f"There is no line {unknown[0]}; the survey has 1 to {len(route.lines)}.")

@@ -50,34 +50,29 @@ class Motion(NamedTuple):
 
 
 class Route(BaseModel, ABC):
-    """The lines of a survey, how they are flown, and the rule for when each is done.
+    """Where a survey goes, and the rule for which readings belong to it.
 
     A capture stores its route, so a change to the planner never reinterprets an old flight.
     """
 
     model_config = ConfigDict(frozen=True)
 
-    measures_lag: ClassVar[bool]  # Whether readings are taken on the move.
+    height_datum: ClassVar[str]  # What its heights are measured from.
 
     kind: str
     lines: tuple[Line, ...]
     spacing_m: float
-    yaw_deg: float
-    speed_m_s: float
     reading_interval_s: float
-    has_check_line: bool
 
     @property
     def heights_m(self) -> Array:
-        """The heights flown, lowest first."""
+        """Its heights, lowest first."""
         return np.unique([line.height_m for line in self.lines])
 
     @property
     @abstractmethod
     def step_m(self) -> float:
-        """The distance flown from one reading to the next."""
-
-    # Planning
+        """The planned distance from one reading to the next."""
 
     @classmethod
     def is_asked_for(cls, survey: Survey) -> bool:
@@ -88,6 +83,35 @@ class Route(BaseModel, ABC):
     @abstractmethod
     def lay_out(cls, survey: Survey) -> Self:
         """The route that a survey asks for. Raises ValueError if there is none."""
+
+    @abstractmethod
+    def line_numbers(self, motion: Motion) -> Array:
+        """Return each reading's line number, or 0 for one that is off the survey: (N,)."""
+
+    @abstractmethod
+    def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
+        """Mark the readings that only repeat others: bool, (N,). Those on line 0 do not count."""
+
+    def yaw_error_deg(self, yaw_deg: Array) -> Array:
+        """Return headings less the route's, from -180 to 180; 0 where any heading will do."""
+        return np.zeros(len(yaw_deg))
+
+    def scatter_db(self, xy: Array, value_db: Array) -> float:
+        """The standard deviation of readings repeated at one place, or 0 if none are."""
+        return 0.0
+
+
+class PlannedRoute(Route):
+    """A route of lines that an autopilot flies, with the rule for when each is done."""
+
+    height_datum = "above the take-off point"
+    measures_lag: ClassVar[bool]  # Whether readings are taken on the move.
+
+    yaw_deg: float
+    speed_m_s: float
+    has_check_line: bool
+
+    # Planning
 
     @abstractmethod
     def waypoints(self, line: Line, from_y_m: float) -> list[Waypoint]:
@@ -105,13 +129,9 @@ class Route(BaseModel, ABC):
 
     # Processing
 
-    @abstractmethod
-    def line_numbers(self, motion: Motion) -> Array:
-        """Return each reading's line number, or 0 for one that is off the survey: (N,)."""
-
-    @abstractmethod
-    def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
-        """Mark the readings that only repeat others: bool, (N,). Those on line 0 do not count."""
+    def yaw_error_deg(self, yaw_deg: Array) -> Array:
+        error: Array = (yaw_deg - self.yaw_deg + 180) % 360 - 180
+        return error
 
     @abstractmethod
     def covered(self, line: Line, y_m: Array) -> Array:
@@ -125,13 +145,9 @@ class Route(BaseModel, ABC):
         """Number the passes across the area, from 1. A map's error is found by hiding some."""
         return numbers
 
-    def scatter_db(self, xy: Array, value_db: Array) -> float:
-        """The standard deviation of readings repeated at one place, or 0 if none are."""
-        return 0.0
-
 
 def shared_fields(survey: Survey) -> dict[str, Any]:
-    """The fields that every route takes from a survey."""
+    """The fields that every planned route takes from a survey."""
     return {
         "spacing_m": survey.area.line_spacing_m,
         "yaw_deg": survey.yaw_deg,

@@ -59,8 +59,8 @@ def differences(one: Survey, other: Survey) -> dict[str, Any]:
 
 def _of_sections(survey: Survey, sections: dict[str, Section]) -> Survey:
     measure = survey.measure.model_copy(update={n: sections[n] for n, _ in survey.measure})
-    parts: dict[str, Any] = {name: sections[name] for name in (*_OF_ROUTE, "vehicle")}
-    parts["receiver"] = sections[survey.receiver.section]
+    platform = survey.platform.model_copy(update={n: sections[n] for n, _ in survey.platform})
+    parts: dict[str, Any] = {"platform": platform, "receiver": sections[survey.receiver.section]}
     return replace(survey, measure=measure, **parts)
 
 

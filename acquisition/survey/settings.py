@@ -193,7 +193,8 @@ class ReceiverSettings(Section, ABC):
     correctable: ClassVar[tuple[str, ...]] = ("antenna_offset_m",)
 
     antenna_offset_m: tuple[_Arm, _Arm, _Arm] = Field(
-        default=(0.0, 0.0, 0.0), description="From the centre of gravity: forward, right, down."
+        default=(0.0, 0.0, 0.0),
+        description="Forward, right, down: from the drone's centre, or a walk's GNSS antenna.",
     )
 
     @property
@@ -233,6 +234,10 @@ class Mast(NamedTuple):
     height_m: float  # Above the take-off point.
     clearance_m: float
 
+    def top_xyz(self, frame: LocalFrame) -> Array:
+        """Return its antenna's position (3,) in a frame."""
+        return np.append(frame.to_xy(self.latitude_deg, self.longitude_deg), self.height_m)
+
 
 class MeasureSettings(Section):
     """What is measured. Each field is a section of survey.toml."""
@@ -256,18 +261,57 @@ class MeasureSettings(Section):
         return []
 
 
-Settings = TypeVar("Settings", bound=Section)
+class PlatformSettings(Section, ABC):
+    """What carries the receiver, and where. Each field is a section of survey.toml."""
+
+    name: ClassVar[str]  # Its key in the table of kinds, and the word for one recording.
+
+    @property
+    @abstractmethod
+    def frame(self) -> LocalFrame | None:
+        """The local frame, if it is fixed before anything is recorded."""
+
+    @property
+    @abstractmethod
+    def spacing_m(self) -> float:
+        """The spacing of the map's grid."""
+
+    @property
+    @abstractmethod
+    def require_rtk(self) -> bool:
+        """Whether only readings with an RTK fix count."""
+
+    @property
+    @abstractmethod
+    def layout(self) -> object:
+        """The settings that say where it measures."""
+
+    @classmethod
+    def is_asked_for(cls, table: dict[str, Any]) -> bool:
+        """Whether a survey's table has one of its sections."""
+        return not cls.model_fields.keys().isdisjoint(table)
 
 
-@dataclass(frozen=True)
-class Survey:
-    """Everything in survey.toml."""
+class Drone(PlatformSettings):
+    """A multicopter with an autopilot, which flies a planned area."""
+
+    name = "flight"
 
     area: Area
-    flight: Flight
-    measure: MeasureSettings
-    receiver: ReceiverSettings
-    vehicle: Vehicle
+    flight: Flight = Flight()
+    vehicle: Vehicle = Vehicle()
+
+    @property
+    def frame(self) -> LocalFrame:
+        return self.area.frame
+
+    @property
+    def spacing_m(self) -> float:
+        return self.area.line_spacing_m
+
+    @property
+    def require_rtk(self) -> bool:
+        return self.vehicle.require_rtk
 
     @property
     def yaw_deg(self) -> float:
@@ -276,20 +320,65 @@ class Survey:
         return (self.area.bearing_deg if yaw_deg is None else yaw_deg) % 360
 
     @property
+    def layout(self) -> object:
+        return self.area, self.flight.height_m, self.yaw_deg, self.flight.readings_per_point
+
+
+Settings = TypeVar("Settings", bound=Section)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Everything in survey.toml."""
+
+    platform: PlatformSettings
+    measure: MeasureSettings
+    receiver: ReceiverSettings
+
+    @property
+    def drone(self) -> Drone:
+        """Its drone's settings, for code that plans or flies. Any other survey is refused."""
+        if not isinstance(self.platform, Drone):
+            raise InputError(
+                f"This survey is a {self.platform.name}, so there is nothing to plan or fly, and "
+                "no autopilot to set up. Use `radiosurvey check`, then `radiosurvey record`."
+            )
+        return self.platform
+
+    @property
+    def area(self) -> Area:
+        """The area that its drone flies."""
+        return self.drone.area
+
+    @property
+    def flight(self) -> Flight:
+        """How its drone flies."""
+        return self.drone.flight
+
+    @property
+    def vehicle(self) -> Vehicle:
+        """The link to its drone."""
+        return self.drone.vehicle
+
+    @property
+    def yaw_deg(self) -> float:
+        """The heading held throughout, clockwise from true north, from 0 to 360."""
+        return self.drone.yaw_deg
+
+    @property
     def return_height_m(self) -> float:
         """The height of the flight home, above the take-off point."""
         return self.flight.return_height_m or max(self.flight.height_m) + 8
 
     @property
     def mast_xyz(self) -> Array | None:
-        """The top of the transmitter's mast in the area's frame, if that is known."""
-        if (mast := self.measure.mast) is None:
-            return None
-        return np.append(self.area.frame.to_xy(*mast[:2]), mast.height_m)
+        """The top of the transmitter's mast in the survey's frame, if both are known."""
+        mast, frame = self.measure.mast, self.platform.frame
+        return mast.top_xyz(frame) if mast and frame else None
 
     def part(self, kind: type[Settings]) -> Settings:
-        """Its receiver's or measure's settings, for code that serves only that kind."""
-        for settings in (self.receiver, self.measure):
+        """Its receiver's, measure's or platform's settings, for code that serves only that kind."""
+        for settings in (self.receiver, self.measure, self.platform):
             if isinstance(settings, kind):
                 return settings
         own = next(iter(dict(self.measure)), self.receiver.section)
@@ -298,7 +387,7 @@ class Survey:
     def sections(self) -> dict[str, Section]:
         """Return its sections by name, in the order of survey.toml."""
         of_kinds = {**dict(self.measure), self.receiver.section: self.receiver}
-        return {"area": self.area, "flight": self.flight, **of_kinds, "vehicle": self.vehicle}
+        return {**dict(self.platform), **of_kinds}
 
     def table(self) -> dict[str, Any]:
         """Every key and value, as captures and sets store them."""
@@ -308,8 +397,7 @@ class Survey:
         """Whether both ask for the same lines, and give readings on the same scale."""
 
         def shared(s: Survey) -> object:
-            lines = s.area, s.flight.height_m, s.yaw_deg, s.flight.readings_per_point
-            return lines, s.measure.scale, s.receiver.scale
+            return s.platform.layout, s.measure.scale, s.receiver.scale
 
         return shared(self) == shared(other)
 

@@ -9,6 +9,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.maps.fitting import MapOptions, fit_set, predict
 from radiosurvey.processing.positions.passes import find_passes
+from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.dips import judge_dips
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -30,7 +31,7 @@ class HeldOut:
 def every_third_pass(measurements: MeasurementSet) -> Array:
     """Mark the rows on every third pass: a line of the set's route, or a pass of its track."""
     rows = measurements.rows
-    if route := measurements.info.route:
+    if route := lines_of(measurements):
         index = route.pass_numbers(rows["x_m"], rows["line"]) - 1
     else:
         index = find_passes(measurements.all_xy, rows.get("time_s"))

@@ -34,6 +34,7 @@ from radiosurvey.processing.batch.sorties import reasons_not_joined, runs_of_sor
 from radiosurvey.processing.batch.workers import completed
 from radiosurvey.processing.kinds import open_source, origin_of
 from radiosurvey.processing.measures.base import Request, Source
+from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet, write_set
 from radiosurvey.processing.sets.tables import write_columns
 
@@ -172,7 +173,8 @@ def _join(results: Sequence[Result], target: ResultsFolder, wanted: bool | None)
             other.whole = None
         names[first.name] = name = f"{first.name}+{others[-1].name}"
         target.put_joined(name + SET, first.whole)
-        note = f"Joined {len(group)} sorties into {target.path / (name + SET)}"
+        noun = "sorties" if lines_of(first.whole) else "walks"
+        note = f"Joined {len(group)} {noun} into {target.path / (name + SET)}"
         first.messages.append((logging.INFO, note))
     for result in results:
         if result.whole and origin_of(result.whole).writes_cells:

@@ -10,45 +10,62 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.routes.route import MAX_HEIGHT_ERROR_M
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.positions.check_line import without_lag
-from radiosurvey.processing.positions.placing import without_repeats
+from radiosurvey.processing.positions.placing import flown, in_frame, lines_of, without_repeats
 from radiosurvey.processing.quality.coverage import complete_lines
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MAX_MAST_ERROR_M = 1.0
+_TOGETHER_M = 2000.0  # Walks farther apart than this are of different places.
 
 
 def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
     """Group successive flights that each mostly add new lines, and yield each group's indices.
 
     A flight that covers the same lines again is another experiment, and starts a new run. One that
-    finished no line is in none.
+    finished no line is in none. Walks have no lines, and are grouped where they lie together.
     """
-    run: list[int] = []
-    first: MeasurementSet | None = None
+    run: dict[int, MeasurementSet] = {}
     have: set[int] = set()
     for place, flight in enumerate(flights):
-        if not (lines := complete_lines(flight)):
+        if not ((lines := complete_lines(flight)) or _is_unplanned(flight)):
             continue
-        unlike = first is None or difference(first, flight)
-        if unlike or len(lines & have) > len(lines - have):
-            if run:
-                yield run
-            run, first, have = [], flight, set()
-        run.append(place)
+        if run and (
+            difference(next(iter(run.values())), flight)
+            or len(lines & have) > len(lines - have)
+            or not (lines or any(_lie_together(other, flight) for other in run.values()))
+        ):
+            yield list(run)
+            run, have = {}, set()
+        run[place] = flight
         have |= lines
     if run:
-        yield run
+        yield list(run)
 
 
 def reasons_not_joined(flights: Sequence[MeasurementSet]) -> Iterator[str]:
-    """Explain each pair of successive flights that look like sorties, but are not alike."""
+    """Explain each pair of successive captures that look like one survey, but are not alike."""
     for first, second in pairwise(flights):
-        one, other = first.info.survey, second.info.survey
-        adds_lines = complete_lines(second) - complete_lines(first)
-        if not (one and other and one.area == other.area and adds_lines):
-            continue
-        if why := difference(first, second):
+        if _is_unplanned(first) and _is_unplanned(second):
+            belong = _lie_together(first, second)
+        else:
+            one, other = (flown(s)[0].area if lines_of(s) else None for s in (first, second))
+            adds_lines = complete_lines(second) - complete_lines(first)
+            belong = bool(one and one == other and adds_lines)
+        if belong and (why := difference(first, second)):
             yield f"{second.info.source} is not joined to {first.info.source}: {why}."
+
+
+def _is_unplanned(flight: MeasurementSet) -> bool:
+    """Whether a set has positions on a route without lines."""
+    return bool(flight.info.route and not lines_of(flight) and flight.info.frame)
+
+
+def _lie_together(first: MeasurementSet, second: MeasurementSet) -> bool:
+    assert first.info.frame
+    one, other = (in_frame(s, first.info.frame).all_xy for s in (first, second))
+    one, other = (xy[np.isfinite(xy[:, 0])] for xy in (one, other))
+    apart_m = np.maximum(one.min(axis=0) - other.max(axis=0), other.min(axis=0) - one.max(axis=0))
+    return bool(apart_m.max() <= _TOGETHER_M)
 
 
 def difference(first: MeasurementSet, second: MeasurementSet) -> str:
@@ -72,6 +89,8 @@ def _scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
 
 def _ground_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     """Heights are flown above the take-off point, so both need the same one."""
+    if not lines_of(first):
+        return ""
     one_m, other_m = (
         np.nanmedian(s.rows["height_amsl_m"] - s.rows["z_m"]) for s in (first, second)
     )
@@ -86,9 +105,9 @@ def _mast_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     for info in (first.info, second.info):
         mast = info.survey and info.survey.measure.mast
         place = (info.as_recorded or {}).get("beacon.position", mast)
-        if not (place and info.frame):
+        if not (place and first.info.frame):
             return ""
-        places.append([*info.frame.to_xy(*place[:2]), place[2]])
+        places.append([*first.info.frame.to_xy(*place[:2]), place[2]])
     if (moved_m := math.dist(*places)) > _MAX_MAST_ERROR_M:
         return f"their recorded beacon positions are {moved_m:.1f} m apart (--join overrules this)"
     return ""
@@ -100,6 +119,8 @@ def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
         if why := _scale_difference(sorties[0], sortie):
             names = f"{sortie.info.source} cannot be joined to {sorties[0].info.source}"
             raise InputError(f"{names}: {why}.")
+    frame = next(filter(None, (sortie.info.frame for sortie in sorties)), None)
+    sorties = [s if s.info.frame == frame else in_frame(s, frame) for s in sorties]
     sorties = origin_of(sorties[0]).aligned(sorties)
     # A sortie that was cut short has no check line, and the same lag as the others.
     checks = [check for sortie in sorties for check in sortie.info.check_lines or ()]

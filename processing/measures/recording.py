@@ -71,7 +71,7 @@ class Recording:
         """Give a set with a row for each block its positions, or flag its rows NO_POSE."""
         flight, survey, rows = self.flight, self.survey, unplaced.rows
         if flight and survey and self.has_poses:
-            track, time_s = read_track(self.path, flight.header), flight.middle_radio_s
+            track, time_s = read_track(self.path, flight.header, survey), flight.middle_radio_s
             poses = flight.poses(track, survey.receiver.antenna_offset_m)
             rows["lost_to"] = np.array(flight.lost_to, "S16")
             rows["lost_to"][~unplaced.flagged(Flag.LOST)] = b""
@@ -145,7 +145,7 @@ def _parts_of_block(flight: Capture, survey: Survey, block_samples: int) -> int:
             f"{flight.folder} needs --block-samples of at most {flight.block_samples:,}, the "
             "length of its blocks, which have gaps between them."
         )
-    if survey.flight.readings_per_point:
+    if flight.header.route.lines and survey.flight.readings_per_point:
         raise InputError(
             f"{flight.folder} is a hover grid, which counts whole blocks at each point, so "
             "--block-samples cannot cut them."
@@ -159,7 +159,7 @@ def _geolocate(rows: dict[str, Array], geolocations: Array, survey: Survey | Non
     known = np.isfinite(latitude_deg) & np.isfinite(longitude_deg)
     frame = LocalFrame(float(latitude_deg[known][0]), float(longitude_deg[known][0]))
     if survey:
-        frame = survey.area.frame
+        frame = survey.platform.frame or frame
     rows["x_m"], rows["y_m"] = frame.to_xy(latitude_deg, longitude_deg).T
     rows.update(latitude_deg=latitude_deg, longitude_deg=longitude_deg)
     rows["flags"][~known] |= Flag.NO_POSE.value

@@ -118,7 +118,7 @@ class SampledSource(Source):
             source=recording.path.resolve().name,
             unit="dBFS" if offset_db is None else "dBm",
             height_datum="none",
-            grid_spacing_m=recording.survey.area.line_spacing_m if recording.survey else None,
+            grid_spacing_m=recording.survey.platform.spacing_m if recording.survey else None,
             tuning=recording.flight.header.tuning if recording.flight else None,
             calibration_db=None if offset_db is None else float(np.unique(offset_db).mean()),
             fingerprint=self.fingerprint,

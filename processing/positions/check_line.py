@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.routes.route import Line
-from radiosurvey.processing.positions.placing import flown, motion_of, sorted_onto_lines
+from radiosurvey.acquisition.routes.route import Line, PlannedRoute
+from radiosurvey.processing.positions.placing import lines_of, motion_of, sorted_onto_lines
 from radiosurvey.processing.positions.two_passes import Series, fit_passes
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.info import CheckLine
@@ -26,12 +26,12 @@ def with_check_line(
     `levels_db` is (rows, transmitters), NaN where one was not heard, and `delays_s` says how long
     after its row's time each was read. By default the set's own values serve.
     """
-    route, rows = flight.info.route, flight.rows
+    route, rows = lines_of(flight), flight.rows
     if route is None or not route.has_check_line:
         return flight
     levels_db = rows["value_db"][:, None] if levels_db is None else levels_db
     delays_s = np.zeros(levels_db.shape) if delays_s is None else delays_s
-    for line, index, is_late in _candidates(flight):
+    for line, index, is_late in _candidates(flight, route):
         xyz = np.column_stack([flight.all_xy[index], rows["z_m"][index]])
         velocity = np.column_stack([rows["vx_m_s"][index], rows["vy_m_s"][index], 0 * index])
         series = [
@@ -91,9 +91,9 @@ def without_lag(flight: MeasurementSet, checks: Sequence[CheckLine]) -> Measurem
     return sorted_onto_lines(MeasurementSet(rows, info))
 
 
-def _candidates(flight: MeasurementSet) -> Iterator[tuple[Line, Array, Array]]:
+def _candidates(flight: MeasurementSet, route: PlannedRoute) -> Iterator[tuple[Line, Array, Array]]:
     """Lines flown both ways, likeliest first, with their rows and which of those are late."""
-    rows, route = flight.rows, flown(flight)[1]
+    rows = flight.rows
     sound = rows["flags"] & (LEFT_OUT & ~Flag.FLOWN_TWICE.value) == 0
     lines = [(line, np.flatnonzero(sound & (rows["line"] == line.number))) for line in route.lines]
     lines = [(line, index) for line, index in lines if len(index) > 1]

@@ -7,15 +7,17 @@ import numpy as np
 
 from radiosurvey.acquisition.capture.folder import Header
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.platforms.track import RTK_FIXED, Poses
 from radiosurvey.acquisition.routes.kinds import route_of
-from radiosurvey.acquisition.routes.route import Motion, Route
+from radiosurvey.acquisition.routes.route import Motion, PlannedRoute, Route
 from radiosurvey.acquisition.survey.corrections import differences
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.sets.flags import BAD_POSITION, NO_POWER, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 MAX_YAW_ERROR_DEG = 15.0
+NOWHERE = LocalFrame(0, 0)  # Serves for rows of which none has a position.
 _OF_POSE = np.uint32(BAD_POSITION & ~Flag.SLOW_REPLY.value)
 _COPIED = (
     "latitude_deg",
@@ -33,39 +35,71 @@ def flight_info(header: Header, survey: Survey) -> dict[str, Any]:
     The lines are the capture's own, unless the user has asked for another survey's route.
     """
 
-    def layout(s: Survey) -> object:
+    def lines(s: Survey) -> object:
         return s.area, s.flight.height_m, s.flight.readings_per_point
 
-    is_own = (survey.area, survey.flight) == (header.survey.area, header.survey.flight)
-    route = header.route if is_own else route_of(survey)
-    if layout(survey) == layout(header.survey):
+    route, own = header.route, header.survey
+    if not route.lines or (survey.area, survey.flight) != (own.area, own.flight):
+        route = route_of(survey)
+    if route.lines and lines(survey) == lines(own):
         route = route.model_copy(update={"lines": header.route.lines})
     return {
-        "height_datum": "above the take-off point",
+        "height_datum": route.height_datum,
         "grid_spacing_m": route.spacing_m,
-        "frame": survey.area.frame,
         "survey": survey,
         "route": route,
         "as_recorded": differences(header.survey, survey) or None,
     }
 
 
-def located(flight: MeasurementSet, poses: Poses, time_s: Array) -> MeasurementSet:
-    """Add each row's pose in the set's frame, its line and its flags about position."""
-    frame = flown(flight)[0].area.frame
+def frame_of(survey: Survey | None, latitude_deg: Array, longitude_deg: Array) -> LocalFrame | None:
+    """The survey's frame, or one with north up from the first known position, if there is one."""
+    if survey and survey.platform.frame:
+        return survey.platform.frame
+    known = np.flatnonzero(np.isfinite(latitude_deg + longitude_deg))
+    return next((LocalFrame(float(latitude_deg[n]), float(longitude_deg[n])) for n in known), None)
+
+
+def in_frame(measurements: MeasurementSet, frame: LocalFrame | None) -> MeasurementSet:
+    """Express a set's positions and transmitter in a frame, from their latitude and longitude."""
+    rows, survey = dict(measurements.rows), measurements.info.survey
+    rows["x_m"], rows["y_m"] = (
+        (frame or NOWHERE).to_xy(rows["latitude_deg"], rows["longitude_deg"]).T
+    )
+    mast = survey.measure.mast if survey else None
+    top = tuple(mast.top_xyz(frame).tolist()) if mast and frame else None
+    return MeasurementSet(rows, measurements.info).with_info(frame=frame, transmitter_xyz_m=top)
+
+
+def located(
+    flight: MeasurementSet, poses: Poses, time_s: Array, unsure_s: Array | float = 0.0
+) -> MeasurementSet:
+    """Add each row's pose in the set's frame, its line and its flags about position.
+
+    `unsure_s` is how far a reading's own moment may lie from its time, beside the clocks' error.
+    """
+    frame = frame_of(flown(flight)[0], poses.latitude_deg, poses.longitude_deg)
     rows = {**flight.rows, "time_s": time_s, "z_m": poses.height_above_home_m}
-    rows["x_m"], rows["y_m"] = frame.to_xy(poses.latitude_deg, poses.longitude_deg).T
-    rows["vx_m_s"], rows["vy_m_s"] = frame.rotate(poses.velocity_ned_m_s[:, [1, 0]]).T
+    rows["vx_m_s"], rows["vy_m_s"] = (frame or NOWHERE).rotate(poses.velocity_ned_m_s[:, [1, 0]]).T
     rows["roll_deg"], rows["pitch_deg"], rows["yaw_deg"] = poses.attitude_deg.T
     rows |= {name: getattr(poses, name) for name in _COPIED}
     rows["one_way_clock"], rows["lag_s"] = poses.one_way, np.zeros(len(time_s))
-    return sorted_onto_lines(MeasurementSet(rows, flight.info))
+    if poses.accuracy_m is not None:
+        along_m = np.hypot(poses.clock_error_s, unsure_s) * np.hypot(rows["vx_m_s"], rows["vy_m_s"])
+        rows["accuracy_m"] = np.hypot(poses.accuracy_m, along_m)
+    return sorted_onto_lines(in_frame(MeasurementSet(rows, flight.info), frame))
 
 
 def flown(flight: MeasurementSet) -> tuple[Survey, Route]:
     """The survey and route of a set that has them."""
     assert flight.info.survey and flight.info.route
     return flight.info.survey, flight.info.route
+
+
+def lines_of(measurements: MeasurementSet) -> PlannedRoute | None:
+    """A set's route, if that was planned as lines."""
+    route = measurements.info.route
+    return route if isinstance(route, PlannedRoute) else None
 
 
 def motion_of(flight: MeasurementSet) -> Motion:
@@ -76,12 +110,6 @@ def motion_of(flight: MeasurementSet) -> Motion:
     return Motion(rows["time_s"], xyz, velocity_m_s, math.hypot(forward_m, right_m))
 
 
-def yaw_error_deg(yaw_deg: Array, route: Route) -> Array:
-    """Return headings less the route's, from -180 to 180."""
-    error: Array = (yaw_deg - route.yaw_deg + 180) % 360 - 180
-    return error
-
-
 def sorted_onto_lines(flight: MeasurementSet) -> MeasurementSet:
     """Set each row's `line` and its flags about position afresh."""
     rows, (survey, route) = flight.rows, flown(flight)
@@ -90,9 +118,9 @@ def sorted_onto_lines(flight: MeasurementSet) -> MeasurementSet:
     flags = rows["flags"] & ~_OF_POSE
     flags[~posed] |= Flag.NO_POSE.value
     flags[posed & (numbers == 0)] |= Flag.OFF_SURVEY.value
-    askew = np.abs(yaw_error_deg(rows["yaw_deg"], route)) > MAX_YAW_ERROR_DEG
+    askew = np.abs(route.yaw_error_deg(rows["yaw_deg"])) > MAX_YAW_ERROR_DEG
     flags[askew & (numbers > 0)] |= Flag.OFF_YAW.value
-    if survey.vehicle.require_rtk:
+    if survey.platform.require_rtk:
         flags[posed & (rows["fix_type"] != RTK_FIXED)] |= Flag.NO_RTK.value
     return without_repeats(MeasurementSet({**rows, "line": numbers, "flags": flags}, flight.info))
 

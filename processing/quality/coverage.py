@@ -3,6 +3,7 @@
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.anomalies import runs
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -13,9 +14,9 @@ _ENOUGH = 0.9  # A line with a smaller share of its grid points is to be flown a
 def line_coverage(measurements: MeasurementSet) -> dict[int, Array]:
     """For each line's number, which of its grid points have been measured.
 
-    A valid limit counts, and so does a report that there is no cell. Without a route it is empty.
+    A valid limit counts, and so does a report that there is no cell. Without lines it is empty.
     """
-    rows, route = measurements.rows, measurements.info.route
+    rows, route = measurements.rows, lines_of(measurements)
     if route is None:
         return {}
     usable = measurements.kept | measurements.below_limit | measurements.no_service

@@ -7,8 +7,9 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
-from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, flown, yaw_error_deg
-from radiosurvey.processing.quality import logs, self_checks
+from radiosurvey.acquisition.routes.route import PlannedRoute
+from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, flown, lines_of
+from radiosurvey.processing.quality import logs, self_checks, walk
 from radiosurvey.processing.quality.coverage import covered_share, lacking_lines, line_coverage
 from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.quality.readings import share_of
@@ -22,14 +23,16 @@ def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdi
     if measurements.info.route is None:
         checks = logs.of_extent, logs.of_strays, logs.of_constant_level, of_movement, _of_grid
         return Verdict([*findings, *(item for check in checks for item in check(measurements))])
+    if (route := lines_of(measurements)) is None:
+        return Verdict([*findings, *walk.of_track(measurements)])
     coverage = line_coverage(measurements)
     refly, share = lacking_lines(coverage), covered_share(coverage)
     detail = f"{share:.1%} of the grid points; {len(refly)} of {len(coverage)} lines lacking"
     remedy = "Fly the lacking lines, and process the flights together."
     findings = [*findings, finding("coverage", required(not refly), share, detail, remedy)]
-    findings += _of_track(measurements)
+    findings += _of_track(measurements, route)
     findings += self_checks.of_clocks(measurements)
-    findings += self_checks.of_check_lines(measurements)
+    findings += self_checks.of_check_lines(measurements, route)
     return Verdict(findings, refly)
 
 
@@ -41,8 +44,8 @@ def _of_grid(measurements: MeasurementSet) -> Iterator[Finding]:
         yield finding("coverage", grade(1 - share, 0.2, 1), share, detail, "")
 
 
-def _of_track(measurements: MeasurementSet) -> Iterator[Finding]:
-    rows, (survey, route) = measurements.rows, flown(measurements)
+def _of_track(measurements: MeasurementSet, route: PlannedRoute) -> Iterator[Finding]:
+    rows, survey = measurements.rows, flown(measurements)[0]
     # The first and last blocks may lie outside the telemetry.
     unposed = share_of(measurements.flagged(Flag.NO_POSE)[3:-3])
     yield finding(
@@ -64,7 +67,7 @@ def _of_track(measurements: MeasurementSet) -> Iterator[Finding]:
         f"95 % within {offset_m:.2f} m of their line",
         "Fly in less wind, or with a longer flight.overrun_m.",
     )
-    yaw_deg = _p95(yaw_error_deg(rows["yaw_deg"][on_line], route))
+    yaw_deg = _p95(route.yaw_error_deg(rows["yaw_deg"][on_line]))
     yield finding(
         "yaw_error",
         grade(yaw_deg, 5, MAX_YAW_ERROR_DEG),

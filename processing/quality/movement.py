@@ -16,10 +16,11 @@ _STRAIGHT, _LEAST_SPEED_M_S = 0.95, 0.2
 def of_movement(measurements: MeasurementSet) -> Iterator[Finding]:
     """Report readings that all lie within their GNSS receiver's error, with their statistics.
 
-    A set in local metres, or on a grid, has no such receiver.
+    A set in local metres, or on a grid with no stated accuracy, has no such receiver.
     """
     info, level_db = measurements.info, measurements.value_db
-    if not (info.frame and len(level_db) > 1) or info.grid_spacing_m:
+    is_exact = info.grid_spacing_m and "accuracy_m" not in measurements.rows
+    if not (info.frame and len(level_db) > 1) or is_exact:
         return
     placed = measurements.select(measurements.kept | measurements.below_limit)
     xy, stated_m = placed.all_xy, placed.rows.get("accuracy_m", np.empty(0))

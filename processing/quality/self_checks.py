@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
-from radiosurvey.acquisition.routes.route import Route
+from radiosurvey.acquisition.routes.route import PlannedRoute
 from radiosurvey.processing.positions.check_line import SIGNIFICANT, mean_lag_s
-from radiosurvey.processing.positions.placing import flown
 from radiosurvey.processing.sets.info import CheckLine
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -32,9 +31,8 @@ def of_clocks(measurements: MeasurementSet) -> Iterator[Finding]:
     )
 
 
-def of_check_lines(measurements: MeasurementSet) -> Iterator[Finding]:
+def of_check_lines(measurements: MeasurementSet, route: PlannedRoute) -> Iterator[Finding]:
     """Check the repeatability, drift and lag that the check lines show."""
-    route = flown(measurements)[1]
     if not (checks := measurements.info.check_lines):
         if route.has_check_line:
             detail = "no check line with enough readings, so lag and drift are not known"
@@ -69,7 +67,9 @@ def _proven_drift_db(check: CheckLine) -> float:
     return abs(check.drift_db) - SIGNIFICANT * check.drift_error_db
 
 
-def _lag(measurements: MeasurementSet, route: Route, checks: tuple[CheckLine, ...]) -> Finding:
+def _lag(
+    measurements: MeasurementSet, route: PlannedRoute, checks: tuple[CheckLine, ...]
+) -> Finding:
     if (mean := mean_lag_s(checks)) is None:
         if not route.measures_lag:
             return Finding("lag", "pass", None, "it does not matter when hovering")

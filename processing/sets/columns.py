@@ -28,7 +28,7 @@ MEANINGS = {
     "time_s": "time from the first row",
     "latitude_deg": "latitude (WGS84)",
     "longitude_deg": "longitude (WGS84)",
-    "accuracy_m": "horizontal accuracy of the position, as the log states it",
+    "accuracy_m": "horizontal error of the position: RMS, or as the log states it",
     "line": "survey line, or 0 if off the survey",
     "std_error_db": "standard error of the level",
     "snr_db": "signal-to-noise ratio",

@@ -56,6 +56,11 @@ class Info(BaseModel):
     fingerprint: str | None = None  # Of the capture and the options that made the set.
 
     @property
+    def noun(self) -> str:
+        """What was made to take the readings, such as "flight" or "walk"."""
+        return self.survey.platform.name if self.survey else "survey"
+
+    @property
     def title(self) -> str:
         """The source, with the cell and metric if it has them."""
         about = f"{self.cell or ''} {(self.metric or '').upper()}".strip()

@@ -42,7 +42,8 @@ def _write_csv(path: Path, measurements: MeasurementSet) -> None:
     columns = flat_columns(rows, info)
     columns |= {n: c.astype(np.uint8) for n, c in columns.items() if c.dtype == bool}
     # A route can be longer than a spreadsheet's cell. Where it follows from the survey, it may go.
-    implied = info.survey and info.route == parse_route(first_release_route(info.survey))
+    survey = info.survey if info.route and info.route.lines else None
+    implied = survey and info.route == parse_route(first_release_route(survey))
     left_out = {"fingerprint", "route"} if implied else {"fingerprint"}
     about = {
         "info": info.model_dump(mode="json", exclude_none=True, exclude=left_out),

@@ -11,17 +11,19 @@ import numpy as np
 from radiosurvey.acquisition.capture.folder import HEADER, JOURNAL, TELEMETRY
 from radiosurvey.acquisition.capture.writer import require_new_folder
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.acquisition.receivers.radio.capture import DATA, META, TESTS, read_capture
 from radiosurvey.acquisition.routes.plan import make_plans
+from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.acquisition.survey_file import (
     CELLULAR_EXAMPLE,
     EXAMPLE,
     changed,
     is_unchanged,
+    on_foot,
     read_survey,
     survey_text,
 )
@@ -56,7 +58,10 @@ SURVEY = changed(
     beacon={"gain_db": 68.0},
 )
 CELLULAR_SURVEY = changed(CELLULAR_EXAMPLE, area={"lines": 4, "line_length_m": 12.0})
-_SPEED, _CELLULAR_SPEED = 10.0, 40.0
+WALK_SURVEY = on_foot(CELLULAR_EXAMPLE)
+_SURVEYS = SURVEY, CELLULAR_SURVEY, WALK_SURVEY
+_SPEED, _CELLULAR_SPEED, _WALK_SPEED = 10.0, 40.0, 40.0
+_FLIGHT, _WALK = "flight", "walk-001"  # The capture's folder.
 
 
 def demo(
@@ -64,10 +69,11 @@ def demo(
     *,
     seed: int = 0,
     cellular: bool = False,
+    walk: bool = False,
     force: bool = False,
     progress: ProgressBar = no_progress,
 ) -> Figures:
-    """Plan, fly, process and map a small simulated survey, as `radiosurvey demo` does.
+    """Fly or walk, process and map a small simulated survey, as `radiosurvey demo` does.
 
     It needs Linux, and a script needs `if __name__ == "__main__":`.
 
@@ -79,8 +85,10 @@ def demo(
         Selects the simulated world.
     cellular : bool
         Hover over a grid with a modem, and map its cells.
+    walk : bool
+        Walk through a town with a GNSS receiver, and map its cells.
     force : bool
-        Replace an earlier demo, with its simulated flight.
+        Replace an earlier demo, with its simulated capture.
     progress : callable, optional
         How the command draws its progress bars.
 
@@ -90,25 +98,31 @@ def demo(
         Each error against the simulator's truth, by name.
     """
     require_number("seed", seed, 0, math.inf)
-    with _output(Path(output), force).writing() as folder:
-        return _run(folder, seed, cellular, progress)
+    refuse_unused("with a walk, which maps cells anyway", cellular=cellular and walk)
+    survey = WALK_SURVEY if walk else CELLULAR_SURVEY if cellular else SURVEY
+    with _output(Path(output), _WALK if walk else _FLIGHT, force).writing() as folder:
+        write_text(folder / "survey.toml", survey_text(survey))
+        return (_walk if walk else _fly)(
+            folder, read_survey(folder / "survey.toml"), seed, progress
+        )
 
 
-def _output(folder: Path, force: bool) -> Output:
+def _output(folder: Path, capture: str, force: bool) -> Output:
     """A plan, map or set counts as a demo's only beside a demo's survey or flight."""
 
     def is_survey(path: Path) -> bool:
         with suppress(OSError, ValueError):
-            return is_unchanged(path, SURVEY, CELLULAR_SURVEY)
+            return is_unchanged(path, *_SURVEYS)
         return False
 
     def of_demo(files: Files) -> Files:
         return files._replace(is_ours=lambda path: is_demo and files.is_ours(path))
 
-    flight = folder / "flight"
+    earlier = (folder / name for name in (capture, _FLIGHT, _WALK))
+    flight = next(filter(_is_demo_flight, earlier), folder / capture)
     is_flown = _is_demo_flight(flight)
-    if not is_flown:
-        require_new_folder(flight)
+    if not _is_demo_flight(folder / capture):
+        require_new_folder(folder / capture)
     is_demo = is_flown or is_survey(folder / "survey.toml")
     recorded = "|".join(map(re.escape, (HEADER, JOURNAL, TELEMETRY, DATA, META, TESTS)))
     results = (
@@ -116,7 +130,7 @@ def _output(folder: Path, force: bool) -> Output:
         *PLAN_FILES,
         Files(r"measurements\.h5", is_processed),
         Files(r"measurements-cells/.+\.h5", lambda path: bool(cell_labels(path)), reserved=False),
-        Files(f"flight/({recorded})", lambda _: True),
+        Files(f"({capture}|{flight.name})/({recorded})", lambda _: True),
     )
     files = [Files(r"survey\.toml", is_survey), *map(of_demo, results)]
     return Output(folder, "part of a demo", files, force=force, own_capture=flight)
@@ -125,18 +139,16 @@ def _output(folder: Path, force: bool) -> Output:
 def _is_demo_flight(flight: Path) -> bool:
     with suppress(InputError):
         header = read_header(flight)
-        is_alike = any(map(header.survey.measures_like, (SURVEY, CELLULAR_SURVEY)))
+        is_alike = any(map(header.survey.measures_like, _SURVEYS))
         return is_alike and header.device == SERIAL and not flight.is_symlink()
     return False
 
 
-def _run(folder: Path, seed: int, cellular: bool, progress: ProgressBar) -> Figures:
+def _fly(folder: Path, survey: Survey, seed: int, progress: ProgressBar) -> Figures:
     # Not at the top: it needs Linux.
     from radiosurvey.sim.rehearsal import rehearse
 
-    flight = folder / "flight"
-    write_text(folder / "survey.toml", survey_text(CELLULAR_SURVEY if cellular else SURVEY))
-    survey = read_survey(folder / "survey.toml")
+    flight, cellular = folder / _FLIGHT, not survey.measures_like(SURVEY)
     write_plans(make_plans(survey), folder)
     with tempfile.TemporaryDirectory() as bench, progress("Flying lines") as update:
         setup = Setup(survey=survey, seed=seed, speed=_CELLULAR_SPEED if cellular else _SPEED)
@@ -145,16 +157,35 @@ def _run(folder: Path, seed: int, cellular: bool, progress: ProgressBar) -> Figu
         truth = None
         if not cellular:
             truth = block_truth(Path(bench), read_capture(flight, read_header(flight)).tick)
-    with executor(None) as pool, progress("Processing blocks") as update:
-        measurements = measure(open_one(flight, Request()), pool, update)
-    write_set(folder / "measurements.h5", measurements)
+    measurements = _processed(flight, progress)
+    if not truth:
+        return _map_cells(folder, setup, measurements, progress)
+    maps = make_maps(measurements, options := MapOptions())
+    comparison = _compare(setup, measurements, maps[0], truth)
+    write_maps(measurements, maps, options, folder, comparison)
+    return comparison.figures
 
+
+def _walk(folder: Path, survey: Survey, seed: int, progress: ProgressBar) -> Figures:
+    from radiosurvey.sim.rehearsal import rehearse_walk
+
+    setup = Setup(survey=survey, seed=seed, speed=_WALK_SPEED)
+    with tempfile.TemporaryDirectory() as bench, progress("Walking metres") as update:
+        rehearse_walk(setup, Path(bench), folder, probe_for(survey), update)
+    return _map_cells(folder, setup, _processed(folder / _WALK, progress), progress)
+
+
+def _processed(capture: Path, progress: ProgressBar) -> MeasurementSet:
+    with executor(None) as pool, progress("Processing blocks") as update:
+        measurements = measure(open_one(capture, Request()), pool, update)
+    write_set(capture.with_name("measurements.h5"), measurements)
+    return measurements
+
+
+def _map_cells(
+    folder: Path, setup: Setup, measurements: MeasurementSet, progress: ProgressBar
+) -> Figures:
     options = MapOptions()
-    if truth:
-        maps = make_maps(measurements, options)
-        comparison = _compare(setup, measurements, maps[0], truth)
-        write_maps(measurements, maps, options, folder, comparison)
-        return comparison.figures
     write_cells(folder / "measurements-cells", cell_files(measurements))
     sets = sets_to_map([measurements], "rsrp", by_cell=True)
     with progress("Mapping cells") as update:
@@ -183,7 +214,9 @@ def _compare(
 
 def _compare_cells(setup: Setup, cells: list[CellMaps], best: BestServer) -> Figures:
     def true_rsrp(radio_map: RadioMap) -> dict[str, Array]:
-        places = setup.survey.area.frame.to_wgs84(radio_map.points)
+        frame = radio_map.measurements.info.frame
+        assert frame
+        places = frame.to_wgs84(radio_map.points)
         levels = true_cell_levels(setup.survey, setup.seed, *places)["rsrp"]
         return {name: level.reshape(radio_map.value_db.shape) for name, level in levels.items()}
 

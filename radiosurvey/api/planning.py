@@ -21,6 +21,7 @@ from radiosurvey.acquisition.survey_file import (
     RADIO_NAMES,
     example_with,
     is_unchanged,
+    on_foot,
     read_survey,
     survey_text,
 )
@@ -35,6 +36,7 @@ def init(
     measure: str | None = None,
     radio: str | None = None,
     cellular: bool = False,
+    walk: bool = False,
     force: bool = False,
 ) -> Path:
     """Write a commented survey.toml, as `radiosurvey init` does.
@@ -50,6 +52,8 @@ def init(
         "plutosdr", "lime" or "bladerf". The sample rate, blocks and gain then fit it.
     cellular : bool
         Describe a hover grid with a modem, instead of lines with a USRP and the beacon.
+    walk : bool
+        Describe a survey on foot or by car, with a plain GNSS receiver and nothing planned.
     force : bool
         Replace an earlier example. A survey in which you have changed a value is never replaced.
 
@@ -70,8 +74,9 @@ def init(
     if (path := Path(path)).is_dir() or not path.suffix:
         path /= "survey.toml"
     target = Output.file(path, "an unedited example", _is_example, force=force)
+    survey = CELLULAR_EXAMPLE if cellular else example
     with target.writing() as folder:
-        write_text(folder / path.name, survey_text(CELLULAR_EXAMPLE if cellular else example))
+        write_text(folder / path.name, survey_text(on_foot(survey) if walk else survey))
     return path
 
 
@@ -153,7 +158,8 @@ def firmware(output: str | Path = "firmware_configs") -> None:
 
 def _is_example(path: Path) -> bool:
     examples = [example_with(radio, name) for radio in RADIO_NAMES for name in EXAMPLES]
-    return is_unchanged(path, *examples, CELLULAR_EXAMPLE)
+    examples.append(CELLULAR_EXAMPLE)
+    return is_unchanged(path, *examples, *map(on_foot, examples))
 
 
 def _size(size_bytes: float) -> str:

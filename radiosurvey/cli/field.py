@@ -34,6 +34,13 @@ _sim_option = click.option(
     "--sim", type=PATH, metavar="DIR", help="Use the simulator that runs in DIR, and no hardware."
 )
 _flights_option = output_option("The folder of numbered flights.", default="flights")
+_captures_option = click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    metavar="DIR",
+    help="The folder of numbered captures.  [default: flights, or walks]",
+)
 
 
 @click.command()
@@ -64,20 +71,29 @@ def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force:
 
 @click.command()
 @survey_argument
-@_flights_option
+@_captures_option
 @lines_option
 @_sim_option
-def check(survey_path: Path, output: Path, lines: str | None, sim: Path | None) -> None:
-    """Say go or no-go for the next flight. It gives the vehicle no order."""
+def check(survey_path: Path, output: Path | None, lines: str | None, sim: Path | None) -> None:
+    """Say go or no-go for the next flight or walk. It gives the vehicle no order."""
+    from radiosurvey.acquisition.flight.preflight import check_unplanned
     from radiosurvey.acquisition.flight.sortie import checked, require_go
+    from radiosurvey.acquisition.outputs.output import require_outside_captures
+    from radiosurvey.acquisition.routes.kinds import route_of
     from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.processing.kinds import probe_for
 
     survey = read_survey(survey_path)
-    plan = _next_plan(survey, output, lines)
-    with checked(_hardware(sim), plan, output, probe_for(survey)) as ready:
-        print_findings(ready.findings)
-        require_go(ready.findings)
+    output, probe = output or _captures(survey), probe_for(survey)
+    if lines or route_of(survey).lines:
+        plan = _next_plan(survey, output, lines)
+        with checked(_hardware(sim), plan, output, probe) as ready:
+            findings = ready.findings
+    else:
+        require_outside_captures(output)
+        findings = list(check_unplanned(_hardware(sim), survey, output, probe))
+    print_findings(findings)
+    require_go(findings)
     click.echo("Go.")
 
 
@@ -109,7 +125,8 @@ def fly(
     survey = read_survey(survey_path)
     if unknown := set(ignore) - set(ignorable := preflight.ignorable(survey)):
         raise InputError(f"--ignore takes {', '.join(ignorable)}; not {unknown.pop()}.")
-    plan, folder, abort = _next_plan(survey, output, lines), next_folder(output), threading.Event()
+    plan, abort = _next_plan(survey, output, lines), threading.Event()
+    folder = next_folder(output, survey.platform.name)
     with log_to_terminal(), ExitStack() as stack:
         hardware, probe = _hardware(sim), probe_for(survey)
         ready = stack.enter_context(sortie.checked(hardware, plan, output, probe))
@@ -141,16 +158,21 @@ def fly(
 
 @click.command()
 @survey_argument
-@_flights_option
+@_captures_option
 @_sim_option
-def record(survey_path: Path, output: Path, sim: Path | None) -> None:
-    """Record a capture whenever the vehicle is armed. It never arms or steers."""
+def record(survey_path: Path, output: Path | None, sim: Path | None) -> None:
+    """Record a walk or drive, or each flight of a vehicle, until Ctrl-C.
+
+    A walk is recorded from the first GNSS fix on, and a vehicle whenever it is armed. It never
+    arms or steers.
+    """
     from radiosurvey.acquisition.flight import daemon
     from radiosurvey.acquisition.outputs.output import require_outside_captures
     from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.processing.kinds import probe_for
 
     survey, stop = read_survey(survey_path), threading.Event()
+    output = output or _captures(survey)
     require_outside_captures(output)
     with outliving_terminal(), stop_on_signals(stop), log_to_terminal():
         daemon.record(_hardware(sim), survey, output, probe_for(survey), stop)
@@ -214,12 +236,18 @@ def _hardware(sim: Path | None) -> Hardware:
     return Hardware()
 
 
+def _captures(survey: "Survey") -> Path:
+    return Path(f"{survey.platform.name}s")
+
+
 def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":
     from radiosurvey.acquisition.outputs.output import require_outside_captures
+    from radiosurvey.acquisition.routes.kinds import planned_route
     from radiosurvey.acquisition.routes.line_numbers import parse_lines
     from radiosurvey.acquisition.routes.plan import make_plans
 
     require_outside_captures(flights)
+    planned_route(survey)  # Refuses a walk before anything is processed.
     numbers = _unfinished_lines(flights, survey) if lines is None else parse_lines(lines)
     if not numbers:
         raise InputError(

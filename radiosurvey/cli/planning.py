@@ -26,6 +26,7 @@ from radiosurvey.cli.terminal import notes_on_terminal
     help="usrp, rtlsdr, hackrf, airspy, airspy-mini, plutosdr, lime or bladerf.  [default: usrp]",
 )
 @click.option("--cellular", is_flag=True, help="A hover grid with a modem, and no beacon.")
+@click.option("--walk", is_flag=True, help="On foot or by car, with a plain GNSS receiver.")
 @force_option
 def init(
     path: Path | None,
@@ -33,6 +34,7 @@ def init(
     measure: str | None,
     radio: str | None,
     cellular: bool,
+    walk: bool,
     force: bool,
 ) -> None:
     """Write a commented survey.toml, at PATH or here."""
@@ -41,9 +43,17 @@ def init(
     if path and output and path != output:
         raise InputError("-o is the same as PATH; give one of them.")
     path = planning.init(
-        path or output or ".", measure=measure, radio=radio, cellular=cellular, force=force
+        path or output or ".",
+        measure=measure,
+        radio=radio,
+        cellular=cellular,
+        walk=walk,
+        force=force,
     )
-    click.echo(f"Wrote {path}. Set the area's position, then run `radiosurvey plan`.")
+    if walk:
+        click.echo(f"Wrote {path}. Look it over, then run `radiosurvey check` and `record`.")
+    else:
+        click.echo(f"Wrote {path}. Set the area's position, then run `radiosurvey plan`.")
 
 
 @click.command()

@@ -1,6 +1,7 @@
 """Commands that run the simulated hardware."""
 
 import threading
+from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
@@ -16,7 +17,7 @@ from radiosurvey.cli.common import (
     survey_argument,
 )
 from radiosurvey.cli.terminal import outliving_terminal, progress_bar
-from radiosurvey.sim.faults import KINDS, OF_VEHICLE, RECEIVERS_OF, parse_fault
+from radiosurvey.sim.faults import KINDS, OF_VEHICLE, OF_WALK, RECEIVERS_OF, parse_fault
 
 _seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Selects the world."
@@ -26,7 +27,7 @@ _seed_option = click.option(
 _FAULTS = "\n".join(f"{name:<18} {kind.effect}" for name, kind in KINDS.items())
 
 
-@click.command(epilog=f"Faults, with START in seconds after the first arming:\n\n\b\n{_FAULTS}")
+@click.command(epilog=f"Faults, with START in seconds from arming or setting off:\n\n\b\n{_FAULTS}")
 @survey_argument
 @output_option("The folder that the other commands join with --sim.", default="simulator")
 @_seed_option
@@ -59,6 +60,9 @@ _FAULTS = "\n".join(f"{name:<18} {kind.effect}" for name, kind in KINDS.items())
     metavar="URL",
     help="Follow a real PX4's own simulator, such as udpin://127.0.0.1:19410, instead of ours.",
 )
+@click.option(
+    "--pace", type=Number(0.5, 40), default=1.4, show_default=True, help="Of a walk, in m/s."
+)
 def sim(
     survey_path: Path,
     output: Path,
@@ -71,8 +75,9 @@ def sim(
     gnss_lag: float,
     modem_lag: float,
     autopilot: str | None,
+    pace: float,
 ) -> None:
-    """Run a simulated PX4 and two radios, or a modem, until Ctrl-C.
+    """Run a simulated PX4 or walker, with two radios or a modem, until Ctrl-C.
 
     With --autopilot only the radios are simulated, and the other commands reach that autopilot at
     the survey's vehicle.url.
@@ -92,12 +97,24 @@ def sim(
         gnss_lag_s=gnss_lag,
         modem_lag_s=modem_lag,
         autopilot_url=autopilot,
+        pace_m_s=pace,
     )
     source = click.get_current_context().get_parameter_source
-    of_ours = ("speed", "wind", "px4", "stock_parameters", "gnss_lag")
-    unusable = [f"--{n.replace('_', '-')}" for n in of_ours if source(n) != ParameterSource.DEFAULT]
-    unusable += [f"--fault {fault.name}" for fault in setup.faults if fault.name in OF_VEHICLE]
-    if autopilot and unusable:
+
+    def given(options: tuple[str, ...], of_faults: Collection[str]) -> list[str]:
+        named = [
+            f"--{n.replace('_', '-')}" for n in options if source(n) != ParameterSource.DEFAULT
+        ]
+        return named + [f"--fault {f.name}" for f in setup.faults if f.name in of_faults]
+
+    of_px4 = "wind", "px4", "stock_parameters", "gnss_lag"
+    of_others = {
+        "flight": given(("pace",), OF_WALK),
+        "walk": given((*of_px4, "autopilot"), OF_VEHICLE),
+    }
+    if unusable := of_others[noun := setup.survey.platform.name]:
+        raise InputError(f"{unusable[0]} has no effect on a {noun}; leave it out.")
+    if autopilot and (unusable := given(("speed", *of_px4), OF_VEHICLE)):
         raise InputError(f"{unusable[0]} changes our simulated PX4, which --autopilot replaces.")
     receiver = setup.survey.receiver.name
     foreign = [
@@ -119,13 +136,14 @@ def sim(
 @output_option("Where the results go.", default="demo")
 @_seed_option
 @click.option("--cellular", is_flag=True, help="Hover over a grid with a modem, and map its cells.")
+@click.option("--walk", is_flag=True, help="Walk through a town, and map its cells.")
 @force_option
-def demo(output: Path, seed: int, cellular: bool, force: bool) -> None:
-    """Plan, fly, record, process and map a small simulated survey."""
+def demo(output: Path, seed: int, cellular: bool, walk: bool, force: bool) -> None:
+    """Fly or walk a small simulated survey, then process and map it."""
     from radiosurvey.api import demonstration
 
     for name, figure in demonstration.demo(
-        output, seed=seed, cellular=cellular, force=force, progress=progress_bar
+        output, seed=seed, cellular=cellular, walk=walk, force=force, progress=progress_bar
     ):
         click.echo(f"{name}: {figure}")
     click.echo(f"Open {output / 'report.html'}")

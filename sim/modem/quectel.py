@@ -15,7 +15,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.sim.bench import MODEM_PORT, TRUTH, Bench
 from radiosurvey.sim.radios.usrp import SERIAL
 from radiosurvey.sim.world.cells import DETECTION_DBM, STATIONS, Network
-from radiosurvey.sim.world.earth import Field
+from radiosurvey.sim.world.site import site_of
 
 _NOISE_DB = 0.6
 _HYSTERESIS_DB = 2.0
@@ -35,7 +35,7 @@ class SimulatedModem:
     def __init__(self, bench: Bench) -> None:
         survey = bench.setup.survey
         self._bench, self._network = bench, Network(survey, bench.setup.seed)
-        self._field = Field(survey.area.latitude_deg, survey.area.longitude_deg)
+        self._field = site_of(survey).field
         self._rng = np.random.default_rng([bench.setup.seed, 4])
         self._ends: tuple[int, ...] = ()  # Ours, and the one that the recorder opens.
         self._typed, self._serving = b"", _LTE[0]

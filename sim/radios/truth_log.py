@@ -8,15 +8,14 @@ from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.sim.bench import TRUTH, Bench
 from radiosurvey.sim.radios.channel import Burst
 from radiosurvey.sim.radios.tuner import Tuner
-from radiosurvey.sim.world.earth import Field
+from radiosurvey.sim.world.site import site_of
 
 
 class TruthLog:
     """Logs each block's true position and power. The instrument never reads it."""
 
     def __init__(self, bench: Bench) -> None:
-        area = bench.setup.survey.area
-        self._bench, self._field = bench, Field(area.latitude_deg, area.longitude_deg)
+        self._bench, self._field = bench, site_of(bench.setup.survey).field
 
     def add(self, tick: int, start_s: float, tuner: Tuner, burst: Burst) -> None:
         """Log the block that a burst holds after its lead-in. `tick` is the burst's stamp."""

@@ -9,7 +9,7 @@ from typing import Any
 from pymavlink.dialects.v20 import common as mavlink
 
 from radiosurvey.acquisition.platforms.px4.parameters import wanted_parameters
-from radiosurvey.acquisition.routes.kinds import route_of
+from radiosurvey.acquisition.routes.kinds import planned_route
 from radiosurvey.acquisition.routes.plan import takeoff_xy
 from radiosurvey.sim.bench import STEP_S, Setup
 from radiosurvey.sim.vehicles import parameters, quirks
@@ -40,7 +40,7 @@ class Px4:
         area, rng = setup.survey.area, random.Random(setup.seed)
         field = Field(area.latitude_deg, area.longitude_deg)
         east, north = field.east_north(
-            *area.frame.to_wgs84(takeoff_xy(setup.survey, route_of(setup.survey)))
+            *area.frame.to_wgs84(takeoff_xy(setup.survey, planned_route(setup.survey)))
         )
         # Nobody puts a vehicle down on the exact spot.
         self.airframe = Airframe(complex(east + 0.8, north - 0.5), setup.wind_m_s, rng)

@@ -8,6 +8,7 @@ from scipy.constants import speed_of_light
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.sim.world.site import site_of
 
 _BEACON_HEIGHT_M = 0.5
 _GROUND_PERMITTIVITY = 15 - 0.5j
@@ -49,7 +50,7 @@ class World:
 
     def __init__(self, survey: Survey, seed: int) -> None:
         rng = np.random.default_rng([seed, 1])
-        area, waveform = survey.area, survey.part(BeaconMeasure).waveform
+        (area, height_m), waveform = site_of(survey), survey.part(BeaconMeasure).waveform
         bearing = np.radians(area.bearing_deg)
         across = np.array([np.cos(bearing), -np.sin(bearing), 0])
         along = np.array([np.sin(bearing), np.cos(bearing), 0])
@@ -78,7 +79,7 @@ class World:
         self._scatterers = centre + np.column_stack(
             [range_m * np.cos(angle), range_m * np.sin(angle), rng.uniform(2, 12, _SCATTERERS)]
         )
-        direct_m = np.hypot(np.linalg.norm(centre - self.beacon), survey.flight.height_m[0])
+        direct_m = np.hypot(np.linalg.norm(centre - self.beacon), height_m)
         strength = rng.rayleigh(np.sqrt(0.5 / _SCATTERERS), _SCATTERERS) * 10 ** (
             _SCATTERED_DB / 20
         )

@@ -7,6 +7,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.world.beacon import Shadowing
+from radiosurvey.sim.world.site import site_of
 
 DETECTION_DBM = -108.0
 RESOURCE_BLOCKS = 50
@@ -47,10 +48,10 @@ class Network:
     """
 
     def __init__(self, survey: Survey, seed: int) -> None:
-        rng, area = np.random.default_rng([seed, 3]), survey.area
+        rng, (area, height_m) = np.random.default_rng([seed, 3]), site_of(survey)
         middle = complex(area.width_m, area.line_length_m) / 2
         centre = middle * np.exp(-1j * np.radians(area.bearing_deg))
-        self._centre = np.array([centre.real, centre.imag, survey.flight.height_m[0]])
+        self._centre = np.array([centre.real, centre.imag, height_m])
         # The masts stand near enough for the best cell to change within the area.
         turns = rng.uniform() + np.arange(len(STATIONS)) / 3 + rng.normal(0, 0.03, len(STATIONS))
         masts = centre + (2.5 * abs(middle) + 15) * np.exp(2j * np.pi * turns)

@@ -8,20 +8,20 @@ from pyproj import Geod
 
 from radiosurvey.acquisition.platforms.base import Message
 from radiosurvey.acquisition.platforms.mavlink.clock import VehicleClock
-from radiosurvey.acquisition.platforms.track import Samples, Track
+from radiosurvey.acquisition.platforms.track import FusedTrack, Samples
 
 ARMED_FLAG = 128
 _EARTH = Geod(a=6_371_000, f=0)  # PX4's local x and y are projected on this sphere.
 _MOTION = ("x", "y", "z", "vx", "vy", "vz")
 
 
-def px4_track(messages: Iterable[Message]) -> Track:
+def px4_track(messages: Iterable[Message]) -> FusedTrack:
     """The track that a flight's messages give, on the companion's clock."""
     reader = _Reader()
     for message in messages:
         reader.add(message)
     geoid_m, home_m = (float(np.median(m or np.nan)) for m in (reader.geoid_m, reader.home_m))
-    return Track(reader.samples(), reader.fixes, _EARTH, geoid_m, home_m)
+    return FusedTrack(reader.samples(), reader.fixes, _EARTH, geoid_m, home_m)
 
 
 class _Reader:

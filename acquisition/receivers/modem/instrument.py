@@ -21,6 +21,7 @@ _log = logging.getLogger(__name__)
 _CHECK_POLLS = 6
 _REOPEN_AFTER = 8  # Unanswered polls in a row.
 _FROZEN_S = 6.0
+_SHOWN_CELLS = 2
 
 
 class ModemInstrument:
@@ -94,7 +95,12 @@ class _ModemRecording(Recording):
         super().__init__(modem.hardware, vehicle, header, folder)
 
     def troubles(self) -> dict[str, bool]:
-        served = bool(parse_serving(self._texts[0], None).cells)
+        serving = parse_serving(self._texts[0], None).cells
+        cells = {c.name: c.levels for c in (*parse_neighbours(self._texts[1], None), *serving)}
+        rsrp_dbm = {name: levels["rsrp"] for name, levels in cells.items() if "rsrp" in levels}
+        strongest = sorted(rsrp_dbm, key=lambda name: -rsrp_dbm[name])[:_SHOWN_CELLS]
+        self.levels = ", ".join(f"{n} {rsrp_dbm[n]:g} dBm" for n in strongest) or "no cell"
+        served = bool(serving)
         unchanged_s = (self._clock.monotonic_ns() - self._changed_ns) / 1e9
         return {
             "no cell": not served and not self._misses,

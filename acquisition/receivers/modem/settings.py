@@ -51,7 +51,7 @@ class ModemSettings(ReceiverSettings):
     def upgraded(cls, table: dict[str, Any]) -> dict[str, Any]:
         """Move `readings_per_point` from [modem] to [flight], and default it to a hover grid."""
         flight, own = table.get("flight", {}), table[cls.section]
-        if not (isinstance(flight, dict) and isinstance(own, dict)):
+        if not ("area" in table and isinstance(flight, dict) and isinstance(own, dict)):
             return table
         own, key = dict(own), "readings_per_point"
         if key in own and flight.get(key, own[key]) != own[key]:

@@ -67,11 +67,14 @@ class RadioRecording(Recording):
             self._failed_tests = self._failed_tests + 1 if failed else 0
         block = as_complex(latest.samples)
         clipping = headroom_db(block) < 1
-        lost = not clipping and math.isnan(self._probe(block, latest.frequency_hz).power_dbfs)
+        power_dbfs = math.nan if clipping else self._probe(block, latest.frequency_hz).power_dbfs
+        heard = "not heard" if math.isnan(power_dbfs) else f"{power_dbfs:.1f} dBFS"
+        tuned = f"{self._signal} at {latest.frequency_hz / 1e6:g} MHz"
+        self.levels = f"{tuned}: {'clipping' if clipping else heard}"
         return {
             "input clipping": clipping,
             "gain too low": level_dbfs(block) < self._min_dbfs,
-            f"{self._signal} lost": lost,
+            f"{self._signal} lost": not clipping and math.isnan(power_dbfs),
             "input saturated": self._failed_tests >= _TESTS_TO_BELIEVE,
         }
 

@@ -65,5 +65,6 @@ def _pose_tags(poses: Poses, row: int) -> dict[str, Any]:
         if np.isfinite(poses.height_ellipsoid_m[row]):
             point.append(round(poses.height_ellipsoid_m[row], 3))
         tags["core:geolocation"] = {"type": "Point", "coordinates": point}
+    if np.isfinite(poses.attitude_deg[row]).all():
         tags["radiosurvey:attitude_deg"] = poses.attitude_deg[row].round(2).tolist()
     return tags

@@ -10,9 +10,10 @@ from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.receivers.modem.replies import METRICS
 from radiosurvey.acquisition.receivers.modem.settings import ModemSettings
 from radiosurvey.processing.origin import Origin
-from radiosurvey.processing.positions.placing import flown
+from radiosurvey.processing.positions.placing import NOWHERE, flown
 from radiosurvey.processing.quality.coverage import covered_share, line_coverage
 from radiosurvey.processing.quality.flight import judge_flight
+from radiosurvey.processing.quality.logs import of_extent
 from radiosurvey.processing.quality.readings import causes, of_count, share_of
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.columns import LEVELS, OF_EACH_CELL, rounding_error_db
@@ -34,7 +35,9 @@ class ModemCell(Origin):
     verified = True
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
-        share = covered_share(line_coverage(measurements.select(measurements.kept)))
+        if not (coverage := line_coverage(measurements.select(measurements.kept))):
+            return Verdict([of_count(measurements, True), *of_extent(measurements)])
+        share = covered_share(coverage)
         detail = f"the cell was heard at {share:.1%} of the grid points"
         return Verdict([of_count(measurements, True), Finding("coverage", "pass", share, detail)])
 
@@ -46,7 +49,7 @@ class ModemCell(Origin):
 
     def reach_m(self, info: Info, spacing_m: float, usual_m: float) -> float:
         """Keep a map close to its readings, since the cell was weak where it was not listed."""
-        if (route := info.route) is None:
+        if (route := info.route) is None or not route.lines:
             return usual_m
         return 0.75 * max(spacing_m, route.spacing_m, 1.5 * route.step_m)
 
@@ -116,7 +119,7 @@ def _of_modem(measurements: MeasurementSet) -> Iterator[Finding]:
         grade(frozen, 0.02, 0.3),
         frozen,
         f"{frozen:.1%} of the survey's replies repeat one from elsewhere",
-        "They are left out. An idle modem measures seldom: keep data flowing, or fly slower.",
+        "They are left out. An idle modem measures seldom: keep data flowing, or go slower.",
     )
     unserved, cells = share_of(measurements.flagged(Flag.NO_SERVICE)[on_line]), rows["cell"]
     changes = np.count_nonzero(cells[cells != b""][1:] != cells[cells != b""][:-1])
@@ -172,7 +175,7 @@ def _unserved(flight: MeasurementSet, like: MeasurementSet) -> MeasurementSet:
 def _of_flight(flight: MeasurementSet) -> Iterator[MeasurementSet]:
     """A cell's rows are the slots that listed it. Neighbours are asked for a moment later."""
     shared = {name: column for name, column in flight.rows.items() if name not in _OF_FLIGHT}
-    survey, route = flown(flight)
+    route, frame = flown(flight)[1], flight.info.frame or NOWHERE
     for place, cell in enumerate(flight.info.cells or ()):
         index = np.flatnonzero(flight.rows["role"][:, place])
         rows = {name: column[index] for name, column in shared.items()}
@@ -181,7 +184,7 @@ def _of_flight(flight: MeasurementSet) -> Iterator[MeasurementSet]:
         for name, rate in (("x_m", rows["vx_m_s"]), ("y_m", rows["vy_m_s"]), ("time_s", 1)):
             rows[name] += rate * delay_s
         xy = np.column_stack([rows["x_m"], rows["y_m"]])
-        rows["latitude_deg"], rows["longitude_deg"] = survey.area.frame.to_wgs84(xy)
+        rows["latitude_deg"], rows["longitude_deg"] = frame.to_wgs84(xy)
         flags = rows["flags"] & ~np.uint32(NO_POWER & ~Flag.FROZEN.value)
         if "limit_db" in rows:
             rows["limit_db"][:] = np.nan

@@ -17,13 +17,14 @@ from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.base import Request, Source, fingerprint
 from radiosurvey.processing.measures.modem.origin import NEIGHBOUR, SERVING, ModemFlight
 from radiosurvey.processing.positions.check_line import with_check_line
-from radiosurvey.processing.positions.placing import flight_info, located
+from radiosurvey.processing.positions.placing import NOWHERE, flight_info, frame_of, located
 from radiosurvey.processing.sets.columns import LEVELS, rounding_error_db
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MAX_CELLS = 2000
+_ASSUMED_AGE_S = 0.5  # Of a modem's levels. Only a check line measures it.
 _STALE_SPACINGS, _MIN_STALE_M = 0.75, 2.0
 
 
@@ -63,10 +64,11 @@ def _measure(folder: Path, header: ModemHeader, survey: Survey) -> MeasurementSe
     middle_s = times_s.mean(axis=2)
     rows["neighbour_delay_s"] = middle_s[:, 1] - middle_s[:, 0]
     host_s = header.started_host_ns / 1e9 + middle_s[:, 0]
-    poses = read_track(folder, header).poses(host_s, survey.receiver.antenna_offset_m)
+    poses = read_track(folder, header, survey).poses(host_s, survey.receiver.antenna_offset_m)
 
-    xy = survey.area.frame.to_xy(poses.latitude_deg, poses.longitude_deg)
-    allowed_m = max(_STALE_SPACINGS * survey.area.line_spacing_m, _MIN_STALE_M)
+    wgs84 = poses.latitude_deg, poses.longitude_deg
+    xy = (frame_of(survey, *wgs84) or NOWHERE).to_xy(*wgs84)
+    allowed_m = max(_STALE_SPACINGS * survey.platform.spacing_m, _MIN_STALE_M)
     unsure_m = np.diff(times_s)[..., 0] / 2 * np.hypot(*poses.velocity_ned_m_s[:, :2].T)[:, None]
     slow = np.where(unsure_m > allowed_m / 2, Flag.SLOW_REPLY.value, 0).astype(np.uint32)
     rows["flags"] |= slow[:, 0]
@@ -83,9 +85,10 @@ def _measure(folder: Path, header: ModemHeader, survey: Survey) -> MeasurementSe
         cells=cells,
         **flight_info(header, survey),
     )
+    unsure_s = np.hypot(np.diff(times_s)[:, 0, 0] / 2, _ASSUMED_AGE_S)
     is_neighbour = rows["role"] == NEIGHBOUR
     return with_check_line(
-        located(MeasurementSet(rows, info), poses, middle_s[:, 0]),
+        located(MeasurementSet(rows, info), poses, middle_s[:, 0], unsure_s),
         np.where(is_neighbour & (rows["neighbour_flags"] > 0)[:, None], np.nan, rows["rsrp_db"]),
         is_neighbour * rows["neighbour_delay_s"][:, None],
     )
