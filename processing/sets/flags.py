@@ -32,6 +32,8 @@ class Flag(IntFlag):
     TIMING_JUMP = 1 << 18
     # The transmitter had stopped. It comes with BELOW_LIMIT or NO_VALUE.
     BEACON_OFF = 1 << 19
+    # The reading is good, and counts echoes that came later than the prefix.
+    FAR_ECHO = 1 << 20
     # The track cannot have reached the position that the log gives. It comes with NO_POSE.
     UNREACHABLE = 1 << 24
     # No power: the block spans too few steps of an 8-bit converter.

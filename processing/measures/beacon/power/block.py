@@ -1,33 +1,28 @@
-"""The reading of one block, given a carrier to start from."""
+"""The reading of one block at a known carrier: its stretches between timing jumps, together."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.conditioning import Conditioned
-from radiosurvey.processing.measures.beacon.power.delays import CORE, signal_energy
-from radiosurvey.processing.measures.beacon.power.presence import present_symbols
-from radiosurvey.processing.measures.beacon.power.reference import Reference, power_of
-from radiosurvey.processing.measures.beacon.power.search import (
+from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference
+from radiosurvey.processing.measures.beacon.power.stretch import Stretch, measure_stretch
+from radiosurvey.processing.measures.beacon.power.timing import (
     DETECTION,
     Timing,
+    doppler_orders,
     find_timing,
-    remove_carrier,
-)
-from radiosurvey.processing.measures.beacon.power.symbols import (
-    Symbols,
-    demodulate,
-    residual_cycles,
-    turned_back,
 )
 from radiosurvey.processing.sets.flags import Flag
 
-_MIN_ENERGY = 36.0  # Below this the standard error passes 1.2 dB.
-_MAX_ERASED = 0.2
-_MIN_SYMBOLS = 4
-_MODEL_ERROR = 0.003  # What remains without noise: 0.013 dB.
+_MIN_ENERGY = 36.0  # In units of the noise. Below this the standard error passes 1.2 dB.
+_MAX_ERROR = 0.3
+_FAINT_ENERGY = 100.0  # A beacon that is weaker, and has no reading, is below the limit.
+_OFF_ENERGY = 2000.0  # If this much is missing and none is found, the beacon is 17 dB down or off.
+_MAX_CUTS = 4
 _SIGNIFICANT_SUBBAND = 3.0
 
 
@@ -43,126 +38,116 @@ class Reading:
     subbands: Array  # They sum to about `power`; NaN where one is lost in noise.
 
 
+class _Piece(NamedTuple):
+    samples: int  # During which the beacon is taken to transmit
+    outcome: Stretch | Flag
+
+
 def read_block(
-    block: Conditioned, reference: Reference, offset_hz: float, subbands: int, reach: int = 2
+    block: Conditioned, reference: Reference, carrier: Carrier, subbands: int
 ) -> Reading | Flag:
-    """Look for the beacon within `reach` half-resolutions of a carrier, and measure it.
+    """Look for the beacon within about 100 Hz of a carrier, and measure its mean power.
 
     Without a reading, the flag says whether the beacon was not found or could not be measured.
     """
-    step_hz = 0.5 * reference.waveform.sample_rate_hz / len(block.samples)
-    offset_hz = round(offset_hz / (step_hz / 4)) * step_hz / 4  # So that rotations can be reused.
-    aligned = remove_carrier(block.samples, reference, offset_hz)
-    for extra in sorted(range(-reach, reach + 1), key=abs):
-        timing = find_timing(aligned, reference, extra * step_hz)
-        if timing.score >= DETECTION:
-            break
-    else:
-        return Flag.BELOW_LIMIT
-    reading = _measure(aligned, block, reference, timing, offset_hz, subbands)
-    if isinstance(reading, Reading) and abs(reading.offset_hz - offset_hz) > step_hz:
-        # The timing and the SNR were judged on a sidelobe.
-        offset_hz = reading.offset_hz
-        aligned = remove_carrier(block.samples, reference, offset_hz)
-        timing = find_timing(aligned, reference)
-        if timing.score < DETECTION:
-            return Flag.BELOW_LIMIT
-        reading = _measure(aligned, block, reference, timing, offset_hz, subbands)
+    whole = slice(0, len(block.samples))
+    pieces = _pieces(block, whole, reference, carrier, _MAX_CUTS)
+    reading = _combined(pieces, block, subbands)
+    if isinstance(reading, Reading):
+        off_cycles = reference.cycles(reading.offset_hz - carrier.offset_hz) * whole.stop
+        if abs(off_cycles) > 0.45 * doppler_orders(reference, whole.stop):  # It was a sidelobe.
+            carrier = carrier._replace(offset_hz=reading.offset_hz)
+            return _combined(_pieces(block, whole, reference, carrier, _MAX_CUTS), block, subbands)
     return reading
 
 
-def _measure(
-    aligned: Array,
-    block: Conditioned,
-    reference: Reference,
-    timing: Timing,
-    offset_hz: float,
-    subbands: int,
-) -> Reading | Flag:
-    waveform = reference.waveform
-    symbols = demodulate(
-        aligned,
-        block.blanked,
-        reference,
-        timing.start,
-        clock_error=offset_hz / waveform.frequency_hz,  # One oscillator drives both.
-        with_prefix=timing.weak,
-    )
-    if symbols is None:
-        return Flag.JAMMED
-    cycles, present, fading = _follow(symbols, timing.strongest, reference)
-    if np.count_nonzero(present[1:] & present[:-1]) < _MIN_SYMBOLS:
-        return Flag.JAMMED
-    if not present.all():
-        symbols = symbols.only(present)
-    symbols = symbols.without_jammed_subcarriers()
-    erased = 1 - float(symbols.usable.mean())
-    if erased > _MAX_ERASED:
-        return Flag.JAMMED
-    count = len(symbols.index)
-    turns = turned_back(cycles, symbols.index) / np.float32(count**0.5)
-    response = turns @ symbols.responses
-    energy = signal_energy(symbols, turns, response, timing.strongest, reference)
-    if energy.total < _MIN_ENERGY or energy.variance > (0.3 * energy.total) ** 2:
-        return Flag.BELOW_LIMIT
+def _pieces(
+    block: Conditioned, span: slice, reference: Reference, carrier: Carrier, cuts: int
+) -> list[_Piece]:
+    """Measure some samples, in pieces if the frame timing jumps or the beacon stops in them."""
+    length, guard = span.stop - span.start, reference.symbol
+    if length < 2 * guard:
+        return [_Piece(length, Flag.TIMING_JUMP)]
+    timing = find_timing(block.levelled[span], reference, carrier)
+    if timing.evidence < DETECTION:
+        return [_Piece(length, Flag.BELOW_LIMIT)]
+    stretch = measure_stretch(block, span, reference, carrier, timing)
+    if stretch is Flag.NARROWBAND:
+        return _pieces(block.cleared(), span, reference, carrier, cuts)
+    if isinstance(stretch, Flag) or stretch.dip is None:
+        return [_Piece(length, stretch)]
+    # What seems an echo may be the beacon after a jump, however gradual the dip looks.
+    first, end, is_sudden = stretch.dip
+    has_echo = bool(stretch.flags & Flag.FAR_ECHO)
+    if not (is_sudden or has_echo):
+        return [_Piece(length, stretch)]
 
-    gain = 1 - block.tone_loss(reference.subcarriers[-1] / reference.fft_size)
-    if symbols.with_prefix:  # A path overlaps its own prefix less the later it comes.
-        overlap = max(0.0, 1 - energy.weighted_delay / reference.prefix)
-        gain *= 1 + (reference.prefix_gain - 1) * overlap
-    mean_response = energy.total * symbols.noise / (count * symbols.usable.sum() * gain**2)
-    body_power = mean_response * len(reference.subcarriers) / reference.fft_size**2
-    power = float(body_power * reference.prefix_gain * reference.fft_size / reference.symbol)
-
-    flags = block.flags
-    if erased:
-        flags |= Flag.NARROWBAND
-    if count < len(present):
-        flags |= Flag.TIMING_JUMP
-    return Reading(
-        power=power,
-        # Erased subcarriers are taken to be like the rest, which they may not be.
-        relative_error=math.hypot(
-            energy.variance**0.5 / energy.total, 0.25 * erased, fading, _MODEL_ERROR
-        ),
-        noise=symbols.noise / float(symbols.noise_gain.mean()),
-        offset_hz=offset_hz + cycles / reference.symbol * waveform.sample_rate_hz,
-        flags=flags,
-        subbands=power * _subband_shares(response, symbols, subbands),
-    )
+    # The symbols on both sides of a jump hold a part of each timing.
+    gap = slice(first + guard * (first > span.start), end - guard * (end < span.stop))
+    parts = [slice(span.start, first - guard), slice(end + guard, span.stop)]
+    share, is_cut = (end - first) / length, is_sudden
+    if gap.stop - gap.start >= guard:
+        there = find_timing(block.levelled[gap], reference, carrier)
+        if there.evidence < DETECTION:
+            is_cut &= stretch.energy * share / (1 - share) > _OFF_ENERGY
+        elif has_echo or not _is_same_path(timing, span, there, gap, reference, carrier):
+            parts, is_cut = [*parts, gap], True
+        else:
+            return [_Piece(length, stretch)]
+    if is_cut and cuts:
+        parts = [part for part in parts if part.start < part.stop]
+        pieces = [p for part in parts for p in _pieces(block, part, reference, carrier, cuts - 1)]
+        return [*pieces, _Piece(2 * guard, Flag.TIMING_JUMP)]
+    if is_sudden:  # It may have faded, which belongs to its mean power, or stopped, which does not.
+        error = math.hypot(stretch.relative_error, 0.5 * math.log(1 - share))
+        stretch = replace(stretch, relative_error=error)
+    return [_Piece(length, stretch)]
 
 
-def _follow(symbols: Symbols, strongest: int, reference: Reference) -> tuple[float, Array, float]:
-    """Follow the strongest paths through the block.
-
-    Returns the residual carrier in cycles a symbol, the symbols that hold those paths, and how
-    much fading may have changed the power between those symbols and the block's middle.
-    """
-    at = strongest - reference.window[0]
-    core = symbols.responses @ reference.steering[:, at - CORE : at + CORE + 1]
-    cycles = residual_cycles(core[:, CORE], symbols.index)
-    shape = turned_back(cycles, symbols.index) @ core
-    share = len(reference.subcarriers) / reference.fft_size
-    noise = float(power_of(shape).sum()) * symbols.noise * symbols.usable.sum() / share
-    amplitudes = core @ shape.conj() / max(noise, 1e-300) ** 0.5
-    cycles = residual_cycles(amplitudes, symbols.index)
-    present = present_symbols(amplitudes * turned_back(cycles, symbols.index))
-    if present.all() or present.sum() < _MIN_SYMBOLS:
-        return cycles, present, 0.0
-    index, amplitudes = symbols.index[present], amplitudes[present]
-    slope, level = np.polyfit(index - index.mean(), np.abs(amplitudes), 1)
-    fading = 2 * abs(slope * (symbols.index.mean() - index.mean())) / level
-    return residual_cycles(amplitudes, index), present, float(fading)
+def _is_same_path(
+    one: Timing, span: slice, other: Timing, within: slice, reference: Reference, carrier: Carrier
+) -> bool:
+    apart = (within.start + within.stop - span.start - span.stop) / 2
+    delay = within.start + other.start + other.strongest - span.start - one.start - one.strongest
+    delay += apart * reference.clock_error(carrier)
+    return abs((delay + reference.frame / 2) % reference.frame - reference.frame / 2) < 2
 
 
-def _subband_shares(response: Array, symbols: Symbols, subbands: int) -> Array:
+def _combined(pieces: list[_Piece], block: Conditioned, subbands: int) -> Reading | Flag:
+    measured = [(count, part) for count, part in pieces if isinstance(part, Stretch)]
+    failed = [(count, flag) for count, flag in pieces if isinstance(flag, Flag)]
+    if any(flag is Flag.CLIPPED for _, flag in failed):
+        return Flag.CLIPPED
+    if not measured:
+        is_unheard = len(pieces) == 1 and failed[0][1] is Flag.BELOW_LIMIT
+        return Flag.BELOW_LIMIT if is_unheard else Flag.JAMMED
+    known = sum(count for count, _ in measured)
+    power = sum(count * part.power for count, part in measured) / known
+    errors = [count * part.power * part.relative_error / known for count, part in measured]
+    # A piece that was too short is much like its neighbours. One that failed may not be.
+    unknown = sum(count * (0.3 if flag is Flag.TIMING_JUMP else 0.7) for count, flag in failed)
+    error = math.hypot(math.hypot(*errors) / power, unknown / known)
+    energy = sum(part.energy for _, part in measured)
+    if energy < _MIN_ENERGY or error > _MAX_ERROR:
+        is_faint = energy < _FAINT_ENERGY and len(pieces) == 1
+        return Flag.BELOW_LIMIT if is_faint else Flag.JAMMED
+
+    flags = block.flags | (Flag.TIMING_JUMP if len(pieces) > 1 else 0)
+    for _, part in measured:
+        flags |= part.flags
+    main = max(measured, key=lambda piece: piece[1].energy)[1]
+    shares = _subband_shares(main.spectrum, subbands)
+    return Reading(power, error, main.noise, main.offset_hz, flags, power * shares)
+
+
+def _subband_shares(spectrum: Array, subbands: int) -> Array:
     if not subbands:
         return np.empty(0)
-    starts = subband_edges(len(response), subbands)
-    excess = np.where(symbols.usable, power_of(response) / symbols.noise - 1, 0)
-    sums = np.add.reduceat(excess, starts[:-1])
-    counts = np.add.reduceat(symbols.usable.astype(int), starts[:-1])
-    energies = sums / np.maximum(counts, 1) * np.diff(starts)
+    starts = subband_edges(len(spectrum), subbands)
+    sums = np.add.reduceat(np.nan_to_num(spectrum), starts[:-1])
+    counts = np.add.reduceat(np.isfinite(spectrum).astype(int), starts[:-1])
+    levels = np.where(counts > 0, sums / np.maximum(counts, 1), np.nanmean(spectrum))
+    energies = levels * np.diff(starts)
     known = sums > _SIGNIFICANT_SUBBAND * np.sqrt(counts)
     return np.where(known, energies / max(energies.sum(), 1e-30), np.nan)
 

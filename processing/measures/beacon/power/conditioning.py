@@ -1,28 +1,40 @@
-"""Time-domain repairs before any search for the beacon: DC, impulses, bursts, gaps and tones."""
+"""Time-domain repairs before any search for the beacon: DC, impulses, gaps and tones.
 
-from dataclasses import dataclass
+A stretch that is merely louder or quieter than the rest is left as it is, for it may be the beacon.
+"""
+
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 from scipy import fft
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.measures.beacon.power.reference import median, phasors, power_of
+from radiosurvey.processing.measures.beacon.power.levelling import (
+    LOUD,
+    STRETCH,
+    levelled_in_time,
+    levelled_in_time_and_frequency,
+    quiet_level,
+)
+from radiosurvey.processing.measures.beacon.power.reference import phasors, power_of, quantile
 from radiosurvey.processing.sets.flags import Flag
 
-_IMPULSE = 16.0  # Times the mean power. Gaussian samples pass it once in 9 million.
-_STRETCH = 250  # Bursts and gaps are found in stretches of this many samples.
-_BURST, _GAP = 2.5, 0.05  # Times the median power of a stretch.
-_SUDDEN = 0.45  # Of the highest level, within four stretches. A fade is far slower.
-_PARTS = 6
-_MAX_GAPS = 0.3  # Any more, and they may be the normal level between bursts.
+MAX_CLIPPED = 0.005  # Clipping this share of Gaussian samples costs 0.02 dB.
+CLIP_STRIDE = 11  # One sample in this many is examined for clipping.
+_IMPULSE = 16.0  # Times the mean power nearby. Gaussian samples pass it once in 9 million.
+_NEARBY = 1000
 _MAX_BLANKED = 0.8
-_MAX_CLIPPED = 0.005  # Clipping this share of Gaussian samples costs 0.02 dB.
 _LOWEST_RAIL = 0.05  # Twelve bits, stored unshifted in sixteen, clip at 0.0625.
 _TONE_FFT, _TONE_LOOKS = 2048, 4
-_TONE_SHARE = 0.05  # Of the block's power. Weaker tones are left to the subcarrier stage.
+_TONE_SHARE = 0.05  # Of the block's power. Weaker tones count as noise.
 _TONE_ROW = 1000  # A tone's amplitude and phase are fitted anew for each row of this length.
 _MAX_TONES = 6
+
+
+def _none() -> Array:
+    return np.empty(0, int)
 
 
 @dataclass(frozen=True)
@@ -30,9 +42,17 @@ class Conditioned:
     """A block without its DC offset, impulses and tones, and what was done to it."""
 
     samples: Array  # complex64, zero where blanked
-    blanked: Array  # Sorted indices
-    tones: tuple[float, ...]  # In cycles a sample
+    levelled: Array  # The same with loud stretches turned down: for finding, not for measuring.
     flags: Flag
+    levelled_gain: float = 1.0  # The share of a steady signal's amplitude that is in `levelled`.
+    blanked: Array = field(default_factory=_none)  # Sorted indices
+    clipped: Array = field(default_factory=_none)  # Of one in `CLIP_STRIDE`, in loud stretches
+    tones: tuple[float, ...] = ()  # In cycles a sample
+    is_cleared: bool = False
+
+    def cleared(self) -> Self:
+        """The same, levelled in frequency too. That takes as long as half a reading."""
+        return replace(self, levelled=levelled_in_time_and_frequency(self.samples), is_cleared=True)
 
     def tone_loss(self, half_band_cycles: float) -> float:
         """The share of the beacon's amplitude that went with the tones."""
@@ -45,67 +65,88 @@ def condition(block: Array) -> Conditioned:
     offset = np.dot(block, _averager(len(block)))
     samples = block - offset
     power = power_of(samples)
-    if not (np.isfinite(offset) and 0 < power.max() < np.inf):
-        return Conditioned(samples, np.empty(0, int), (), Flag.CORRUPT)
-    bad = _outliers(power)
-    blanked = np.flatnonzero(bad)
+    if not (np.isfinite(offset) and 0 < (peak := power.max()) < np.inf):
+        return Conditioned(samples, samples, Flag.CORRUPT)
+    blanked, levels = _outliers(power, peak)
+    blanked = _with_gaps(blanked, block)
     if len(blanked) > _MAX_BLANKED * len(block):
-        return Conditioned(samples, blanked, (), Flag.JAMMED)
-    if _clipped_share(block, bad) > _MAX_CLIPPED:
-        return Conditioned(samples, blanked, (), Flag.CLIPPED)
-    samples[blanked] = 0
+        return Conditioned(samples, samples, Flag.JAMMED)
+    clipped = _clipped(block, blanked)
+    is_loud = levels.take(clipped // STRETCH, mode="clip") > LOUD * quiet_level(levels)
+    if np.count_nonzero(~is_loud) * CLIP_STRIDE > MAX_CLIPPED * len(block):
+        return Conditioned(samples, samples, Flag.CLIPPED)
+    if len(blanked):  # Impulses and gaps are no part of the offset.
+        samples[blanked] = 0
+        samples -= np.dot(samples, _averager(len(block))) / (1 - len(blanked) / len(block))
+        samples[blanked] = 0
 
     tones: list[float] = []
     while len(tones) < _MAX_TONES and (tone := _strongest_tone(samples)) is not None:
         tones.append(_subtract_tone(samples, blanked, tone))
     if tones:  # They may have hidden weaker impulses.
         power = power_of(samples)
-        power[blanked] = median(power[::37]) / np.log(2)
-        blanked = np.flatnonzero(bad | _outliers(power))
-        samples[blanked] = 0
+        hidden, levels = _outliers(power, power.max())
+        blanked = _union(blanked, hidden)
+        samples[hidden] = 0
     flags = Flag.NARROWBAND if tones else Flag(0)
     if len(blanked) > 1e-4 * len(block):
         flags |= Flag.BLANKED
-    return Conditioned(samples, blanked, tuple(tones), flags)
+    levelled, gain = levelled_in_time(samples, levels)
+    gain *= 1 - len(blanked) / len(block)
+    return Conditioned(samples, levelled, flags, gain, blanked, clipped[is_loud], tuple(tones))
 
 
-@lru_cache(maxsize=2)
-def _averager(count: int) -> Array:
-    return np.full(count, 1 / count, np.complex64)
+@lru_cache(maxsize=4)
+def _averager(count: int, dtype: type = np.complex64) -> Array:
+    return np.full(count, 1 / count, dtype)
 
 
-def _outliers(power: Array) -> Array:
-    """Impulses, and stretches that are suddenly far louder or quieter. It overwrites `power`."""
-    whole = len(power) // _STRETCH * _STRETCH
-    stretches = power[:whole].reshape(-1, _STRETCH)
-    ones = np.full(_STRETCH, 1 / _STRETCH, np.float32)
-    levels = stretches @ ones
-    # The loudest part sets the threshold, so that the peaks of a fading beacon stay. The least
-    # level serves a converter so coarse that most samples are zero.
-    sparse = power[::31]
-    parts = sparse[: len(sparse) // _PARTS * _PARTS].reshape(_PARTS, -1)
-    means = np.partition(parts, parts.shape[1] // 2)[:, parts.shape[1] // 2] / np.log(2)
-    bad: Array = power > np.float32(_IMPULSE * max(means.max(), levels.min()))
-    if len(impulses := np.flatnonzero(bad)):
-        power[impulses] = median(means)
-        levels = stretches @ ones
-    smooth = np.convolve(levels, np.full(4, 0.25), mode="valid")
-    if np.abs(smooth[4:] - smooth[:-4]).max() > _SUDDEN * smooth.max():
-        typical, by_stretch = median(levels), bad[:whole].reshape(stretches.shape)
-        by_stretch[levels > _BURST * typical] = True
-        if (gaps := levels <= _GAP * typical).mean() < _MAX_GAPS:
-            by_stretch[gaps] = True
-    return bad
+def _in_rows(values: Array, length: int) -> Array:
+    return values[: len(values) // length * length].reshape(-1, length)
 
 
-def _clipped_share(block: Array, bad: Array) -> float:
+def _union(indices: Array, others: Array) -> Array:
+    return np.union1d(indices, others) if len(others) else indices
+
+
+def _outliers(power: Array, peak: float) -> tuple[Array, Array]:
+    """The indices of impulses, and each stretch's power without them. It overwrites `power`."""
+    levels = _in_rows(power, STRETCH) @ _averager(STRETCH, np.float32)
+    if peak < _IMPULSE * quantile(levels, 0.25) and levels.max() < LOUD * levels.min():
+        return _none(), levels
+    rows = _in_rows(power, _NEARBY)
+    sparse = rows[:, ::31]
+    means = np.partition(sparse, sparse.shape[1] // 2)[:, sparse.shape[1] // 2] / np.float32(0.693)
+    # The louder neighbour sets the threshold, so that the peaks of a changing beacon stay.
+    means = np.pad(means, (1, 2), mode="edge")
+    means = np.maximum(np.maximum(means[:-2], means[2:]), means[1:-1])
+    # A converter may be so coarse that most samples are zero.
+    thresholds = np.float32(_IMPULSE) * np.maximum(means, levels.min())
+    rest = rows.size + np.flatnonzero(power[rows.size :] > thresholds[-1])
+    impulses = np.concatenate([np.flatnonzero(rows > thresholds[:-1, None]), rest])
+    power[impulses] = 0
+    return impulses, _in_rows(power, STRETCH) @ _averager(STRETCH, np.float32)
+
+
+def _with_gaps(blanked: Array, block: Array) -> Array:
+    """Add the stretches that a recorder has filled with zeros, for samples that it lost."""
+    stretches = _in_rows(block, STRETCH)
+    if stretches[:, 0].all():
+        return blanked
+    is_gap = np.repeat(~stretches.view(np.uint64).any(axis=1), STRETCH)
+    return _union(blanked, np.flatnonzero(is_gap))
+
+
+def _clipped(block: Array, blanked: Array) -> Array:
     """Clipping shows as a pile of samples at the largest value, whatever the recorder's scale."""
-    parts = np.abs(block[::11].copy().view(np.float32))
+    parts = np.abs(block[::CLIP_STRIDE].copy().view(np.float32))
     rail = parts.max()
     if rail < _LOWEST_RAIL:
-        return 0.0
-    clipped = (parts >= 0.999 * rail).view(np.uint16) != 0  # I or Q.
-    return np.count_nonzero(clipped & ~bad[::11]) / len(clipped)
+        return _none()
+    at_rail = (parts >= 0.999 * rail).view(np.uint16) != 0  # I or Q.
+    at_rail[blanked[blanked % CLIP_STRIDE == 0] // CLIP_STRIDE] = False
+    clipped = np.flatnonzero(at_rail) * CLIP_STRIDE
+    return clipped if len(clipped) > 2 else _none()  # Some sample is always the largest.
 
 
 def _strongest_tone(samples: Array) -> float | None:
@@ -117,7 +158,7 @@ def _strongest_tone(samples: Array) -> float | None:
     if spectrum[peak] <= 0.4 * _TONE_SHARE * spectrum.sum():  # A tone between bins shows 40 %.
         return None
     around = spectrum.take(np.arange(peak - 12, peak + 13), mode="wrap")
-    if spectrum[peak] < 20 * median(around):
+    if spectrum[peak] < 20 * quantile(around):
         return None
     return (peak / _TONE_FFT + 0.5) % 1 - 0.5
 

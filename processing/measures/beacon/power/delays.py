@@ -12,94 +12,128 @@ import numpy as np
 from scipy import fft, linalg
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.measures.beacon.power.reference import Reference, power_of
-from radiosurvey.processing.measures.beacon.power.symbols import Symbols
+from radiosurvey.processing.measures.beacon.power.channel import Channel, at_delays
+from radiosurvey.processing.measures.beacon.power.reference import (
+    Reference,
+    energy_for,
+    energy_of,
+    evidence,
+    power_of,
+)
 
 CORE = 6  # Delays within this many samples of the strongest path always count.
 _SKIRT = 2
 _ECHO, _ECHO_SHARE = 9.0, 0.003
 _MAX_SELECTED = 96
-_SIGNIFICANT = 3.0  # Standard deviations.
+_SIGNIFICANT = 4.0  # Nats: about three standard deviations.
 _AFFORDABLE = 0.05  # Dimensions for each unit of energy: they add 1 % to the standard error.
+_MAX_DIFFUSE = 0.04  # Of the energy. With more between the selected delays, all of them count.
 
 
 @dataclass(frozen=True)
 class Energy:
-    """The beacon's energy in a block, in units of one response's noise."""
+    """The beacon's energy inside the delay window, with the noise subtracted."""
 
-    total: float  # Noise subtracted
+    steady: float
+    moving: float
     variance: float
     weighted_delay: float  # The mean distance of the energy from the window's start, in samples
 
 
-def signal_energy(
-    symbols: Symbols, turns: Array, response: Array, strongest: int, reference: Reference
-) -> Energy:
-    """Sum the beacon's energy over the delays and Doppler shifts that hold signal.
-
-    `turns` has unit norm, and sums the symbols coherently into `response`.
-    """
-    usable, noise = symbols.usable, symbols.noise
-    mask, steady = usable.tobytes(), _at_delays(response, reference)[reference.window]
-    whole = _basis(reference, mask, reference.window.tobytes())
-    in_window = float(power_of(whole @ steady).sum())
-    # Interference that repeats with the frame escapes the noise estimate, but shows outside.
-    spare = int(usable.sum()) - len(whole)
-    outside = (float(power_of(response).sum()) - in_window) / max(spare, 1)
-    steady_noise = outside if spare and outside > noise * (1 + 3 / spare**0.5) else noise
-
-    profile = power_of(steady) / (usable.sum() * steady_noise)
-    selected = _select(profile, reference.window, strongest)
+def signal_energy(channel: Channel, strongest: int, orders: int, reference: Reference) -> Energy:
+    """Sum the beacon's energy. Paths are sought in the first `orders` Doppler orders."""
+    taps, window, mask = channel.taps, reference.window, channel.usable.tobytes()
+    noise, steady_noise = channel.noise, float(channel.noise_by_order[0])
+    slow = (_cosines(len(taps), orders) @ taps.view(np.float32)).view(np.complex64)
+    chosen, weights = _choose_delays(slow, channel, np.abs(window - strongest) <= CORE, reference)
+    selected = window[chosen]
     basis = _basis(reference, mask, (selected - selected[0]).tobytes())
-    # Rows: Doppler orders, from the steady part up.
-    delays = symbols.responses @ reference.steering[:, selected - reference.window[0]]
-    parts = (delays * (turns * len(turns) ** 0.5)[:, None]) @ basis.T
-    orders = power_of(fft.dct(parts, axis=0, norm="ortho")).sum(axis=1, dtype=float)
+    parts = fft.dct(taps[:, chosen] @ basis.T, axis=0, norm="ortho")  # Rows: Doppler orders.
+    by_order = energy_of(parts).astype(float) / noise
 
     # Fitting the carrier gains half a unit.
-    total = (orders[0] - len(basis) * steady_noise) / noise - 0.5
-    dimensions = len(basis) * (steady_noise / noise) ** 2
-    diffuse_count = len(whole) - len(basis)
-    diffuse = (in_window - orders[0] - diffuse_count * steady_noise) / noise
-    if _counts(diffuse, diffuse_count * (steady_noise / noise) ** 2, total):
-        total, dimensions = total + diffuse, len(whole) * (steady_noise / noise) ** 2
-    variance = 2 * max(total, 0) * steady_noise / noise + dimensions
+    steady, dimensions = by_order[0] - (len(basis) + 0.5) * steady_noise, len(basis)
+    whole = _basis(reference, mask, window.tobytes())
+    diffuse = (float(energy_of(whole @ slow[0])) / noise - by_order[0]) / steady_noise
+    count = len(whole) - len(basis)
+    if count and (
+        count <= _AFFORDABLE * steady
+        or evidence(diffuse, count) > _SIGNIFICANT * _scatter(count, channel)
+    ):
+        steady, dimensions = steady + (diffuse - count) * steady_noise, len(whole)
+    coincidence = min((1 + channel.unevenness) / 2, 2.5)  # Of strong signal with strong noise
+    variance = 2 * max(steady, 0) * steady_noise * coincidence
+    variance += dimensions * _scatter(dimensions, channel) * steady_noise**2
 
-    first = 1
-    while first < len(orders):
-        band = orders[first : 2 * first + 1]
-        count = len(band) * len(basis)
-        moving = band.sum() / noise - count
-        if _counts(moving, count, total):
-            total, variance = total + moving, variance + count + 2 * max(moving, 0)
-        first = 2 * first + 1
-
-    weights = np.maximum(profile[selected - reference.window[0]] - 1, 1e-9)
-    return Energy(total, variance, float(np.average(np.abs(selected), weights=weights)))
-
-
-def _at_delays(response: Array, reference: Reference) -> Array:
-    """The correlation of a response with a unit path at each whole delay."""
-    padded = np.zeros(reference.fft_size, np.complex64)
-    padded[reference.subcarriers] = response
-    delays: Array = fft.ifft(padded, norm="forward", overwrite_x=True)
-    return delays
+    # A change of gain or phase keeps the steady channel's shape, and needs one dimension an order.
+    along = power_of(parts @ parts[0].conj().astype(complex)) / max(by_order[0] * noise**2, 1e-300)
+    moved = 0.0
+    for energies, width in ((along, 1), (by_order - along, len(basis) - 1)):
+        end = _orders_that_count(energies, width, steady, channel)
+        own = channel.noise_by_order[1:end]
+        energy = float(energies[1:end].sum() - width * own.sum())
+        moved += energy
+        variance += width * float(own @ own) * _scatter(width, channel)
+        variance += 2 * max(energy, 0) * float(own[:4].max(initial=0)) * coincidence
+    weights = weights[chosen]
+    return Energy(steady, moved, variance, float(np.abs(selected) @ weights / weights.sum()))
 
 
-def _counts(energy: float, dimensions: float, total: float) -> bool:
-    return bool(dimensions <= _AFFORDABLE * total or energy > _SIGNIFICANT * dimensions**0.5)
+def _scatter(width: float, channel: Channel) -> float:
+    """The variance of the noise in some delay dimensions, over that of even and known noise."""
+    return channel.unevenness * (1 + width / channel.noise_delays)
 
 
-def _select(profile: Array, window: Array, strongest: int) -> Array:
-    threshold = max(_ECHO, _ECHO_SHARE * float(profile.max()))
-    if np.count_nonzero(profile > threshold) > _MAX_SELECTED:
-        return window
-    echoes = np.convolve(profile > threshold, np.ones(2 * _SKIRT + 1), mode="same") > 0
-    selected: Array = window[echoes | (np.abs(window - strongest) <= CORE)]
-    return selected
+def _choose_delays(
+    slow: Array, channel: Channel, core: Array, reference: Reference
+) -> tuple[Array, Array]:
+    """Mark the window's delays that hold paths, from `slow` (orders, window), and weigh them."""
+    usable, noise = np.count_nonzero(channel.usable), channel.noise_by_order[: len(slow)]
+    profiles = power_of(slow) / np.float32(usable * channel.noise)
+    still, moving = profiles[0] / noise[0], (1 / noise[1:]) @ profiles[1:]
+    excess = profiles.sum(axis=0) - noise.sum()
+    is_echo = still > _ECHO
+    if len(slow) > 1:
+        is_echo |= moving > energy_for(7.0, len(slow) - 1) * channel.unevenness**0.5
+    is_echo &= excess > _ECHO_SHARE * excess.max()
+    chosen = core | (np.convolve(is_echo, np.ones(2 * _SKIRT + 1), mode="same") > 0)
+
+    rest, density = ~chosen, usable / reference.fft_size  # Dimensions for each whole delay
+    is_diffuse = np.count_nonzero(chosen) > _MAX_SELECTED
+    if rest.any() and excess @ rest > _MAX_DIFFUSE * (excess @ chosen):
+        count = density * np.count_nonzero(rest)
+        for profile, dimensions in ((still, count), (still + moving, count * len(slow))):
+            nats = evidence(density * float(profile @ rest), dimensions)
+            is_diffuse |= nats > _SIGNIFICANT * _scatter(count, channel)
+    return chosen | is_diffuse, np.maximum(np.where(is_echo, excess, still - 1), 1e-9)
 
 
-@lru_cache(maxsize=64)
+def _orders_that_count(energies: Array, width: int, steady: float, channel: Channel) -> int:
+    """How many Doppler orders count, of `width` dimensions each. They are judged in octaves.
+
+    The octave after a clearly significant one counts too, for it holds what is left of that.
+    """
+    totals, end, first = np.cumsum(energies / channel.noise_by_order).tolist(), 1, 1
+    while first < len(totals) and width:
+        last = min(2 * first + 1, len(totals))
+        count, scatter = (last - first) * width, _scatter(width, channel)
+        nats = evidence(totals[last - 1] - totals[first - 1], count) / scatter
+        if nats > _SIGNIFICANT:
+            end = min(2 * last + 1, len(totals)) if nats > 2 * _SIGNIFICANT else last
+        elif count * scatter <= _AFFORDABLE * steady:
+            end = max(end, last)
+        first = last
+    return end
+
+
+@lru_cache(maxsize=16)
+def _cosines(count: int, orders: int) -> Array:
+    """(orders, symbols): the first rows of the orthonormal DCT."""
+    rows = fft.idct(np.eye(min(orders, count), count), norm="ortho")
+    return np.asarray(rows, np.float32)
+
+
+@lru_cache(maxsize=256)
 def _basis(reference: Reference, mask: bytes, delays: bytes) -> Array:
     """Rows that turn correlations at these delays into orthonormal coordinates.
 
@@ -107,7 +141,7 @@ def _basis(reference: Reference, mask: bytes, delays: bytes) -> Array:
     them with fewer dimensions than their number.
     """
     lags = np.frombuffer(delays, int)
-    overlap = _at_delays(np.frombuffer(mask, bool), reference)
+    overlap = at_delays(np.frombuffer(mask, bool)[None], reference)[0]
     gram = overlap[lags[:, None] - lags]
     values, vectors = linalg.eigh(gram if 0 in mask else gram.real.astype(float))
     kept = values > 1e-3 * values[-1]

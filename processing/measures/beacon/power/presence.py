@@ -1,10 +1,13 @@
-"""Finds the symbols in which the beacon is where we look for it.
+"""Finds a run of symbols from which the beacon has suddenly gone.
 
 When the transmitter stalls or the receiver loses samples, the frame timing jumps, and the rest of
-the block no longer matches. Averaging over it would read up to 6 dB low.
+the block no longer matches. A deep fade or a step of gain can look the same, so this is only a
+suspicion.
 """
 
+import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -12,34 +15,55 @@ from scipy import fft
 from radiosurvey.acquisition.core.arrays import Array
 
 _SWITCH = 7.0  # The log-likelihood that a change between present and absent must gain.
-_FADE_ORDERS = 4
 _FADE_MARGIN = 5.0
+_MIN_SEEN = 0.5
+_DEEP = 0.12  # Of the power. The symbols at its edges may hold a part of the beacon.
 
 
-def present_symbols(amplitudes: Array) -> Array:
-    """Mark the symbols that hold the beacon, from complex amplitudes (N,) in units of the noise."""
-    count = len(amplitudes)
-    everything = np.ones(count, bool)
+class Dip(NamedTuple):
+    """A run in which the beacon is missing, or at least much weaker."""
+
+    first: int
+    end: int
+    is_sudden: bool  # Otherwise it looks like a fade.
+
+
+def deepest_dip(amplitudes: Array, seen: Array, fade_orders: int) -> Dip | None:
+    """Return the run of symbols that looks most like a gap, if any is much weaker than the rest.
+
+    `amplitudes` (N,) are complex, in units of the noise. `seen` (N,) is the share of each symbol
+    that is not jammed, and they are lower by it. A dip that `fade_orders` cosines follow better
+    than a gap does is a fade.
+    """
     level = _best_level(amplitudes)
-    evidence = 2 * (amplitudes * level.conjugate()).real - abs(level) ** 2
-    if evidence.min() > 0:
-        return everything
-    present = _likeliest_states(evidence)
-    if present.all() or present.sum() < _FADE_ORDERS:
-        return everything
-    # A fade through a null also dips, but smoothly, and belongs to the block's true power.
-    if _smooth_energy(amplitudes) > _smooth_energy(amplitudes[present]) + _FADE_MARGIN:
-        return everything
-    whole = present.copy()  # A symbol next to a jump is only partly there.
-    whole[1:] &= present[:-1]
-    whole[:-1] &= present[1:]
-    return whole
+    evidence = 2 * (amplitudes * level.conjugate()).real - seen * abs(level) ** 2
+    evidence[seen < _MIN_SEEN] = 0
+    if np.minimum(evidence, 0).sum() > -_SWITCH:
+        return None
+    absent = np.concatenate([[False], ~_likeliest_states(evidence), [False]])
+    runs = np.flatnonzero(absent[1:] != absent[:-1]).reshape(-1, 2).tolist()
+    known = np.flatnonzero(seen >= _MIN_SEEN)
+    levels = amplitudes[known] / seen[known]
+
+    def is_deep(run: slice) -> bool:
+        inside = np.abs(amplitudes[run][seen[run] >= _MIN_SEEN]) ** 2
+        noise = 1 + 4 / math.sqrt(max(len(inside), 1))
+        return bool(len(inside) and inside.mean() < _DEEP * abs(level) ** 2 + noise)
+
+    gains = {
+        (first, end): _smooth_energy(levels[(known < first) | (known >= end)], fade_orders)
+        for first, end in runs
+        if end - first < len(amplitudes) and is_deep(slice(first, end))
+    }
+    best = max(gains, key=gains.__getitem__, default=None)
+    if best is None:
+        return None
+    return Dip(*best, gains[best] >= _smooth_energy(levels, fade_orders) - _FADE_MARGIN)
 
 
 def _best_level(amplitudes: Array) -> complex:
     """The mean over the run of symbols that holds the most coherent energy."""
-    step = len(amplitudes) // 40 + 1
-    edges = _edges(len(amplitudes), step)
+    edges = _edges(len(amplitudes), len(amplitudes) // 20 + 1)
     total = np.concatenate([[0], np.cumsum(amplitudes)])
     sums, lengths = total[edges[1]] - total[edges[0]], edges[1] - edges[0]
     best = (np.abs(sums) ** 2 / lengths).argmax()
@@ -67,5 +91,7 @@ def _likeliest_states(evidence: Array) -> Array:
     return np.array(states[::-1])
 
 
-def _smooth_energy(amplitudes: Array) -> float:
-    return float(np.sum(np.abs(fft.dct(amplitudes, norm="ortho")[:_FADE_ORDERS]) ** 2))
+def _smooth_energy(amplitudes: Array, orders: int) -> float:
+    if not len(amplitudes):
+        return 0.0
+    return float(np.sum(np.abs(fft.dct(amplitudes.astype(complex), norm="ortho")[:orders]) ** 2))

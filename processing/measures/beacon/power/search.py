@@ -1,146 +1,124 @@
-"""Finds the beacon's carrier and frame timing, and decides whether it is there at all."""
+"""Finds the beacon's carrier, within the error of a cheap radio's oscillator."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import fft
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.reference import (
-    MAX_OSCILLATOR_ERROR,
+    LINE_GROUP,
+    Carrier,
     Reference,
-    median,
-    phasors,
     power_of,
-    rotation,
 )
+from radiosurvey.processing.measures.beacon.power.repetition import Repetition, repetition
+from radiosurvey.processing.measures.beacon.power.timing import cap, find_timing
 
-# Scores are energies in units of the noise. The best timing of Gaussian noise scores about 17,
-# and 22 once in 100 blocks. Real interference has a longer tail.
-DETECTION = 36.0
-_CLUSTER = 8  # Paths within this many samples are scored together.
-_ECHO = 12.0  # The score of a single delay that counts as an echo when the window is placed.
-_WEAK_SHARE = 0.12  # About -9 dB SNR.
-_BACK_OFF = 8
-_GROUP, _CAP = 32, 4.0
+SUDDEN_DROP = 0.15  # After a reading falls to this share of the last, it may be of a ghost.
+_ZONE = 24e-6  # Oscillator errors are searched in zones this wide, the likeliest first.
+_ZONES_A_SIDE = 5  # With the middle one, they reach 132 ppm.
+_ACQUISITION = 30.0  # A search over carriers looks thousands of times more than one over timings.
 _SEARCH_SAMPLES = 110_000  # A longer block adds more hypotheses than it is worth.
-_CANDIDATES = 4
+_CANDIDATES = 3
+_GHOST_SHARE = 0.03
+_BATCH = 8
 
 
-@dataclass(frozen=True)
-class Timing:
-    """The best frame timing in a block. `score` is its energy in units of the noise."""
+def find_carrier(
+    samples: Array, reference: Reference, repeating: Repetition, near_hz: float, everywhere: bool
+) -> Carrier | None:
+    """Search complex64 samples over every timing and many carriers.
 
-    score: float
-    start: int  # Where a frame begins, in the middle of the block, for the FFT window's purposes.
-    strongest: int  # The strongest path's delay after `start`.
-    weak: bool  # Whether the beacon is known to be a small part of the block's power.
-
-
-def find_timing(aligned: Array, reference: Reference, extra_hz: float = 0.0) -> Timing:
-    """Fold a block over the frame and correlate at every timing.
-
-    The block's carrier must have been removed, but for `extra_hz`, which is at most a few
-    times the inverse of the block's length.
-    """
-    length = reference.frame
-    frames, rest = divmod(len(aligned), length)
-    turns = phasors(-reference.cycles(extra_hz) * length * np.arange(frames + 1))
-    folded = turns[:frames] @ aligned[: frames * length].reshape(frames, length)
-    folded[:rest] += turns[frames] * aligned[frames * length :]
-
-    # What repeats with the frame gains power in the fold, whatever its paths.
-    gain = np.vdot(folded, folded).real / max(np.vdot(aligned, aligned).real, 1e-30)
-    weak = bool(frames >= 2 and gain - 1 < _WEAK_SHARE * (len(aligned) / length - 1))
-
-    half = len(reference.lines) // 2
-    spectrum = fft.fft(folded, overwrite_x=True)
-    lines = _capped(np.concatenate([spectrum[-half:], spectrum[: half + 1]]))
-    profile = power_of(fft.ifft(lines * reference.lines_conj, length))
-    profile /= max(median(profile[::7]) / np.log(2), 1e-30)
-
-    # Neighbouring delays are correlated, so a path's energy is its sum times the band's share.
-    share = len(reference.lines) / length
-    clusters = np.concatenate([profile, profile[:_CLUSTER]])
-    for width in (1, 2, 4):
-        clusters = clusters[:-width] + clusters[width:]
-    best = int(clusters.argmax())
-    near = np.arange(best, best + _CLUSTER)
-    peak = int(near[profile.take(near, mode="wrap").argmax()])
-    start = _window_start(profile, peak, reference.prefix)
-    return Timing(float(clusters[best]) * share, start % length, peak - start, weak)
-
-
-def carrier_candidates(samples: Array, reference: Reference, quick: bool) -> list[float]:
-    """The likeliest carrier offsets in Hz, from a search over every offset and timing.
-
-    The `quick` search suits a beacon for which `repeats` holds. It tries only the offsets that
-    agree with the phase turned through in one frame.
+    A beacon that is seen to repeat is sought at any oscillator error, since its turn in one frame
+    rules out most carriers. A weaker one is sought around `near_hz`, or else `everywhere`.
     """
     samples = samples[:_SEARCH_SAMPLES]
-    waveform = reference.waveform
-    # The padding makes every `stride`-th bin a line of the frame, at half the block's resolution.
-    stride = fft.next_fast_len(-(-9 * len(samples) // (5 * reference.frame)))
-    size = stride * reference.frame
-    step_hz = waveform.sample_rate_hz / size
-    reach = int(np.ceil(MAX_OSCILLATOR_ERROR * waveform.frequency_hz / step_hz))
-    edge = int(reference.lines[-1]) * stride
-    band = fft.fft(samples, size).take(np.arange(-edge - reach, edge + reach + 1), mode="wrap")
-    shifted = np.lib.stride_tricks.sliding_window_view(_capped(band, stride), 2 * edge + 1)
-    delays = fft.next_fast_len(4 * len(reference.lines) // 3)
-    scores, rows = np.zeros(2 * reach + 1), np.arange(2 * reach + 1)
-    if quick:
-        turn = np.vdot(samples[: -reference.frame], samples[reference.frame :])
-        rows = rows[(reach + round(np.angle(turn) / (2 * np.pi) * stride)) % stride :: stride]
-    for batch in np.split(rows, range(8, len(rows), 8)):
-        lines = np.stack([shifted[row, ::stride] for row in batch]) * reference.lines_conj
-        scores[batch] = np.abs(fft.ifft(lines, delays)).max(axis=1)
-    offsets_hz = []
-    for _ in range(_CANDIDATES):
-        best = int(scores.argmax())
-        offsets_hz.append((best - reach) * step_hz)
-        scores[max(0, best - 1) : best + 2] = 0
-    return offsets_hz
+    spectrum = _Spectrum(samples, reference)
+    zone_hz = _ZONE * reference.waveform.frequency_hz
+    zones_hz = [zone_hz * n for n in range(-_ZONES_A_SIDE, _ZONES_A_SIDE + 1)]
+    zones_hz.sort(key=lambda hz: abs(hz - near_hz))
+    searches: list[tuple[float, float | None]] = []
+    if repeating.share:
+        searches += [(hz, repeating.frame_turn) for hz in zones_hz]
+    searches += [(hz, None) for hz in (zones_hz if everywhere else [near_hz])]
+    for middle_hz, frame_turn in searches:
+        candidates = spectrum.candidates(middle_hz, zone_hz / 2, frame_turn)
+        nats, carrier = max(
+            (find_timing(samples, reference, Carrier(hz)).evidence, Carrier(hz))
+            for hz in candidates
+        )
+        if nats < _ACQUISITION:
+            continue
+        detuned = carrier._replace(drives_clock=False)
+        if (others := find_timing(samples, reference, detuned).evidence) > 2 * nats:
+            nats, carrier = others, detuned
+        if not is_ghost(samples, reference, carrier):
+            return carrier
+    return None
 
 
-def remove_carrier(samples: Array, reference: Reference, offset_hz: float) -> Array:
-    """Shift a complex64 block (N,) down by a carrier frequency offset."""
-    turned: Array = samples * rotation(-reference.cycles(offset_hz), len(samples))
-    return turned
+def is_ghost(samples: Array, reference: Reference, carrier: Carrier) -> bool:
+    """Whether what shows at a carrier is a ghost of a beacon at another.
+
+    Each prefix matches its symbol's tail. So the beacon also shows at every multiple of the symbol
+    rate from its carrier, 14 dB down or more, and there its neighbours are about as strong. Far
+    from the carrier, ghosts are irregular, and only a tiny part of what repeats in the samples.
+    """
+    rate_hz = reference.waveform.sample_rate_hz / reference.symbol
+    below, here, above = (
+        find_timing(samples, reference, carrier._replace(offset_hz=carrier.offset_hz + hz))
+        for hz in (-rate_hz, 0, rate_hz)
+    )
+    if here.evidence < 2 * max(below.evidence, above.evidence):
+        return True
+    return here.share < _GHOST_SHARE * repetition(samples, reference).share
 
 
-def repeats(samples: Array, reference: Reference) -> bool:
-    """Whether the block resembles itself one frame later: a cheap test that needs no carrier."""
-    later, earlier = samples[reference.frame :], samples[: -reference.frame]
-    energy = float(np.vdot(later, later).real) * float(np.vdot(earlier, earlier).real)
-    return float(abs(np.vdot(earlier, later))) ** 2 * len(later) >= 12 * energy
+class _Spectrum:
+    """One long FFT, padded so that every `stride`-th bin is a line of the frame."""
 
+    def __init__(self, samples: Array, reference: Reference) -> None:
+        self._reference = reference
+        self._stride = fft.next_fast_len(math.ceil(1.2 * len(samples) / reference.frame))
+        self._bins = fft.fft(samples, self._stride * reference.frame)
+        self._step_hz = reference.waveform.sample_rate_hz / len(self._bins)
 
-def repeats_limit(samples: Array, reference: Reference) -> float:
-    """The beacon power that `repeats` finds at least 99 times in 100."""
-    power = float(np.vdot(samples, samples).real) / len(samples)
-    return power * min(1.0, 6 / math.sqrt(max(len(samples) - reference.frame, 1)))
+    def candidates(
+        self, middle_hz: float, reach_hz: float, frame_turn: float | None
+    ) -> Iterator[float]:
+        """The likeliest carrier offsets in a zone, in Hz; with `frame_turn`, of those that fit."""
+        reference, stride = self._reference, self._stride
+        middle, reach = round(middle_hz / self._step_hz), math.ceil(reach_hz / self._step_hz)
+        clock_error = reference.clock_error(Carrier(middle_hz))
+        shifts = np.arange(middle - reach - stride, middle + reach + stride)
+        if frame_turn is not None:
+            turn = frame_turn + clock_error * reference.cycles(middle_hz) * reference.frame
+            shifts = shifts[(shifts - round(turn * stride)) % stride == 0]
+        # The clock error that goes with the zone stretches the spectrum.
+        lines = np.rint(reference.lines * stride * (1 + clock_error)).astype(int)
+        band = self._bins.take(
+            np.arange(lines[0] + shifts[0], lines[-1] + shifts[-1] + 1), mode="wrap"
+        )
+        cap(band[None], LINE_GROUP * stride)
+        lines -= lines[0] + shifts[0]
+        scores = np.concatenate(
+            [
+                self._scores(band, lines, batch)
+                for batch in np.split(shifts, range(_BATCH, len(shifts), _BATCH))
+            ]
+        )
+        for _ in range(_CANDIDATES):
+            best = shifts[scores.argmax()]
+            scores[np.abs(shifts - best) <= 1] = 0
+            yield float(best * self._step_hz)
 
-
-def _capped(spectrum: Array, stride: int = 1) -> Array:
-    """Turn down, in place, the narrow parts of a spectrum that interference has raised."""
-    width = _GROUP * stride
-    groups = spectrum[: len(spectrum) // width * width].reshape(-1, width)
-    levels = power_of(groups).sum(axis=1)
-    typical = median(levels)
-    loud = levels > _CAP * typical
-    groups[loud] *= np.sqrt(_CAP * typical / levels[loud])[:, None]
-    spectrum[groups.size :] = 0
-    return spectrum
-
-
-def _window_start(profile: Array, peak: int, prefix: int) -> int:
-    """Place the prefix over as much of the echoes as it can cover, a little before the first."""
-    around = profile.take(np.arange(peak - prefix, peak + prefix + 1), mode="wrap")
-    echoes = np.where(around >= min(max(_ECHO, 0.01 * around[prefix]), around[prefix]), around, 0)
-    total = np.concatenate([[0], np.cumsum(echoes, dtype=float)])
-    earliest = int((total[prefix + 1 :] - total[: prefix + 1]).argmax())
-    inside = earliest + np.flatnonzero(echoes[earliest : earliest + prefix + 1])
-    slack = prefix - int(inside[-1] - inside[0])
-    return peak - prefix + int(inside[0]) - min(_BACK_OFF, slack // 2)
+    def _scores(self, band: Array, lines: Array, shifts: Array) -> Array:
+        reference = self._reference
+        padded = np.zeros((len(shifts), reference.delay_count), np.complex64)
+        for row, shift in zip(padded, shifts, strict=True):
+            np.multiply(band.take(lines + shift), reference.lines_conj, out=row[: len(lines)])
+        profiles = power_of(fft.ifft(padded, overwrite_x=True))
+        scores: Array = (profiles[:, 1:] + profiles[:, :-1]).max(axis=1)
+        return scores

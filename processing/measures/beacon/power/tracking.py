@@ -1,39 +1,28 @@
 """Reads a run of blocks, carrying the carrier from one to the next.
 
-Every timing is tried in every block. Trying every carrier costs as much as 25 blocks, so it is
-done at the start, when the beacon is lost, and ever more rarely while it stays away.
+Every timing is tried in every block. Trying the carriers near the last one costs as much as 12
+blocks, and trying all of them 120. So that is done at the start, when the beacon is lost, and ever
+more rarely while it stays away.
 """
 
 import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import fft
 
 from radiosurvey.acquisition.beacon.settings import MIN_BLOCK_SYMBOLS, Waveform
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.block import Reading, read_block
 from radiosurvey.processing.measures.beacon.power.conditioning import Conditioned, condition
-from radiosurvey.processing.measures.beacon.power.reference import (
-    Reference,
-    power_of,
-    reference_for,
-)
-from radiosurvey.processing.measures.beacon.power.search import (
-    carrier_candidates,
-    find_timing,
-    remove_carrier,
-    repeats,
-    repeats_limit,
-)
+from radiosurvey.processing.measures.beacon.power.limits import noise_under_pilots, upper_limit
+from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference, reference_for
+from radiosurvey.processing.measures.beacon.power.repetition import Repetition, repetition
+from radiosurvey.processing.measures.beacon.power.search import SUDDEN_DROP, find_carrier, is_ghost
 from radiosurvey.processing.sets.flags import NO_POWER, Flag
 
-_ACQUISITION = 44.0  # A search over carriers looks a thousand times more, so it needs more.
-_CERTAIN = 300.0
-_MAX_SKIPPED = 31
-_SUDDEN_DROP = 0.15  # The prefix makes ghosts of the beacon, 12 dB down, at other carriers.
-# The beacon energy, in units of the noise, that is found at least 99 times in 100.
-_LIMIT_ENERGY = 125.0
+_TRUSTED_MISSES = 31  # After these, the carrier may have drifted out of reach.
+_SEARCH_EVERYWHERE = (0, 1, 15, 127)  # At these misses, if the beacon has never been heard.
+_FADING_HZ = 200.0  # A smaller change of the carrier may be one path's Doppler shift.
 COLUMNS = ("power_dbfs", "std_error_db", "snr_db", "noise_dbfs", "offset_hz", "limit_dbfs")
 
 
@@ -60,52 +49,48 @@ def read_blocks(
     return tracker.table
 
 
-def search_block(block: Conditioned, reference: Reference, subbands: int) -> Reading | Flag:
-    """Read a block with no knowledge of the carrier."""
-
-    def score(offset_hz: float) -> float:
-        return find_timing(remove_carrier(block.samples, reference, offset_hz), reference).score
-
-    for quick in (True, False) if repeats(block.samples, reference) else (False,):
-        candidates = carrier_candidates(block.samples, reference, quick)
-        best, offset_hz = max((score(hz), hz) for hz in candidates)
-        if best >= (_CERTAIN if quick else _ACQUISITION):
-            return read_block(block, reference, offset_hz, subbands, reach=0)
-    return Flag.BELOW_LIMIT
-
-
 class _Tracker:
     def __init__(
         self, fetch: Callable[[int], Array | None], count: int, reference: Reference, subbands: int
     ) -> None:
         self.table = empty_table(count, subbands)
         self._fetch, self._reference, self._subbands = fetch, reference, subbands
-        self._last: Reading | None = None
+        self._carrier: Carrier | None = None
+        self._last_power = 0.0
         self._missed: list[int] = []  # Since the last reading.
-        self._to_skip = self._skip_length = 0
 
     def advance(self, index: int) -> None:
-        block = self._conditioned(index)
+        block, reference = self._conditioned(index), self._reference
         if block is None:
             return
-        outcome: Reading | Flag = Flag.BELOW_LIMIT
-        if self._last:
-            outcome = read_block(block, self._reference, self._last.offset_hz, self._subbands)
-        searched = self._should_search(block, outcome)
-        if searched:
-            found = search_block(block, self._reference, self._subbands)
-            if isinstance(found, Reading):
-                if not isinstance(outcome, Reading) or found.power > 1.5 * outcome.power:
-                    outcome = found
-                    self._read_missed(found.offset_hz)
-            elif outcome is Flag.BELOW_LIMIT:
-                outcome = found
-        tracked = self._last is not None and len(self._missed) <= _MAX_SKIPPED
-        self._store(index, block, outcome, searched or tracked)
-        if isinstance(outcome, Reading):
-            self._last, self._missed, self._to_skip, self._skip_length = outcome, [], 0, 0
+        carrier, misses = self._carrier, len(self._missed)
+        outcome = self._read(block, carrier) if carrier else Flag.BELOW_LIMIT
+        if carrier and isinstance(outcome, Reading):
+            has_dropped = outcome.power < SUDDEN_DROP * self._last_power
+            if (has_dropped or misses) and is_ghost(block.levelled, reference, carrier):
+                outcome = Flag.BELOW_LIMIT
+        at_carrier, repeating = carrier is not None and misses <= _TRUSTED_MISSES, None
+        if outcome is Flag.BELOW_LIMIT:
+            repeating = repetition(block.levelled, reference)
+            if repeating.share or _is_due(misses):
+                near_hz = carrier.offset_hz if carrier else 0.0
+                everywhere = carrier is None and misses in _SEARCH_EVERYWHERE
+                at_carrier = carrier is not None
+                if found := find_carrier(block.levelled, reference, repeating, near_hz, everywhere):
+                    outcome = self._read(block, found)
+                    carrier = found
+                    if isinstance(outcome, Reading):
+                        carrier = found._replace(offset_hz=outcome.offset_hz)
+                        self._read_missed(carrier)
+        self._store(index, block, outcome, repeating, at_carrier)
+        if carrier and isinstance(outcome, Reading):
+            self._carrier = _followed(carrier, outcome)
+            self._last_power, self._missed = outcome.power, []
         else:
             self._missed.append(index)
+
+    def _read(self, block: Conditioned, carrier: Carrier) -> Reading | Flag:
+        return read_block(block, self._reference, carrier, self._subbands)
 
     def _conditioned(self, index: int) -> Conditioned | None:
         samples = self._fetch(index)
@@ -118,57 +103,56 @@ class _Tracker:
         self.table["flags"][index] = block.flags
         return None if block.flags & NO_POWER else block
 
-    def _should_search(self, block: Conditioned, outcome: Reading | Flag) -> bool:
-        if isinstance(outcome, Reading):
-            return self._last is not None and outcome.power < _SUDDEN_DROP * self._last.power
-        if self._to_skip and not repeats(block.samples, self._reference):
-            self._to_skip -= 1
-            return False
-        # The first three misses are all searched; then one in 2, 4, 8 and so on.
-        if len(self._missed) >= 2:
-            self._to_skip = self._skip_length = min(2 * self._skip_length + 1, _MAX_SKIPPED)
-        return True
-
-    def _read_missed(self, offset_hz: float) -> None:
+    def _read_missed(self, carrier: Carrier) -> None:
         """Follow a newly found carrier backwards, for as long as it can be trusted."""
-        misses = 0
+        misses, before = 0, self._carrier
+        # If it has moved, the beacon may have been at either carrier, or at a ghost of this one.
+        has_moved = before is not None and abs(before.offset_hz - carrier.offset_hz) > _FADING_HZ
         for index in reversed(self._missed):
             if block := self._conditioned(index):
-                outcome = read_block(block, self._reference, offset_hz, self._subbands)
-                self._store(index, block, outcome, carrier_covered=True)
-                misses += 1
+                outcome, misses = self._read(block, carrier), misses + 1
                 if isinstance(outcome, Reading):
-                    offset_hz, misses = outcome.offset_hz, 0
-                elif misses > _MAX_SKIPPED:
+                    if has_moved and is_ghost(block.levelled, self._reference, carrier):
+                        return
+                    carrier, misses = _followed(carrier, outcome), 0
+                elif misses > _TRUSTED_MISSES:
                     return
+                self._store(index, block, outcome, None, at_carrier=True)
 
     def _store(
-        self, index: int, block: Conditioned, outcome: Reading | Flag, carrier_covered: bool
+        self,
+        index: int,
+        block: Conditioned,
+        outcome: Reading | Flag,
+        repeating: Repetition | None,
+        at_carrier: bool,
     ) -> None:
         row = self.table[index]
+        row["limit_dbfs"] = np.nan
         if isinstance(outcome, Reading):
             row["power_dbfs"], row["noise_dbfs"] = _db(outcome.power), _db(outcome.noise)
             row["snr_db"] = row["power_dbfs"] - row["noise_dbfs"]
             row["std_error_db"] = 10 / math.log(10) * outcome.relative_error
-            row["offset_hz"], row["limit_dbfs"] = outcome.offset_hz, np.nan
+            row["offset_hz"], row["flags"] = outcome.offset_hz, outcome.flags
             row["subband_dbfs"] = 10 * np.log10(outcome.subbands)
-            row["flags"] = outcome.flags
             return
-        noise, kept = _noise_under_pilots(block, self._reference)
+        noise = noise_under_pilots(block, self._reference)
         row["noise_dbfs"], row["flags"] = _db(noise), block.flags | outcome
         if outcome is Flag.BELOW_LIMIT:
-            limit = _LIMIT_ENERGY * noise / len(block.samples)
-            if not carrier_covered:  # Only the test that needs no carrier has spoken.
-                limit = max(limit, repeats_limit(block.samples, self._reference) / kept)
-            row["limit_dbfs"] = _db(limit / kept)
+            repeating = repeating or repetition(block.levelled, self._reference)
+            row["limit_dbfs"] = _db(upper_limit(block, noise, repeating, at_carrier))
 
 
-def _noise_under_pilots(block: Conditioned, reference: Reference) -> tuple[float, float]:
-    """The noise power, scaled to the whole band, and the share of samples not blanked."""
-    size, kept = reference.fft_size, 1 - len(block.blanked) / len(block.samples)
-    rows = block.samples[: len(block.samples) // size * size].reshape(-1, size)
-    density = power_of(fft.fft(rows)).mean(axis=0)[reference.subcarriers].mean()
-    return float(density) / size / kept, kept
+def _is_due(misses: int) -> bool:
+    """The first two misses are searched; then one in 2, 4, 8 and so on, and at least one in 32."""
+    return misses & (misses + 1) == 0 or misses % (_TRUSTED_MISSES + 1) == _TRUSTED_MISSES
+
+
+def _followed(carrier: Carrier, reading: Reading) -> Carrier:
+    """Move a carrier toward a reading's, slowly enough to stay in the middle of fading paths."""
+    change_hz = reading.offset_hz - carrier.offset_hz
+    gain = 0.3 if abs(change_hz) < _FADING_HZ else 1.0
+    return carrier._replace(offset_hz=carrier.offset_hz + gain * change_hz)
 
 
 def _db(power: float) -> float:
