@@ -8,6 +8,7 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.conditioning import Conditioned
+from radiosurvey.processing.measures.beacon.power.plain import measure_plain
 from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference
 from radiosurvey.processing.measures.beacon.power.stretch import Stretch, measure_stretch
 from radiosurvey.processing.measures.beacon.power.timing import (
@@ -51,7 +52,12 @@ def read_block(
     Without a reading, the flag says whether the beacon was not found or could not be measured.
     """
     whole = slice(0, len(block.samples))
-    pieces = _pieces(block, whole, reference, carrier, _MAX_CUTS)
+    plain = measure_plain(block, reference, carrier)
+    pieces = (
+        [_Piece(whole.stop, plain)]
+        if plain
+        else _pieces(block, whole, reference, carrier, _MAX_CUTS)
+    )
     reading = _combined(pieces, block, subbands)
     if isinstance(reading, Reading):
         off_cycles = reference.cycles(reading.offset_hz - carrier.offset_hz) * whole.stop

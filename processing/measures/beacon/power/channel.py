@@ -9,22 +9,22 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.reference import (
     DELAY_MARGIN,
     Reference,
+    cosines,
     power_of,
     quantile,
 )
-
-_NOISE_DELAYS = 240
 
 
 @dataclass(frozen=True)
 class Channel:
     """Delays inside the window hold the beacon. The others tell each Doppler order's noise."""
 
-    taps: Array  # (symbols, window): the correlation with a unit path at each delay
+    responses: Array  # (orders, subcarriers)
+    taps: Array  # (orders, window): the correlation with a unit path at each delay
     usable: Array  # (subcarriers,) bool
     noise: float  # The variance of a response
-    noise_by_order: Array  # (symbols,), in units of `noise`
-    noise_delays: int  # How many delays that was measured at
+    noise_by_order: Array  # (orders,), in units of `noise`
+    noise_delays: float  # How many independent delays that was measured at
     unevenness: float  # See `Tiles`.
 
 
@@ -38,22 +38,33 @@ def at_delays(responses: Array, reference: Reference) -> Array:
 
 
 def channel_of(
-    delays: Array, turns: Array, usable: Array, unevenness: float, reference: Reference
+    responses: Array,
+    turns: Array,
+    orders: int,
+    usable: Array,
+    unevenness: float,
+    reference: Reference,
 ) -> Channel:
-    """Make the channel from `at_delays`. `turns` (symbols,) undoes the carrier's rotation."""
-    turns, end = turns[:, None], reference.window[-1] + 1
-    taps = np.empty((len(delays), len(reference.window)), np.complex64)
-    np.multiply(delays[:, -DELAY_MARGIN:], turns, out=taps[:, :DELAY_MARGIN])
-    np.multiply(delays[:, :end], turns, out=taps[:, DELAY_MARGIN:])
+    """Resolve responses (symbols, subcarriers) into delays, and their first Doppler orders.
 
-    beyond = delays[:, end:-DELAY_MARGIN]
-    beyond = beyond[:, :: max(1, beyond.shape[1] // _NOISE_DELAYS)] * turns
-    orders = fft.dct(beyond.view(np.float32), axis=0, norm="ortho", overwrite_x=True)
-    power = power_of(orders.view(np.complex64))
+    `turns` (symbols,) undoes the carrier's rotation.
+    """
+    if orders < len(responses):
+        responses = (cosines(len(responses), orders) * turns) @ responses
+    else:
+        turned = (responses * turns[:, None]).view(np.float32)
+        responses = fft.dct(turned, axis=0, norm="ortho", overwrite_x=True).view(np.complex64)
+    delays, end = at_delays(responses, reference), reference.window[-1] + 1
+    taps = np.concatenate([delays[:, -DELAY_MARGIN:], delays[:, :end]], axis=1)
+
+    power = power_of(delays[:, end:-DELAY_MARGIN])
     by_delay = np.ones(len(power), np.float32) @ power
-    is_noise = by_delay <= quantile(by_delay) * (1 + 5 * (unevenness / len(power)) ** 0.5)
-    count = np.count_nonzero(is_noise)
-    by_order = (power @ is_noise.astype(np.float32)).astype(float) / (count * usable.sum())
-    by_order += 1e-30
-    noise = float(by_order.mean())
-    return Channel(taps, usable, noise, np.maximum(by_order / noise, 1e-3), count, unevenness)
+    is_noise = by_delay <= quantile(by_delay) * (1 + 6 * (unevenness / len(power)) ** 0.5)
+    count, subcarriers = np.count_nonzero(is_noise), np.count_nonzero(usable)
+    by_order = (power @ is_noise.astype(np.float32)).astype(float) / (count * subcarriers) + 1e-30
+    noise, independent = (
+        float(by_order.sum()) / len(power),
+        count * subcarriers / reference.fft_size,
+    )
+    by_order = np.maximum(by_order / noise, 1e-3)
+    return Channel(responses, taps, usable, noise, by_order, independent, unevenness)

@@ -48,16 +48,17 @@ class Conditioned:
     blanked: Array = field(default_factory=_none)  # Sorted indices
     clipped: Array = field(default_factory=_none)  # Of one in `CLIP_STRIDE`, in loud stretches
     tones: tuple[float, ...] = ()  # In cycles a sample
+    blanking_loss: float = 0.0
     is_cleared: bool = False
 
     def cleared(self) -> Self:
         """The same, levelled in frequency too. That takes as long as half a reading."""
         return replace(self, levelled=levelled_in_time_and_frequency(self.samples), is_cleared=True)
 
-    def tone_loss(self, half_band_cycles: float) -> float:
-        """The share of the beacon's amplitude that went with the tones."""
+    def beacon_gain(self, half_band_cycles: float) -> float:
+        """The share of the beacon's amplitude that the repairs left, in the samples not blanked."""
         inside = sum(abs(tone) < half_band_cycles for tone in self.tones)
-        return inside / (_TONE_ROW * 2 * half_band_cycles)
+        return 1 - inside / (_TONE_ROW * 2 * half_band_cycles) - self.blanking_loss
 
 
 def condition(block: Array) -> Conditioned:
@@ -65,16 +66,18 @@ def condition(block: Array) -> Conditioned:
     offset = np.dot(block, _averager(len(block)))
     samples = block - offset
     power = power_of(samples)
-    if not (np.isfinite(offset) and 0 < (peak := power.max()) < np.inf):
+    if not (np.isfinite(offset) and 0 < (peak := float(power.max())) < np.inf):
         return Conditioned(samples, samples, Flag.CORRUPT)
-    blanked, levels = _outliers(power, peak)
+    blanked, levels, loss = _outliers(power, peak)
     blanked = _with_gaps(blanked, block)
     if len(blanked) > _MAX_BLANKED * len(block):
         return Conditioned(samples, samples, Flag.JAMMED)
-    clipped = _clipped(block, blanked)
-    is_loud = levels.take(clipped // STRETCH, mode="clip") > LOUD * quiet_level(levels)
-    if np.count_nonzero(~is_loud) * CLIP_STRIDE > MAX_CLIPPED * len(block):
-        return Conditioned(samples, samples, Flag.CLIPPED)
+    clipped = _clipped(block, blanked) if peak**0.5 + abs(offset) >= _LOWEST_RAIL else _none()
+    if len(clipped):
+        is_loud = levels.take(clipped // STRETCH, mode="clip") > LOUD * quiet_level(levels)
+        if np.count_nonzero(~is_loud) * CLIP_STRIDE > MAX_CLIPPED * len(block):
+            return Conditioned(samples, samples, Flag.CLIPPED)
+        clipped = clipped[is_loud]
     if len(blanked):  # Impulses and gaps are no part of the offset.
         samples[blanked] = 0
         samples -= np.dot(samples, _averager(len(block))) / (1 - len(blanked) / len(block))
@@ -85,7 +88,7 @@ def condition(block: Array) -> Conditioned:
         tones.append(_subtract_tone(samples, blanked, tone))
     if tones:  # They may have hidden weaker impulses.
         power = power_of(samples)
-        hidden, levels = _outliers(power, power.max())
+        hidden, levels, loss = _outliers(power, power.max())
         blanked = _union(blanked, hidden)
         samples[hidden] = 0
     flags = Flag.NARROWBAND if tones else Flag(0)
@@ -93,7 +96,7 @@ def condition(block: Array) -> Conditioned:
         flags |= Flag.BLANKED
     levelled, gain = levelled_in_time(samples, levels)
     gain *= 1 - len(blanked) / len(block)
-    return Conditioned(samples, levelled, flags, gain, blanked, clipped[is_loud], tuple(tones))
+    return Conditioned(samples, levelled, flags, gain, blanked, clipped, tuple(tones), loss)
 
 
 @lru_cache(maxsize=4)
@@ -109,11 +112,15 @@ def _union(indices: Array, others: Array) -> Array:
     return np.union1d(indices, others) if len(others) else indices
 
 
-def _outliers(power: Array, peak: float) -> tuple[Array, Array]:
-    """The indices of impulses, and each stretch's power without them. It overwrites `power`."""
+def _outliers(power: Array, peak: float) -> tuple[Array, Array, float]:
+    """Find impulses. It overwrites `power`.
+
+    Returns their indices, each stretch's power without them, and the share of the beacon's
+    amplitude that is lost because an impulse passes the threshold more often in phase with it.
+    """
     levels = _in_rows(power, STRETCH) @ _averager(STRETCH, np.float32)
     if peak < _IMPULSE * quantile(levels, 0.25) and levels.max() < LOUD * levels.min():
-        return _none(), levels
+        return _none(), levels, 0.0
     rows = _in_rows(power, _NEARBY)
     sparse = rows[:, ::31]
     means = np.partition(sparse, sparse.shape[1] // 2)[:, sparse.shape[1] // 2] / np.float32(0.693)
@@ -124,8 +131,10 @@ def _outliers(power: Array, peak: float) -> tuple[Array, Array]:
     thresholds = np.float32(_IMPULSE) * np.maximum(means, levels.min())
     rest = rows.size + np.flatnonzero(power[rows.size :] > thresholds[-1])
     impulses = np.concatenate([np.flatnonzero(rows > thresholds[:-1, None]), rest])
+    barely = np.count_nonzero(power[impulses] < 1.5 * thresholds[impulses // _NEARBY])
     power[impulses] = 0
-    return impulses, _in_rows(power, STRETCH) @ _averager(STRETCH, np.float32)
+    levels = _in_rows(power, STRETCH) @ _averager(STRETCH, np.float32)
+    return impulses, levels, barely / (np.log(1.5) * len(power))
 
 
 def _with_gaps(blanked: Array, block: Array) -> Array:
@@ -143,10 +152,15 @@ def _clipped(block: Array, blanked: Array) -> Array:
     rail = parts.max()
     if rail < _LOWEST_RAIL:
         return _none()
-    at_rail = (parts >= 0.999 * rail).view(np.uint16) != 0  # I or Q.
-    at_rail[blanked[blanked % CLIP_STRIDE == 0] // CLIP_STRIDE] = False
-    clipped = np.flatnonzero(at_rail) * CLIP_STRIDE
-    return clipped if len(clipped) > 2 else _none()  # Some sample is always the largest.
+    at_rail = parts >= 0.992 * rail  # Eight bits end at 127 and -128.
+    if np.count_nonzero(at_rail) <= 4:  # Some sample is always the largest.
+        return _none()
+    below = parts[~at_rail]
+    step = max(float(rail - below.max(initial=0)), 0.008 * rail)
+    if np.count_nonzero(at_rail) < 1.5 * np.count_nonzero(below >= rail - 2 * step + 1e-4 * rail):
+        return _none()
+    clipped: Array = np.setdiff1d(np.flatnonzero(at_rail) // 2 * CLIP_STRIDE, blanked)  # I or Q.
+    return clipped
 
 
 def _strongest_tone(samples: Array) -> float | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import linalg
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.channel import Channel, at_delays
@@ -44,11 +44,11 @@ def signal_energy(channel: Channel, strongest: int, orders: int, reference: Refe
     """Sum the beacon's energy. Paths are sought in the first `orders` Doppler orders."""
     taps, window, mask = channel.taps, reference.window, channel.usable.tobytes()
     noise, steady_noise = channel.noise, float(channel.noise_by_order[0])
-    slow = (_cosines(len(taps), orders) @ taps.view(np.float32)).view(np.complex64)
+    slow = taps[:orders]
     chosen, weights = _choose_delays(slow, channel, np.abs(window - strongest) <= CORE, reference)
     selected = window[chosen]
     basis = _basis(reference, mask, (selected - selected[0]).tobytes())
-    parts = fft.dct(taps[:, chosen] @ basis.T, axis=0, norm="ortho")  # Rows: Doppler orders.
+    parts = taps[:, chosen] @ basis.T  # Rows: Doppler orders.
     by_order = energy_of(parts).astype(float) / noise
 
     # Fitting the carrier gains half a unit.
@@ -124,13 +124,6 @@ def _orders_that_count(energies: Array, width: int, steady: float, channel: Chan
             end = max(end, last)
         first = last
     return end
-
-
-@lru_cache(maxsize=16)
-def _cosines(count: int, orders: int) -> Array:
-    """(orders, symbols): the first rows of the orthonormal DCT."""
-    rows = fft.idct(np.eye(min(orders, count), count), norm="ortho")
-    return np.asarray(rows, np.float32)
 
 
 @lru_cache(maxsize=256)

@@ -39,6 +39,14 @@ class Tiles:
     band_spread: float = 0.0  # The deviation of the beacon's power between bands, over its mean
     is_even: bool = True  # Whether the noise is the same in all tiles
 
+    def noise_by_symbol(self) -> Array:
+        """(symbols,): the mean noise of each one's clean tiles, in units of `noise`."""
+        if self.is_even:
+            return np.ones(len(self.clean))
+        sums = (self.noise_of_each * self.clean).sum(axis=1) / np.maximum(self.clean.sum(axis=1), 1)
+        relative: Array = np.maximum(sums, self.floor) / self.noise
+        return relative
+
 
 class Bridged(NamedTuple):
     """Responses in which each jammed tile holds the mean of its band's clean ones."""
@@ -55,13 +63,15 @@ def judge_tiles(symbols: Symbols, reference: Reference) -> Tiles:
     beside = (tiles.reshape(-1, tiles.shape[2]) @ reference.beside_paths).reshape(len(tiles), -1)
     dimensions = reference.beside_paths.shape[1]
     noise = energy_of(beside.reshape(*tiles.shape[:2], dimensions)).astype(float) / dimensions
-    intact = np.broadcast_to(symbols.intact[:, None], noise.shape)
-    quiet = intact & (noise <= _JAMMED * (level := quantile(noise[symbols.intact], 0.25)))
-    floor = max(float(noise[quiet].mean()), 1e-30)
-    if quiet.all():
+    level = quantile(noise[symbols.intact], 0.25)
+    if noise.max() <= _JAMMED * level and symbols.intact.all():
+        floor, everything = max(float(noise.sum()) / noise.size, 1e-30), np.ones(noise.shape, bool)
         repeating = _repeating(beside, floor, reference)
-        return Tiles(quiet, noise, floor, 1.0, floor, repeating, np.ones(len(noise)))
+        return Tiles(everything, noise, floor, 1.0, floor, repeating, np.ones(len(noise)))
 
+    intact = np.broadcast_to(symbols.intact[:, None], noise.shape)
+    quiet = intact & (noise <= _JAMMED * level)
+    floor = max(float(noise[quiet].mean()), 1e-30)
     excess = (energy_of(tiles) / tiles.shape[2] - noise) * quiet
     signal = max(float(excess.sum() / quiet.sum()), 0.0)
     jammed = ~intact | (noise > max(_JAMMED * level, _HARMFUL * signal))

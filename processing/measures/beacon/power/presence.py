@@ -28,16 +28,19 @@ class Dip(NamedTuple):
     is_sudden: bool  # Otherwise it looks like a fade.
 
 
-def deepest_dip(amplitudes: Array, seen: Array, fade_orders: int) -> Dip | None:
+def deepest_dip(amplitudes: Array, seen: Array, noise: Array, fade_orders: int) -> Dip | None:
     """Return the run of symbols that looks most like a gap, if any is much weaker than the rest.
 
-    `amplitudes` (N,) are complex, in units of the noise. `seen` (N,) is the share of each symbol
+    `amplitudes` (N,) are complex, with the variances `noise` (N,). `seen` (N,) is the share of each symbol
     that is not jammed, and they are lower by it. A dip that `fade_orders` cosines follow better
     than a gap does is a fade.
     """
+    mean = amplitudes.sum() / seen.sum()
+    if (amplitudes * mean.conjugate()).real.min() > 0.75 * abs(mean) ** 2:
+        return None
     level = _best_level(amplitudes)
     evidence = 2 * (amplitudes * level.conjugate()).real - seen * abs(level) ** 2
-    evidence[seen < _MIN_SEEN] = 0
+    evidence *= (seen >= _MIN_SEEN) / noise
     if np.minimum(evidence, 0).sum() > -_SWITCH:
         return None
     absent = np.concatenate([[False], ~_likeliest_states(evidence), [False]])
@@ -46,9 +49,12 @@ def deepest_dip(amplitudes: Array, seen: Array, fade_orders: int) -> Dip | None:
     levels = amplitudes[known] / seen[known]
 
     def is_deep(run: slice) -> bool:
-        inside = np.abs(amplitudes[run][seen[run] >= _MIN_SEEN]) ** 2
-        noise = 1 + 4 / math.sqrt(max(len(inside), 1))
-        return bool(len(inside) and inside.mean() < _DEEP * abs(level) ** 2 + noise)
+        if not (inside := seen[run] >= _MIN_SEEN).any():
+            return False
+        chance = noise[run][inside].mean() * (1 + 4 / math.sqrt(inside.sum()))
+        return bool(
+            np.mean(np.abs(amplitudes[run][inside]) ** 2) < _DEEP * abs(level) ** 2 + chance
+        )
 
     gains = {
         (first, end): _smooth_energy(levels[(known < first) | (known >= end)], fade_orders)
@@ -58,7 +64,9 @@ def deepest_dip(amplitudes: Array, seen: Array, fade_orders: int) -> Dip | None:
     best = max(gains, key=gains.__getitem__, default=None)
     if best is None:
         return None
-    return Dip(*best, gains[best] >= _smooth_energy(levels, fade_orders) - _FADE_MARGIN)
+    return Dip(
+        *best, gains[best] >= _smooth_energy(levels, fade_orders) - _FADE_MARGIN * noise.max()
+    )
 
 
 def _best_level(amplitudes: Array) -> complex:

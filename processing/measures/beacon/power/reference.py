@@ -13,7 +13,7 @@ from radiosurvey.acquisition.core.arrays import Array
 
 DELAY_MARGIN = 16  # Samples on each side of the prefix, for the skirts of a path at its edge.
 LINE_GROUP = 32  # Spectral lines are judged for interference in groups of this many.
-_BAND_SUBCARRIERS = 50
+_BAND_SUBCARRIERS, _NOISE_DIMENSIONS = 50, 24
 
 
 class Carrier(NamedTuple):
@@ -70,7 +70,8 @@ def _beside_paths(delays: Array, width: int) -> Array:
     """(width, fewer): the directions in a band of subcarriers that no path at `delays` reaches."""
     paths = np.exp(-2j * np.pi * np.outer(delays, np.arange(width)))
     values, vectors = linalg.eigh(paths.conj().T @ paths)
-    beside: Array = vectors[:, values < 1e-4 * values[-1]].astype(np.complex64)
+    beside: Array = vectors[:, values < 1e-4 * values[-1]][:, -_NOISE_DIMENSIONS:]
+    beside = np.ascontiguousarray(beside, np.complex64)
     return beside
 
 
@@ -95,18 +96,23 @@ def energy_of(values: Array) -> Array:
 
 def quantile(values: Array, share: float = 0.5) -> float:
     """Return the median, or another quantile, several times quicker than NumPy's general one."""
-    rank = int(values.size * share)
-    return float(np.partition(values, rank, axis=None)[rank])
+    values = values.flatten()
+    values.partition(rank := int(values.size * share))
+    return float(values[rank])
 
 
 def phasors(cycles: Array) -> Array:
     """exp(2j pi cycles) as complex64."""
+    if cycles.size < 200:
+        few: Array = np.exp(2j * np.pi * cycles).astype(np.complex64)
+        return few
     angle = (2 * np.pi * (cycles - np.rint(cycles))).astype(np.float32)
     values = np.empty(angle.shape, np.complex64)
     values.real, values.imag = np.cos(angle), np.sin(angle)
     return values
 
 
+@lru_cache(maxsize=8)
 def rotation(cycles: float, count: int) -> Array:
     """exp(2j pi cycles n) for n below `count`, as the product of a fast and a slow turn."""
     steps = np.arange(128)
@@ -128,3 +134,10 @@ def energy_for(nats: float, dimensions: float) -> float:
     for _ in range(4):
         energy -= (evidence(energy, dimensions) - nats) / (1 - dimensions / energy)
     return energy
+
+
+@lru_cache(maxsize=32)
+def cosines(count: int, orders: int) -> Array:
+    """(orders, count): the first rows of the orthonormal DCT, which are the *Doppler orders*."""
+    rows = fft.idct(np.eye(min(orders, count), count), norm="ortho")
+    return np.asarray(rows, np.float32)

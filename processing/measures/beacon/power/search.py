@@ -51,12 +51,22 @@ def find_carrier(
         )
         if nats < _ACQUISITION:
             continue
-        detuned = carrier._replace(drives_clock=False)
-        if (others := find_timing(samples, reference, detuned).evidence) > 2 * nats:
-            nats, carrier = others, detuned
+        carrier = with_likelier_clock(samples, reference, carrier)
         if not is_ghost(samples, reference, carrier):
             return carrier
     return None
+
+
+def with_likelier_clock(samples: Array, reference: Reference, carrier: Carrier) -> Carrier:
+    """Decide whether the sample clock shares a carrier's error. Only clear evidence changes it."""
+    other = carrier._replace(drives_clock=not carrier.drives_clock)
+    if abs(reference.clock_error(carrier) - reference.clock_error(other)) * len(samples) < 3:
+        return carrier
+    ours, others = (find_timing(samples, reference, c, orders=1) for c in (carrier, other))
+    is_clear = others.share > 2.5 * ours.share and others.evidence > max(
+        ours.evidence, _ACQUISITION
+    )
+    return other if is_clear else carrier
 
 
 def is_ghost(samples: Array, reference: Reference, carrier: Carrier) -> bool:

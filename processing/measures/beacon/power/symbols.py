@@ -7,7 +7,12 @@ import numpy as np
 from scipy import fft
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference, phasors
+from radiosurvey.processing.measures.beacon.power.reference import (
+    Carrier,
+    Reference,
+    phasors,
+    rotation,
+)
 
 _SLIDE_STEP = 0.02  # Samples in the block. Clock errors this close share their correction.
 _MIN_KEPT = 0.7  # A symbol with fewer samples left than this tells nothing.
@@ -17,11 +22,18 @@ _MIN_KEPT = 0.7  # A symbol with fewer samples left than this tells nothing.
 class Symbols:
     """The channel's frequency response, as each OFDM symbol measures it."""
 
-    responses: Array  # (symbols, subcarriers): the channel, plus noise
-    starts: Array  # (symbols,): the sample at which each one's prefix begins
+    # (symbols + 2, subcarriers): the channel, plus noise. The first and last rows are rough, being
+    # from the parts of symbols at the ends of the samples.
+    rows: Array
+    turns: Array  # (symbols + 2,): the phasors that undo the carrier's rotation between rows
+    starts: Array  # (symbols,): the sample at which each whole one's prefix begins
     intact: Array  # (symbols,) bool: not mostly blanked
-    ends: Array  # (2, subcarriers): the same, roughly, from the parts of symbols at both ends
     noise_gain: float  # A response's variance for white noise of unit power
+
+    @property
+    def responses(self) -> Array:
+        """(symbols, subcarriers), of the whole symbols."""
+        return self.rows[1:-1]
 
 
 def demodulate(
@@ -57,38 +69,36 @@ def demodulate(
     windows = np.ndarray(shape, samples.dtype, samples, 0, (itemsize, itemsize))
     whole = starts[1:-1]
     symbols = windows[whole] if shifts.any() else windows[whole[0] : whole[-1] + 1 : length]
-    turn = phasors(-cycles * np.arange(length))
+    turn = rotation(-cycles, length)
     bodies = np.empty((len(starts), size), np.complex64)
     np.multiply(symbols[:, prefix:], turn[prefix:], out=bodies[1:-1])
     if with_prefix:
         bodies[1:-1, -prefix:] += symbols[:, :prefix] * turn[:prefix]
-    used = length if with_prefix else size
-    kept = (
-        1
-        - np.diff(np.searchsorted(blanked, [starts + length - used, starts + length]).T)[:, 0]
-        / used
-    )
-    intact = kept >= _MIN_KEPT
-    gains = intact / np.maximum(kept, _MIN_KEPT)
     for row in (0, -1):
         at = int(starts[row]) + prefix
         part, before_start = samples[max(at, 0) : max(at + size, 0)], max(-at, 0)
-        bodies[row] = 0
-        bodies[row, before_start : before_start + len(part)] = part
-        bodies[row] *= turn[prefix:]
-        gains[row] *= (reference.prefix_gain if with_prefix else 1) * size / max(len(part), 1)
+        gain = (reference.prefix_gain if with_prefix else 1) * size / max(len(part), 1)
+        inside, bodies[row] = slice(before_start, before_start + len(part)), 0
+        bodies[row, inside] = part * turn[prefix:][inside] * gain
     spectra = fft.fft(bodies, overwrite_x=True)
 
-    gains = phasors(-cycles * starts) * gains.astype(np.float32)
-    half = len(reference.subcarriers) // 2
-    responses = np.empty((len(starts), 2 * half), np.complex64)
-    np.multiply(spectra[:, -half:], gains[:, None], out=responses[:, :half])
-    np.multiply(spectra[:, 1 : half + 1], gains[:, None], out=responses[:, half:])
+    half, phase = (
+        len(reference.subcarriers) // 2,
+        (skipped - before - 1) % len(reference.pilots_conj),
+    )
+    pilots = _pilots(reference, count + 2)[phase : phase + len(starts)]
+    responses = np.concatenate([spectra[:, -half:], spectra[:, 1 : half + 1]], axis=1)
+    responses *= pilots
     responses *= slide[rows]
-    phase = (skipped - before - 1) % len(reference.pilots_conj)
-    responses *= _pilots(reference, count + 2)[phase : phase + len(starts)]
-    noise_gain = used / max(float(kept.mean()), _MIN_KEPT)
-    return Symbols(responses[1:-1], whole, intact[1:-1], responses[[0, -1]], noise_gain)
+    used, intact = length if with_prefix else size, np.ones(len(starts), bool)
+    noise_gain = float(used)
+    if len(blanked):
+        ends = starts + length
+        kept = 1 - (np.searchsorted(blanked, ends) - np.searchsorted(blanked, ends - used)) / used
+        intact, noise_gain = kept >= _MIN_KEPT, used / max(float(kept.mean()), _MIN_KEPT)
+        gains = intact / np.maximum(kept, _MIN_KEPT)
+        responses.view(np.float32)[...] *= gains.astype(np.float32)[:, None]
+    return Symbols(responses, phasors(-cycles * starts), whole, intact[1:-1], noise_gain)
 
 
 @lru_cache(maxsize=4)
@@ -110,17 +120,3 @@ def _slide(reference: Reference, clock_error: float, count: int) -> tuple[Array,
 def _pilots(reference: Reference, count: int) -> Array:
     """Enough frames of conjugate pilots for `count` symbols from any phase."""
     return np.tile(reference.pilots_conj, (count // len(reference.pilots_conj) + 2, 1))
-
-
-def residual_cycles(amplitudes: Array) -> float:
-    """The frequency, in cycles a symbol, at which the symbols' complex amplitudes turn."""
-    spectrum = np.abs(fft.fft(amplitudes, 8 << len(amplitudes).bit_length()))
-    peak = int(spectrum.argmax())
-    left, top, right = spectrum.take([peak - 1, peak, peak + 1], mode="wrap").tolist()
-    between = 0.5 * (left - right) / min(left - 2 * top + right, -1e-30)
-    return float(((peak + between) / len(spectrum) + 0.5) % 1 - 0.5)
-
-
-def turned_back(cycles: float, count: int) -> Array:
-    """Return the phasors that undo a rotation of `cycles` a symbol, for `count` symbols."""
-    return phasors(-cycles * np.arange(count))

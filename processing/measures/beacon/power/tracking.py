@@ -17,11 +17,17 @@ from radiosurvey.processing.measures.beacon.power.conditioning import Conditione
 from radiosurvey.processing.measures.beacon.power.limits import noise_under_pilots, upper_limit
 from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference, reference_for
 from radiosurvey.processing.measures.beacon.power.repetition import Repetition, repetition
-from radiosurvey.processing.measures.beacon.power.search import SUDDEN_DROP, find_carrier, is_ghost
+from radiosurvey.processing.measures.beacon.power.search import (
+    SUDDEN_DROP,
+    find_carrier,
+    is_ghost,
+    with_likelier_clock,
+)
 from radiosurvey.processing.sets.flags import NO_POWER, Flag
 
 _TRUSTED_MISSES = 31  # After these, the carrier may have drifted out of reach.
 _SEARCH_EVERYWHERE = (0, 1, 15, 127)  # At these misses, if the beacon has never been heard.
+_CHECK_CLOCK = 16  # Blocks
 _FADING_HZ = 200.0  # A smaller change of the carrier may be one path's Doppler shift.
 COLUMNS = ("power_dbfs", "std_error_db", "snr_db", "noise_dbfs", "offset_hz", "limit_dbfs")
 
@@ -58,12 +64,15 @@ class _Tracker:
         self._carrier: Carrier | None = None
         self._last_power = 0.0
         self._missed: list[int] = []  # Since the last reading.
+        self._repeating_misses = 0  # Of those, the ones in which something repeated.
 
     def advance(self, index: int) -> None:
         block, reference = self._conditioned(index), self._reference
         if block is None:
             return
         carrier, misses = self._carrier, len(self._missed)
+        if carrier and not misses and (index % _CHECK_CLOCK == 0 or not carrier.drives_clock):
+            carrier = with_likelier_clock(block.levelled, reference, carrier)
         outcome = self._read(block, carrier) if carrier else Flag.BELOW_LIMIT
         if carrier and isinstance(outcome, Reading):
             has_dropped = outcome.power < SUDDEN_DROP * self._last_power
@@ -72,7 +81,9 @@ class _Tracker:
         at_carrier, repeating = carrier is not None and misses <= _TRUSTED_MISSES, None
         if outcome is Flag.BELOW_LIMIT:
             repeating = repetition(block.levelled, reference)
-            if repeating.share or _is_due(misses):
+            is_due = _is_due(misses) or (repeating.share > 0 and _is_due(self._repeating_misses))
+            self._repeating_misses += repeating.share > 0
+            if is_due:
                 near_hz = carrier.offset_hz if carrier else 0.0
                 everywhere = carrier is None and misses in _SEARCH_EVERYWHERE
                 at_carrier = carrier is not None
@@ -85,11 +96,14 @@ class _Tracker:
         self._store(index, block, outcome, repeating, at_carrier)
         if carrier and isinstance(outcome, Reading):
             self._carrier = _followed(carrier, outcome)
-            self._last_power, self._missed = outcome.power, []
+            self._last_power, self._missed, self._repeating_misses = outcome.power, [], 0
         else:
             self._missed.append(index)
 
     def _read(self, block: Conditioned, carrier: Carrier) -> Reading | Flag:
+        step_hz = self._reference.waveform.sample_rate_hz / (4 * len(block.samples))
+        # A carrier that stays the same reuses its rotations.
+        carrier = carrier._replace(offset_hz=round(carrier.offset_hz / step_hz) * step_hz)
         return read_block(block, self._reference, carrier, self._subbands)
 
     def _conditioned(self, index: int) -> Conditioned | None:
