@@ -1,9 +1,10 @@
 """Why a row is left out, or what was done to keep it. The values are part of the file format."""
 
-from enum import IntFlag
+from enum import IntFlag, unique
 from functools import lru_cache
 
 
+@unique
 class Flag(IntFlag):
     """The bits of the column `flags`: why a row is left out, or what was done to keep it."""
 
