@@ -52,10 +52,8 @@ def test_an_abort_inside_the_driver_ends_neither_the_flight_nor_its_recording(tm
 def test_saturation_from_outside_the_band_gives_no_wrong_reading(tmp_path):
     flown = fly(tmp_path, survey(area={"lines": 6}), "blocker@19+7", "wide_blocker@40+7")
     assert_right(flown)
-    # The blockers last 14 s, and their stretches end at tests, which are 2 s apart. A test can
-    # also fail falsely, which costs 4 s or more, so the upper bound is only that most rows stay.
-    saturated = flown.set.flagged(Flag.SATURATED)
-    assert saturated.sum() / 15 > 13 and saturated.mean() < 0.5
+    # The blockers last 14 s, and their stretches end at tests, which are 2 s apart.
+    assert 13 < flown.set.flagged(Flag.SATURATED).sum() / 15 < 14 + 4 * 2
     assert "linearity" in flown.troubles and 1 < len(flown.verdict.lines_to_refly) < 5
     assert vehicle_log(tmp_path).count("Survey: input saturated") == 2
 

@@ -17,6 +17,7 @@ _ALIKE_DB = 0.5
 _LEVELS = ("power_dbfs", "noise_dbfs")
 _POOLS = (1, 3, 9, 27)  # Tests judged together. Slight compression shows only if it lasts.
 _SCATTER_BLOCKS = 61
+_MAX_SNR_DB = 33.0
 _MAX_REACH = 4  # Of blocks from a test to the normal ones that it is compared with.
 
 
@@ -72,10 +73,13 @@ def _judge(table: Array, triples: Array, normal: Array) -> tuple[Array, Array, A
     uneven_db = np.nan_to_num(np.abs(power_dbfs[0] - power_dbfs[2]) / 2)
     failed = _exceeds(excess_db, np.maximum(scatter_db, uneven_db / 2))
 
+    # Far under a strong beacon, what reads as noise is its own skirt, which tells nothing.
+    is_noise = ~(np.fmin(*(power_dbfs - noise_dbfs)[::2]) > _MAX_SNR_DB)
     noise_scatter_db = _scatter_db(table["noise_dbfs"], normal, tests)
-    failed |= _exceeds(distortion_db - STEP_ERROR_DB, noise_scatter_db)
+    failed |= _exceeds(np.where(is_noise, distortion_db, np.nan) - STEP_ERROR_DB, noise_scatter_db)
     # Noise does not fade, so it shows a compression that the beacon's fading would hide.
-    hushed_db = _noise_compression_db(noise_dbfs)
+    hushed_db = np.full(len(tests), np.nan)
+    hushed_db[is_noise] = _noise_compression_db(noise_dbfs[:, is_noise])
     is_denied = excess_db < hushed_db - _TOLERANCE_DB - _SIGMAS * scatter_db
     failed |= _exceeds(hushed_db - 2 * _TOLERANCE_DB, noise_scatter_db) & ~is_denied
     limit_db = np.where(np.isfinite(compression_db), _TOLERANCE_DB + _SIGMAS * scatter_db, np.nan)

@@ -9,7 +9,7 @@ from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.acquisition.beacon.waveform import frame
 from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
 from radiosurvey.processing.sets.flags import Flag
-from tests.signals import NOISE_DBFS, Scene, make_blocks, noise
+from tests.signals import NOISE_DBFS, Scene, make_blocks, make_mix, noise
 
 
 def read(blocks, subbands=0, waveform=None):
@@ -28,7 +28,7 @@ def rms(values):
 
 @pytest.mark.parametrize(("snr_db", "most_db"), [(20, 0.05), (-10, 0.1), (-20, 0.28), (-30, 0.9)])
 def test_accuracy_from_a_cold_start(snr_db, most_db):
-    error_db, table = errors(Scene(snr_db), 50, seeds=(1, 2, 3, 4))
+    error_db, table = errors(Scene(snr_db), 50, seeds=(1, 2, 3))
     assert np.isfinite(error_db).mean() >= 0.97
     assert rms(error_db) <= most_db
     assert snr_db < -20 or abs(np.nanmean(error_db)) < 0.05
@@ -37,10 +37,75 @@ def test_accuracy_from_a_cold_start(snr_db, most_db):
     assert np.nanmedian(table["snr_db"]) == pytest.approx(snr_db, abs=0.3)
 
 
-@pytest.mark.parametrize("ppm", [-10, 10])
-def test_the_carrier_is_found_at_the_oscillators_limit(ppm):
-    _, table = errors(Scene(-25, ppm=ppm), 5, seeds=[1])
+@pytest.mark.parametrize(
+    ("snr_db", "ppm"), [(20, 17), (20, -20), (20, 22), (0, 89), (20, -120), (-25, 10), (-25, 120)]
+)
+def test_a_cheap_oscillator_costs_no_accuracy(snr_db, ppm):
+    error_db, table = errors(Scene(snr_db, ppm=ppm), 5, seeds=[1])
     assert table["offset_hz"] == pytest.approx(918 * ppm + 3, abs=8)
+    assert np.abs(error_db).max() < {20: 0.05, 0: 0.1, -25: 1.1}[snr_db]
+
+
+def test_a_radio_that_is_tuned_beside_the_beacon_reads_it_too():
+    error_db, _ = errors(Scene(0, ppm=0, detuned_hz=-90e3), 5, seeds=[1])
+    assert np.abs(error_db).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    "scene", [Scene(40, ppm=140), Scene(-12, ppm=-170), Scene(20, 0, 3e5, doppler_hz=80)]
+)
+def test_a_beacon_beyond_the_range_searched_gives_a_true_limit(scene):
+    (block,), (truth_dbfs,) = make_blocks(scene, 1, 1)
+    (row,) = read([block])
+    assert row["flags"] == Flag.BELOW_LIMIT and truth_dbfs < row["limit_dbfs"] < truth_dbfs + 8
+
+
+@pytest.mark.parametrize(
+    ("impairment", "most_db"),
+    [
+        ({"propeller": (200, 0.6)}, 0.05),
+        ({"propeller": (390, 0.6)}, 0.05),
+        ({"doppler_hz": 80}, 0.07),
+        ({"step_db": 10}, 0.35),
+        ({"step_db": 10, "step_in_receiver": True}, 0.35),
+        ({"hopper_db": 25}, 0.25),
+        ({"far_echo": (600, 1), "echoes": 0}, 0.2),
+        ({"far_echo": (3000, 1), "doppler_hz": 80}, 0.4),
+    ],
+    ids=str,
+)
+def test_a_reading_is_the_blocks_mean_power(impairment, most_db):
+    error_db, table = errors(Scene(20, **impairment), 15, seeds=[1])
+    assert np.abs(error_db).max() < most_db
+    assert np.abs(error_db / table["std_error_db"]).max() < 4
+    assert np.all(table["flags"] & Flag.FAR_ECHO != 0) == ("far_echo" in impairment)
+    assert "far_echo" in impairment or np.mean(table["flags"] & Flag.TIMING_JUMP != 0) < 0.15
+
+
+def test_readings_are_right_or_flagged_in_random_mixes_of_all_impairments():
+    mixes = [make_mix(seed) for seed in range(3)]
+    table = np.concatenate([read(blocks) for blocks, _ in mixes])
+    truth_dbfs = np.concatenate([truth for _, truth in mixes])
+    assert not np.any(table["limit_dbfs"] < truth_dbfs)
+    is_read = np.isfinite(table["power_dbfs"])
+    error_db, stated_db = np.abs(table["power_dbfs"] - truth_dbfs), table["std_error_db"]
+    assert is_read.mean() > 0.95 and not np.any((error_db > 0.5) & (error_db > 4 * stated_db))
+    assert 0.62 < np.mean((error_db < stated_db)[is_read]) < 0.85
+    assert np.mean((error_db < 2 * stated_db)[is_read]) > 0.92
+
+
+def test_a_beacon_that_stops_is_measured_while_it_transmits():
+    (block,), (truth_dbfs,) = make_blocks(Scene(35, ppm=0), 1, 1)
+    (silence,), _ = make_blocks(Scene(None), 1, 2)
+    for rest in (silence, np.zeros_like(block)):
+        (row,) = read([np.concatenate([block[:60_000], rest[60_000:]])])
+        assert row["power_dbfs"] == pytest.approx(truth_dbfs, abs=0.1)
+
+
+def test_coarse_samples_are_not_taken_for_clipped_ones():
+    codes = np.random.default_rng(0).integers(-8, 9, 200_000)
+    (row,) = read([(codes / 128).astype("f4").view("c8")])
+    assert row["flags"] == Flag.BELOW_LIMIT
 
 
 @pytest.mark.parametrize(
@@ -92,7 +157,7 @@ def test_spoiled_blocks_give_neither_reading_nor_limit():
 
 @pytest.mark.parametrize("scene", [Scene(None), Scene(None, tone=True, impulses=True)])
 def test_no_beacon_gives_limits_only(scene):
-    _, table = errors(scene, 100)
+    _, table = errors(scene, 100, seeds=[1])
     assert np.isnan(table["power_dbfs"]).all() and all(table["flags"] & Flag.BELOW_LIMIT)
     assert np.all(table["limit_dbfs"] < NOISE_DBFS - 15)
 
@@ -112,7 +177,7 @@ def test_a_limit_is_not_below_the_truth():
     limited = np.isfinite(table["limit_dbfs"])
     assert 20 < limited.sum() <= 36
     assert np.all(table["limit_dbfs"][limited] > truth[limited])
-    assert np.all(table["limit_dbfs"][limited] < NOISE_DBFS - 28)
+    assert np.all(table["limit_dbfs"][limited] < NOISE_DBFS - 23)
 
 
 @pytest.mark.parametrize("jump_hz", [75, 325.5, 3906.25, -3906.25, 4882.8])

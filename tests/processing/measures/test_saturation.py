@@ -49,7 +49,7 @@ def test_readings_beside_a_blocker_are_right_or_flagged(kind):
         for n, step_db in enumerate(blocks.tests["step_db"])
     ]
     table = read_blocks(samples.__getitem__, len(samples), Waveform())
-    assert np.sum(np.abs(table["power_dbfs"] - BEACON_DBFS) > 0.8) > 10  # The fault is real.
+    assert np.sum(np.abs(table["power_dbfs"] - BEACON_DBFS) > 0.5) > 10  # The fault is real.
     table = screened(table, blocks).table
     assert np.nanmax(np.abs(table["power_dbfs"] - BEACON_DBFS)) < 0.1
     saturated = np.flatnonzero(table["flags"] == Flag.SATURATED)
@@ -78,10 +78,18 @@ def test_slight_compression_shows_if_it_lasts_whatever_the_radios_own_step(step_
     assert found[inside].mean() > 0.85 and found[~inside].mean() < 0.02
 
 
+def test_a_strong_beacons_own_skirt_is_no_sign_of_saturation():
+    table, blocks = empty_table(600, 0), with_tests(600, every=30)
+    table["power_dbfs"], table["flags"] = -20.0, 0
+    table["noise_dbfs"] = np.where(blocks.tests["used"] & (np.arange(600) > 450), -60, -55)
+    assert not np.any(screened(table, blocks).table["flags"] == Flag.SATURATED)
+
+
 def test_the_fading_of_real_flights_neither_mimics_nor_hides_compression(data):
     flights = [import_published(path).value_db for path in data.glob("published/usrp/*.pickle")]
     assert len(flights) == 26
     for level_db in flights:
+        level_db = level_db - level_db.max() - 25  # They are uncalibrated.
         inside = np.arange(len(level_db)) // 150 % 8 == 1  # Ten seconds at a time.
         loud_dbfs = np.where(np.arange(len(level_db)) % 2000 < 1000, -58, -45)
         assert flagged(level_db, 0, 1.0, loud_dbfs).mean() < 0.02

@@ -116,7 +116,7 @@ def _is_same_path(
     apart = (within.start + within.stop - span.start - span.stop) / 2
     delay = within.start + other.start + other.strongest - span.start - one.start - one.strongest
     delay += apart * reference.clock_error(carrier)
-    return abs((delay + reference.frame / 2) % reference.frame - reference.frame / 2) < 2
+    return abs(math.remainder(delay, reference.frame)) < 2
 
 
 def _combined(pieces: list[_Piece], block: Conditioned, subbands: int) -> Reading | Flag:

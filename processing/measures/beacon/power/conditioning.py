@@ -69,7 +69,8 @@ def condition(block: Array) -> Conditioned:
     if not (np.isfinite(offset) and 0 < (peak := float(power.max())) < np.inf):
         return Conditioned(samples, samples, Flag.CORRUPT)
     blanked, levels, loss = _outliers(power, peak)
-    blanked = _with_gaps(blanked, block)
+    if (is_gap := _gaps(block)).any():
+        blanked = _union(blanked, np.flatnonzero(np.repeat(is_gap, STRETCH)))
     if len(blanked) > _MAX_BLANKED * len(block):
         return Conditioned(samples, samples, Flag.JAMMED)
     clipped = _clipped(block, blanked) if peak**0.5 + abs(offset) >= _LOWEST_RAIL else _none()
@@ -94,6 +95,8 @@ def condition(block: Array) -> Conditioned:
     flags = Flag.NARROWBAND if tones else Flag(0)
     if len(blanked) > 1e-4 * len(block):
         flags |= Flag.BLANKED
+    if is_gap.any():
+        levels[is_gap] = quantile(levels[~is_gap])
     levelled, gain = levelled_in_time(samples, levels)
     gain *= 1 - len(blanked) / len(block)
     return Conditioned(samples, levelled, flags, gain, blanked, clipped, tuple(tones), loss)
@@ -137,13 +140,12 @@ def _outliers(power: Array, peak: float) -> tuple[Array, Array, float]:
     return impulses, levels, barely / (np.log(1.5) * len(power))
 
 
-def _with_gaps(blanked: Array, block: Array) -> Array:
-    """Add the stretches that a recorder has filled with zeros, for samples that it lost."""
+def _gaps(block: Array) -> Array:
+    """Mark the stretches that a recorder has filled with zeros, for samples that it lost."""
     stretches = _in_rows(block, STRETCH)
-    if stretches[:, 0].all():
-        return blanked
-    is_gap = np.repeat(~stretches.view(np.uint64).any(axis=1), STRETCH)
-    return _union(blanked, np.flatnonzero(is_gap))
+    is_gap: Array = stretches[:, 0] == 0
+    is_gap[is_gap] = ~stretches[is_gap].view(np.uint64).any(axis=1)
+    return is_gap
 
 
 def _clipped(block: Array, blanked: Array) -> Array:

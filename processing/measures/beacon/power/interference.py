@@ -105,7 +105,7 @@ def bridge(responses: Array, tiles: Tiles, turns: Array, reference: Reference) -
     share = float(gaps.sum() / (len(gaps) * clean.any(axis=0).sum()))
 
     # Summing 2 n - 1 along a gap gives its squared length.
-    since = np.cumsum(gaps, axis=0)
+    since: Array = np.cumsum(gaps, axis=0)
     since -= np.maximum.accumulate(np.where(gaps, 0, since))
     squares = ((2 * since - 1) * gaps).sum(axis=0)
     for way in (gaps, gaps[::-1]):  # A gap at an end counts twice, having only one neighbour.

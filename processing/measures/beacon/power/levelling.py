@@ -39,9 +39,15 @@ def levelled_in_time_and_frequency(samples: Array) -> Array:
     window = np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP)).astype(np.float32)
     spectra = fft.fft(np.hstack([rows[:-1], rows[1:]]) * window, overwrite_x=True)
     tiles = spectra.reshape(len(spectra), -1, _BINS)
-    levels = np.maximum(energy_of(tiles), 1e-30)
-    most = 2.2 * np.quantile(levels, 0.3, axis=0).astype(np.float32)
-    tiles.view(np.float32)[...] *= np.minimum(most / levels, 1)[:, :, None]
+    levels = energy_of(tiles)
+    # What is loud across the band may be the beacon, so it is only levelled.
+    broad = np.maximum(np.median(levels, axis=1, keepdims=True), 1e-30)
+    heard = broad[:, 0] > 1e-30
+    quiet = 1.5 * quantile(broad[heard], 0.25) if heard.any() else 1.0
+    levels = np.maximum(levels / broad, 1e-6)
+    most = 2.4 * np.quantile(levels[heard] if heard.any() else levels, 0.3, axis=0)
+    gains = np.minimum(most / levels, 1) * np.sqrt(quiet / np.maximum(broad, quiet))
+    tiles.view(np.float32)[...] *= gains.astype(np.float32)[:, :, None]
     frames = fft.ifft(spectra, overwrite_x=True) * window
     levelled: Array = (frames[:-1, _HOP:] + frames[1:, :_HOP]).ravel()[: len(samples)]
     return levelled

@@ -36,7 +36,7 @@ def measure_plain(block: Conditioned, reference: Reference, carrier: Carrier) ->
     if len(samples) < 2 * lag or len(block.clipped):
         return None
     later = samples[lag : 2 * lag]
-    likeness = complex(np.vdot(samples[:lag], later)) / max(np.vdot(later, later).real, 1e-30)
+    likeness = complex(np.vdot(samples[:lag], later)) / max(float(energy_of(later)), 1e-30)
     if abs(likeness) < _STRONG:
         return None
     turned = cmath.phase(likeness) / (2 * math.pi) - reference.cycles(carrier.offset_hz) * lag

@@ -31,9 +31,9 @@ class Dip(NamedTuple):
 def deepest_dip(amplitudes: Array, seen: Array, noise: Array, fade_orders: int) -> Dip | None:
     """Return the run of symbols that looks most like a gap, if any is much weaker than the rest.
 
-    `amplitudes` (N,) are complex, with the variances `noise` (N,). `seen` (N,) is the share of each symbol
-    that is not jammed, and they are lower by it. A dip that `fade_orders` cosines follow better
-    than a gap does is a fade.
+    `amplitudes` (N,) are complex, with the variances `noise` (N,). `seen` (N,) is the share of each
+    symbol that is not jammed, and they are lower by it. A dip that `fade_orders` cosines follow
+    better than a gap does is a fade.
     """
     mean = amplitudes.sum() / seen.sum()
     if (amplitudes * mean.conjugate()).real.min() > 0.75 * abs(mean) ** 2:

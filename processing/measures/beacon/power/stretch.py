@@ -72,7 +72,7 @@ def measure_stretch(
     tiles, starts = judge_tiles(symbols, reference), span.start + symbols.starts
     if not (tiles.is_even or block.is_cleared):
         return Flag.NARROWBAND
-    seen, usable = tiles.seen, tiles.clean.any(axis=0)[reference.band_of]
+    seen, usable = tiles.seen, tiles.clean.sum(axis=0)[reference.band_of] > 0
     if len(block.clipped):
         clipped = np.diff(np.searchsorted(block.clipped, [starts, starts + reference.symbol]).T)
         if CLIP_STRIDE * float(seen @ clipped[:, 0]) > MAX_CLIPPED * len(samples):

@@ -68,7 +68,7 @@ def strongest_path(samples: Array, reference: Reference, carrier: Carrier) -> in
     first, length = (len(samples) - reference.frame) // 2, reference.frame
     frame = samples[first : first + length] * rotation(-reference.cycles(carrier.offset_hz), length)
     profile = np.abs(fft.ifft(_matched(frame[None], reference), overwrite_x=True))
-    return first + round(int(profile.argmax()) * length / reference.delay_count)
+    return first + int(np.rint(profile.argmax() * length / reference.delay_count))
 
 
 def _matched(frames: Array, reference: Reference) -> Array:
