@@ -117,7 +117,7 @@ class DelayProfile:
         lags = [np.arange(-3, 3), width + np.arange(-3, 3)]
         lags += [round(way * reference.fft_size / self._step) + np.arange(width) for way in (-1, 1)]
         doubtful = max(float(energy.take(np.concatenate(lags), mode="wrap").sum()), 0.0)
-        return FarEchoes(share, math.hypot(noise, unseen, 0.08 * share, 0.3 * doubtful**0.5))
+        return FarEchoes(share, math.hypot(noise, unseen, 0.06 * share, 0.3 * doubtful**0.5))
 
     def _significant(
         self, first: int, width: int, nats: float, floor: float

@@ -125,7 +125,8 @@ def measure_stretch(
     errors = [
         MODEL_ERROR,
         found.variance**0.5 / (energy * left**moving),
-        (0.3 / count + 1.5 * bridged.span) * moving**0.5 + bridged.share * moving / 2,
+        0.3 / count * moving**0.5 + bridged.share * moving / 2,
+        1.5 * bridged.span * (moving + _HIDDEN / (3 * energy)) ** 0.5,
         (_HIDDEN * scattered + 10 * (tiles.unevenness - 1)) / energy,
         bridged.misfit,
         at_ends / 2,
