@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pydantic import create_model
 
+from radiosurvey.acquisition.band.settings import BandMeasure
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.capture.folder import (
     HEADER,
@@ -61,7 +62,7 @@ class ReceiverKind(NamedTuple):
 
 
 # What any radio can measure. The first is the default. Any other is chosen by having its section.
-RADIO_MEASURES: tuple[type[SampledMeasure], ...] = (BeaconMeasure,)
+RADIO_MEASURES: tuple[type[SampledMeasure], ...] = (BeaconMeasure, BandMeasure)
 # The first is the default. Any other is chosen where its settings say that it is asked for.
 RECEIVERS = {
     "usrp": ReceiverKind(UsrpSettings, RADIO_MEASURES, RadioHeader, open_usrp),

@@ -25,7 +25,7 @@ from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.on_foot import OnFoot
 from radiosurvey.acquisition.survey.polygon import polygon_area
-from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Survey
+from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Section, Survey
 
 MAX_BYTES = 1_000_000
 RADIO_NAMES = ("usrp", *RADIOS)
@@ -127,6 +127,10 @@ def _polygon_area(keys: dict[str, Any], path: Path) -> Area:
 
 
 def _toml(value: Any) -> str:
+    if isinstance(value, Section):
+        return f"{{ {', '.join(f'{key} = {_toml(item)}' for key, item in value)} }}"
+    if isinstance(value, tuple) and value and isinstance(value[0], Section):
+        return "[\n" + "".join(f"    {_toml(item)},\n" for item in value) + "]"
     if isinstance(value, tuple) and len(value) == 1:
         return _toml(value[0])
     if isinstance(value, float) and abs(value) >= 1e6 and value % 1e3 == 0:
@@ -139,6 +143,8 @@ def _lower_keys(table: dict[str, Any], path: Path) -> dict[str, Any]:
     for key, value in table.items():
         if key.lower() in lowered:
             raise InputError(f"{path}: {key} is given twice, in different letter case.")
+        if isinstance(value, list):
+            value = [_lower_keys(item, path) if isinstance(item, dict) else item for item in value]
         lowered[key.lower()] = _lower_keys(value, path) if isinstance(value, dict) else value
     return lowered
 

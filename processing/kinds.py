@@ -12,6 +12,9 @@ from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.survey.corrections import correct
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.importers.origins import Log, Published
+from radiosurvey.processing.measures.band.origin import BandChannel, BandFlight
+from radiosurvey.processing.measures.band.probe import BandProbe
+from radiosurvey.processing.measures.band.source import BandSource
 from radiosurvey.processing.measures.base import Request, Source
 from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
 from radiosurvey.processing.measures.beacon.probe import beacon_probe
@@ -33,10 +36,13 @@ class Measure(NamedTuple):
 # By the name of the measure's settings. The first is the default for plain SigMF.
 MEASURES = {
     "beacon": Measure(BeaconSource, beacon_probe),
+    "band": Measure(BandSource, BandProbe),
     "modem": Measure(ModemSource),
 }
 ORIGINS: dict[str, Origin] = {
     "beacon": BeaconOrigin(),
+    "band": BandFlight(),
+    "band_channel": BandChannel(),
     "modem": ModemFlight(),
     "modem_cell": ModemCell(),
     "log": Log(),

@@ -53,6 +53,10 @@ class Origin(ABC):
         """Add the limits of `cell_sets` to one survey's sets of one metric, stored without them."""
         return cells
 
+    def channel_sets(self, measurements: MeasurementSet) -> list[MeasurementSet]:
+        """Split a set into one for each channel. One that names no channels gives none."""
+        return []
+
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
         """Whether one map of the set would mix transmitters."""
         return False

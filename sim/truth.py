@@ -15,6 +15,7 @@ from radiosurvey.sim.bench import TRUTH
 from radiosurvey.sim.radios.channel import link_gain_db
 from radiosurvey.sim.world.beacon import World
 from radiosurvey.sim.world.cells import STATIONS, Network
+from radiosurvey.sim.world.emitters import Emitters
 from radiosurvey.sim.world.site import site_of
 
 
@@ -59,6 +60,11 @@ def true_cell_levels(
     levels = Network(survey, seed).levels(_on_survey(survey, latitude_deg, longitude_deg))
     names = [station.name for station in STATIONS]
     return {metric: dict(zip(names, table.T, strict=True)) for metric, table in levels.items()}
+
+
+def true_channel_dbm(survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array) -> Array:
+    """Each channel's power without noise, at points (N,) of the first height: (N, channels)."""
+    return Emitters(survey, seed).power_dbm(_on_survey(survey, latitude_deg, longitude_deg))
 
 
 def _on_survey(survey: Survey, latitude_deg: Array, longitude_deg: Array) -> Array:

@@ -260,6 +260,9 @@ class MeasureSettings(Section):
         """What `plan` should remind the user of."""
         return []
 
+    def require_stops_of(self, readings: int) -> None:
+        """Raise ValueError if so many readings at each point of a hover grid are too few."""
+
 
 class PlatformSettings(Section, ABC):
     """What carries the receiver, and where. Each field is a section of survey.toml."""

@@ -1,9 +1,11 @@
-"""Maps of the power spectral density, from the sub-band powers of a measurement set."""
+"""Maps of the power spectral density, from the sub-bands or channels of a measurement set."""
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
+from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point, group_means
 from radiosurvey.estimation.estimators.spectra import estimate_spectra
@@ -26,7 +28,7 @@ def spectrum_maps(measurements: MeasurementSet, options: MapOptions) -> list[lis
     if not info.subband_hz or len(info.subband_hz) > MAX_BANDS:
         raise InputError(
             f"{info.source} has {len(info.subband_hz or ())} sub-bands; make it again with "
-            f"`process --subbands N`, for N up to {MAX_BANDS}."
+            f"`process --subbands N`, for N up to {MAX_BANDS}, or with `--measure band`."
         )
     return [_layer(layer, options) for layer in usable_layers(measurements)]
 
@@ -40,20 +42,33 @@ def _layer(layer: MeasurementSet, options: MapOptions) -> list[RadioMap]:
     bases = getattr(model, "bases", None)
     if bases and bases.frequencies_hz != info.subband_hz:
         raise InputError(f"{options.model} was trained on other frequencies than {info.source}.")
-    if (np.isfinite(levels_db).sum(axis=0) < 3).any():
+    if (is_sparse := np.isfinite(levels_db).sum(axis=0) < 3).any():
+        if info.channels:
+            name = info.channels[is_sparse.argmax()]
+            raise InputError(f"{info.source} has under 3 readings of {name}; `inspect` says why.")
         raise InputError(f"A sub-band of {info.source} is lost in noise; keep fewer --subbands.")
 
     # Grid points' means are quick to map, and say as much at this resolution.
     index = group_by_grid_point(layer.all_xy, canvas.spacing_m)[1]
     means = group_means(index, layer.all_xy).T, group_means(index, levels_db).T
+    if bases and info.channels:
+        _fill_from_nearest(*means)
     found_db = estimate_spectra(model, *means, canvas.points[canvas.shown])
     found_db -= 10 * np.log10(info.subband_width_hz)
     density, maps = info.model_copy(update={"unit": f"{info.unit}/Hz"}), []
+    unknown = Flag.NO_VALUE if info.channels else Flag.BELOW_LIMIT
     for band_db, estimate_db in zip(levels_db.T, found_db.T, strict=True):
-        flags = np.where(np.isnan(band_db), int(Flag.BELOW_LIMIT), 0)
+        flags = np.where(np.isnan(band_db), int(unknown), 0)
         band = MeasurementSet(layer.rows | {"flags": flags}, density)
         own = Canvas.around(band, replace(options, spacing_m=canvas.spacing_m)).shown
         radio_map = canvas.radio_map(band, estimate_db, None, options)
         radio_map.value_db[~own.reshape(radio_map.value_db.shape)] = np.nan
         maps.append(radio_map)
     return maps
+
+
+def _fill_from_nearest(xy: Array, levels_db: Array) -> None:
+    """Complete the spectra (N, channels) at points (N, 2), where channels were read in turn."""
+    for level_db in levels_db.T:
+        known = np.isfinite(level_db)
+        level_db[~known] = level_db[known][KDTree(xy[known]).query(xy[~known])[1]]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from radiosurvey.acquisition import __version__
+from radiosurvey.acquisition.band.settings import Channel
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.survey.corrections import Correction
@@ -25,6 +26,7 @@ class Request:
     block_samples: int = 0
     calibration: Calibration | None = None
     survey_route: bool = False  # A flight's route is also taken from `survey`.
+    channels: tuple[Channel, ...] = ()  # They replace the survey's.
     measure: str | None = None  # By default that of `survey`, else the flight's, else the first.
     # The chosen measure's sections, if a survey has them. `kinds.open_source` fills it in.
     settings: MeasureSettings | None = None
@@ -32,7 +34,7 @@ class Request:
     @property
     def own_options(self) -> dict[str, object]:
         """The options that only some measures take, by their names in `process`."""
-        return {"subbands": self.subbands}
+        return {"subbands": self.subbands, "channel": self.channels}
 
 
 class Chunk(NamedTuple):

@@ -42,6 +42,7 @@ class Estimator(NamedTuple):
 
     function: Callable[..., Array]
     arguments: tuple[Any, ...]  # Their `repr` goes into the fingerprint.
+    labels: object = None  # Any other settings that change the set, for its fingerprint.
 
 
 class Readings(NamedTuple):
@@ -75,8 +76,9 @@ class SampledSource(Source):
             )
         spans = self.blocks.starts.tobytes(), self.blocks.counts.tobytes()
         layout = self.origin, self._estimator.arguments, spans
+        of_set = recording.survey, calibration, self._estimator.labels
         self.chunks_key = fingerprint(recording.files, layout, self.blocks.path.resolve())
-        self.fingerprint = fingerprint(recording.files, layout, recording.survey, calibration)
+        self.fingerprint = fingerprint(recording.files, layout, *of_set)
 
     @abstractmethod
     def estimator(self, request: Request) -> Estimator:

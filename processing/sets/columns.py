@@ -12,7 +12,23 @@ from radiosurvey.processing.sets.info import Info
 REQUIRED = ("x_m", "y_m", "z_m", "value_db", "flags")
 LEVELS = {metric: f"{metric}_db" for metric in METRICS}
 OF_EACH_CELL = ("role", *LEVELS.values())  # These are rows x Info.cells.
-_IN_SETS_UNIT = ("value_db", "noise_db", "limit_db", "subband_db")
+# These are rows x Info.subband_hz. The beacon's sub-bands have only the first.
+OF_EACH_CHANNEL = (
+    "subband_db",
+    "subband_error_db",
+    "subband_noise_db",
+    "subband_occupancy",
+    "subband_dc_db",
+    "subband_flags",
+)
+_IN_SETS_UNIT = (
+    "value_db",
+    "noise_db",
+    "limit_db",
+    "subband_db",
+    "subband_noise_db",
+    "subband_dc_db",
+)
 _UNITS = {
     "latitude_deg": "degrees_north",
     "longitude_deg": "degrees_east",
@@ -35,7 +51,13 @@ MEANINGS = {
     "noise_db": "noise power",
     "limit_db": "upper limit of a level too weak to measure",
     "offset_hz": "carrier frequency offset",
-    "subband_db": "level in each sub-band",
+    "frequency_hz": "centre frequency of the block",
+    "subband_db": "level in each sub-band or channel",
+    "subband_error_db": "standard error of each channel's level",
+    "subband_noise_db": "noise floor in each channel",
+    "subband_occupancy": "share of the block in which each channel is in use",
+    "subband_dc_db": "DC offset left out of each channel",
+    "subband_flags": "flags of each channel",
 }
 
 
@@ -49,6 +71,8 @@ def unit_of(name: str, info: Info) -> str:
 
 def column_names(name: str, info: Info) -> list[str]:
     """The headings of a column that has one entry for each sub-band or cell. Otherwise none."""
+    if info.channels and name in OF_EACH_CHANNEL:
+        return [f"{channel} {name}" for channel in info.channels]
     if name == "subband_db":
         return [f"subband_{n + 1}_db" for n in range(len(info.subband_hz or ()))]
     return [f"{cell} {name}" for cell in info.cells or ()] if name in OF_EACH_CELL else []

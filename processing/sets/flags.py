@@ -37,6 +37,9 @@ class Flag(IntFlag):
     FAR_ECHO = 1 << 20
     # The track cannot have reached the position that the log gives. It comes with NO_POSE.
     UNREACHABLE = 1 << 24
+    # Repairs of a channel's power. They would also take a carrier at just that frequency.
+    DC_REMOVED = 1 << 25
+    IMAGE_REMOVED = 1 << 26
     # No power: the block spans too few steps of an 8-bit converter.
     TOO_FAINT = 1 << 28
 

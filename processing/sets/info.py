@@ -52,6 +52,7 @@ class Info(BaseModel):
     transmitter_xyz_m: tuple[float, float, float] | None = None
     subband_hz: tuple[float, ...] | None = None
     subband_width_hz: tuple[float, ...] | None = None
+    channels: tuple[str, ...] | None = None  # The sub-bands' names, where they are channels.
     check_lines: tuple[CheckLine, ...] | None = None  # One for each sortie that flew one.
     fingerprint: str | None = None  # Of the capture and the options that made the set.
 
@@ -62,6 +63,8 @@ class Info(BaseModel):
 
     @property
     def title(self) -> str:
-        """The source, with the cell and metric if it has them."""
+        """The source, with the cell and metric, or the one channel, if it has them."""
         about = f"{self.cell or ''} {(self.metric or '').upper()}".strip()
+        if self.channels and len(self.channels) == 1:
+            about = self.channels[0]
         return f"{self.source}: {about}" if about else self.source

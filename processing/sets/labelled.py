@@ -10,6 +10,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.processing.sets.columns import (
     MEANINGS,
+    OF_EACH_CHANNEL,
     column_names,
     flat_columns,
     plain_columns,
@@ -41,7 +42,9 @@ def dataset(rows: dict[str, Array], info: Info) -> xr.Dataset:
     """Convert a set's columns to an xarray dataset, with CF units, flags and grid mapping."""
     result = xr.Dataset(attrs=described(info))
     for name, column in plain_columns(rows).items():
-        dimensions = ("row", "subband_hz" if name == "subband_db" else "cell_name")[: column.ndim]
+        dimensions = ("row", "subband_hz" if name in OF_EACH_CHANNEL else "cell_name")[
+            : column.ndim
+        ]
         about = {"units": unit_of(name, info), "long_name": MEANINGS.get(name)}
         result[name] = dimensions, column.copy(), {key: text for key, text in about.items() if text}
     masks: dict[str, Any] = {
@@ -52,6 +55,8 @@ def dataset(rows: dict[str, Array], info: Info) -> xr.Dataset:
     result["z_m"].attrs["datum"] = info.height_datum
     if info.subband_hz:
         result.coords["subband_hz"] = "subband_hz", list(info.subband_hz), {"units": "Hz"}
+    if info.channels:
+        result.coords["channel"] = "subband_hz", list(info.channels)
     if info.cells:
         result.coords["cell_name"] = list(info.cells)
     return with_crs(result.set_coords([name for name in _COORDINATES if name in rows]), info.frame)

@@ -30,6 +30,7 @@ JSON_ATTRIBUTES = (
     "tuning",
     "modem",
     "cells",
+    "channels",
     "check_lines",
 )
 

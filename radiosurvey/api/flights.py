@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from radiosurvey.acquisition.band.settings import parse_channels
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.kinds import RADIO_MEASURES, read_header
 from radiosurvey.acquisition.survey_file import read_survey
@@ -33,6 +34,7 @@ def process(
     output: str | Path | None = None,
     *,
     measure: str | None = None,
+    channel: str | Iterable[str] = (),
     blocks_csv: str | Path | None = None,
     survey: str | Path | None = None,
     survey_route: bool = False,
@@ -56,8 +58,11 @@ def process(
     output : path, optional
         A folder for the command's files. With it, an interrupted call resumes.
     measure : str, optional
-        What to measure in a radio's samples, such as "beacon". By default the survey's choice, and
-        without one the beacon.
+        What to measure in a radio's samples: "beacon" or "band". By default the survey's choice,
+        and without one the beacon.
+    channel : str, or list of str
+        For "band": channels as "NAME:CENTRE:WIDTH", such as "ism:433.92MHz:200kHz". They replace
+        the survey's. Without either, each tuning is one channel.
     blocks_csv : path, optional
         Also write a table with one row for each block, or for each block and channel or cell.
     survey : path, optional
@@ -108,6 +113,7 @@ def process(
         survey=read_survey(Path(survey)) if survey else None,
         survey_route=survey_route,
         measure=chosen("measure", measure, [kind.name for kind in RADIO_MEASURES]),
+        channels=parse_channels([channel] if isinstance(channel, str) else channel),
         subbands=subbands,
         block_samples=block_samples or 0,
     )

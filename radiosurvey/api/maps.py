@@ -42,6 +42,7 @@ def make_maps(
     threshold: float | None = None,
     metric: str | None = None,
     by_cell: bool = False,
+    channel: str | None = None,
     force: bool = False,
     progress: ProgressBar = no_progress,
 ) -> list[RadioMap]:
@@ -73,6 +74,9 @@ def make_maps(
         Of a cellular survey. By default, RSRP.
     by_cell : bool
         Map each cell of a log of serving cells.
+    channel : str, optional
+        Of a `band` survey: map only the channel of this name. By default each is mapped, and
+        several go into folders under channels/.
     force : bool
         Replace the earlier files of this kind in `output`, all of them.
     progress : callable, optional
@@ -82,7 +86,7 @@ def make_maps(
     -------
     list of RadioMap
         Lowest first. Where several cells were heard, each is a `BestServer` map, and its
-        `cell_maps` hold every cell's own.
+        `cell_maps` hold every cell's own. Several channels follow each other, in the set's order.
     """
     require_number("spacing", spacing, 0.01, 1e6)
     require_number("threshold", threshold, -999, 999)
@@ -93,24 +97,10 @@ def make_maps(
     sets = _sets(source)
     target = optional_output(output, "part of a map", MAP_FILES, force, [source, model])
     sets = sets_to_map(sets, metric and metric.lower(), by_cell)
+    parts = _channels(sets[0], channel)
     if len(sets) > 1:
         return [*_map_cells(sets, options, target, progress)]
-    _log.info("%s", f"Mapping {sets[0].kept.sum():,} readings with {options.estimator} ...")
-    maps = making.make_maps(sets[0], options)
-    for reason, count in left_out(sets[0], origin_of(sets[0]).unheard(sets[0])).items():
-        _log.info("%s", f"Left out: {count:,} rows ({reason})")
-    for layer in maps:
-        if held := layer.held_out:
-            clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
-            where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
-            _log.info("Error on hidden lines%s: %.2f dB RMS%s", where, held.rmse_db, clean)
-    _log_notes(maps)
-    if target:
-        with target.writing() as folder:
-            names = write_maps(sets[0], maps, options, folder)
-        for name in names:
-            _log.info("Wrote %s", target.folder / name)
-    return maps
+    return _map_each(parts, options, target)
 
 
 def spectrum(
@@ -121,12 +111,12 @@ def spectrum(
     model: str | Path | None = None,
     force: bool = False,
 ) -> list[list[RadioMap]]:
-    """Map the level in each sub-band, as `radiosurvey spectrum` does.
+    """Map the power spectral density in each sub-band or channel, as `radiosurvey spectrum` does.
 
     Parameters
     ----------
     source : MeasurementSet or path
-        A set that was processed with `subbands`, or its file.
+        A set of the measure `band`, or one that was processed with `subbands`, or its file.
     output : path, optional
         A folder for spectrum.csv and spectrum.png.
     estimator, model : str and path, optional
@@ -163,6 +153,61 @@ def _sets(source: MeasurementSet | Sequence[MeasurementSet] | str | Path) -> lis
     if len(sets) != 1 and not (sets and all(part.info.cell for part in sets)):
         raise InputError(f"Give one set, or one for each cell; these are {len(sets)} other sets.")
     return sets
+
+
+def _channels(measurements: MeasurementSet, name: str | None) -> list[MeasurementSet]:
+    """The set for each channel that is asked for; the set itself if it has no channels."""
+    if not (names := measurements.info.channels):
+        refuse_unused(f"on {measurements.info.source}, which has no channels", channel=name)
+        return [measurements]
+    parts = origin_of(measurements).channel_sets(measurements)
+    return [parts[names.index(found)]] if (found := chosen("channel", name, names)) else parts
+
+
+def _map_each(
+    parts: list[MeasurementSet], options: MapOptions, target: Output | None
+) -> list[RadioMap]:
+    """Map one set, or each of its channels. Of several, one that cannot be mapped is left out."""
+    done, refusals = [], []
+    for part in parts:
+        folder = (
+            f"channels/{part.info.channels[0]}" if len(parts) > 1 and part.info.channels else ""
+        )
+        try:
+            done.append((part, _map_one(part, options), folder))
+        except InputError as error:
+            refusals.append(error)
+            if folder:
+                _log.warning("No map of %s: %s", part.info.title, error)
+    if not done:
+        raise refusals[0]
+    if target:
+        with target.writing() as root:
+            names = [
+                Path(folder, name)
+                for part, maps, folder in done
+                for name in write_maps(part, maps, options, root / folder)
+            ]
+        for name in names:
+            _log.info("Wrote %s", target.folder / name)
+    return [layer for _, maps, _ in done for layer in maps]
+
+
+def _map_one(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
+    count, channels = measurements.kept.sum(), measurements.info.channels
+    of_channel = f" of {channels[0]}" if channels else ""
+    _log.info("%s", f"Mapping {count:,} readings{of_channel} with {options.estimator} ...")
+    maps = making.make_maps(measurements, options)
+    unheard = origin_of(measurements).unheard(measurements)
+    for reason, rows in left_out(measurements, unheard).items():
+        _log.info("%s", f"Left out: {rows:,} rows ({reason})")
+    for layer in maps:
+        if held := layer.held_out:
+            clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
+            where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
+            _log.info("Error on hidden lines%s: %.2f dB RMS%s", where, held.rmse_db, clean)
+    _log_notes(maps)
+    return maps
 
 
 def _map_cells(

@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 @click.argument("captures", metavar="CAPTURE...", nargs=-1, required=True, type=PATH)
 @output_option("Gets NAME.h5 for each capture, or NAME.blocks.csv if it has no poses.")
 @measure_option("What to measure in the samples.  [default: the survey's, else beacon]")
+@click.option(
+    "--channel",
+    multiple=True,
+    metavar="NAME:CENTRE:WIDTH",
+    help="For band, such as ism:433.92MHz:200kHz; repeatable.",
+)
 @click.option("--blocks-csv", type=PATH, metavar="FILE", help="Also write one row a block.")
 @click.option("--survey", type=PATH, help="Correct offsets and the like; never gains.")
 @click.option("--survey-route", is_flag=True, help="Also take the lines from --survey.")

@@ -34,7 +34,10 @@ _OF_ONE_MAP = (
     Files(rf"{_LAYER}\.tif", is_geotiff),
     Files(rf"{_LAYER}\.kmz", is_kmz),
 )
-MAP_FILES = (*_OF_ONE_MAP, *(f._replace(pattern=f"cells/.+/{f.pattern}") for f in _OF_ONE_MAP))
+MAP_FILES = (
+    *_OF_ONE_MAP,
+    *(f._replace(pattern=f"(cells|channels)/.+/{f.pattern}") for f in _OF_ONE_MAP),
+)
 
 
 def write_maps(

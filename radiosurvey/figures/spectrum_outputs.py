@@ -39,12 +39,15 @@ def write_spectrum(layers: Sequence[Sequence[RadioMap]], folder: Path) -> None:
                 yield [*row, info.unit]
 
     place = ["x_m", "y_m", "z_m", *(["latitude_deg", "longitude_deg"] if info.frame else [])]
-    write_csv(table, [*place, *(f"at_{hz:.0f}_hz" for hz in frequencies_hz), "unit"], rows())
-    write_bytes(picture, png(_figure(layers, frequencies_hz), "spectrum"))
+    names = [f"{name} " for name in info.channels or ()] or [""] * len(frequencies_hz)
+    bands = list(zip(names, frequencies_hz, strict=True))
+    write_csv(table, [*place, *(f"{name}at_{hz:.0f}_hz" for name, hz in bands), "unit"], rows())
+    titles = [f"{name.rstrip()}\n{hz / 1e6:.3f} MHz".strip() for name, hz in bands]
+    write_bytes(picture, png(_figure(layers, titles), "spectrum"))
 
 
-def _figure(layers: Sequence[Sequence[RadioMap]], frequencies_hz: Sequence[float]) -> Figure:
-    shown = np.unique(np.linspace(0, len(frequencies_hz) - 1, _MAX_PANELS).round().astype(int))
+def _figure(layers: Sequence[Sequence[RadioMap]], titles: Sequence[str]) -> Figure:
+    shown = np.unique(np.linspace(0, len(titles) - 1, _MAX_PANELS).round().astype(int))
     rows, columns = -(-len(shown) // 4), min(len(shown), 4)
     figure = Figure(figsize=(3.4 * columns + 1, 3.3 * rows * len(layers)), layout="constrained")
     for part, bands in zip(figure.subfigures(len(layers), squeeze=False).flat, layers, strict=True):
@@ -53,7 +56,7 @@ def _figure(layers: Sequence[Sequence[RadioMap]], frequencies_hz: Sequence[float
         for number, band in enumerate(shown, start=1):
             axes = part.add_subplot(rows, columns, number)
             image = axes.imshow(levels[band], origin="lower", **scale)
-            axes.set(title=f"{frequencies_hz[band] / 1e6:.3f} MHz", xlabel="x (m)", ylabel="y (m)")
+            axes.set(title=titles[band], xlabel="x (m)", ylabel="y (m)")
         part.colorbar(image, ax=part.axes, label=bands[0].measurements.unit)
         part.suptitle(plots.map_title(bands[0]), parse_math=False)
     return figure

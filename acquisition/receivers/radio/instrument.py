@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from radiosurvey.acquisition.capture.recording import Recording
-from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
+from radiosurvey.acquisition.core.findings import Finding, Status, finding, grade, required
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.platforms.base import PositionSource
 from radiosurvey.acquisition.receivers.radio.interface import Radio
@@ -25,6 +25,7 @@ from radiosurvey.acquisition.receivers.radio.settings import radio_settings, sam
 from radiosurvey.acquisition.survey.settings import Survey
 
 _CHECK_SLOTS, _CHECK_TEST_EVERY = 16, 4
+_ABOVE_NOISE_DB = 3.0
 _WANTED_HEADROOM_DB = 25.0  # The vehicle will pass stronger spots than the one it stands on.
 
 
@@ -100,18 +101,19 @@ class RadioInstrument:
         taken = [(as_complex(b.samples), b.frequency_hz) for b in blocks if b.samples is not None]
         room_db, tuning = min(headroom_db(samples) for samples, _ in taken), self.receiver.tuning
         levels = [self.probe(samples, frequency_hz) for samples, frequency_hz in taken]
-        snrs_db = [power - noise for power, noise in levels if math.isfinite(power)]
+        snrs_db = [power - noise for power, noise, _ in levels if math.isfinite(power)]
         measure, settings = sampled_measure(self.survey), radio_settings(self.survey)
         heard = len(snrs_db) >= 0.7 * len(blocks)
         snr_db = float(np.median(snrs_db)) if heard else None
-        yield finding(
-            measure.signal,
-            "fail" if snr_db is None else "warn" if snr_db < -10 else "pass",
-            snr_db,
-            f"heard in {len(snrs_db)} of {len(blocks)} blocks"
-            + (f", SNR {snr_db:.1f} dB" if heard else ""),
-            measure.remedy,
-        )
+        status: Status = "fail" if snr_db is None else "warn" if snr_db < -10 else "pass"
+        detail = f"heard in {len(snrs_db)} of {len(blocks)} blocks"
+        detail += f", SNR {snr_db:.1f} dB" if heard else ""
+        if heard and measure.may_be_silent:  # Its power has the noise in it.
+            snr_db = max(snrs_db)
+            heard = snr_db > _ABOVE_NOISE_DB
+            status = "pass" if heard else "warn"
+            detail = f"{min(snrs_db):.1f} to {snr_db:.1f} dB above the noise floor"
+        yield finding(measure.signal, status, snr_db, detail, measure.remedy)
         if math.isfinite(settings.min_dbfs):
             yield _resolution(min(level_dbfs(samples) for samples, _ in taken), settings.min_dbfs)
         wanted_db = tuning.gain_db + room_db - _WANTED_HEADROOM_DB

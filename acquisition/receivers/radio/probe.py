@@ -1,4 +1,4 @@
-"""The seam through which field code asks whether a block holds the beacon."""
+"""The seam through which field code asks whether a block holds the signal."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,8 +12,9 @@ from radiosurvey.acquisition.receivers.radio.settings import FULL_SCALE
 class Levels(NamedTuple):
     """The signal and noise power in one block."""
 
-    power_dbfs: float  # Of the beacon; NaN if it is not heard.
+    power_dbfs: float  # Of the signal; NaN if it is not heard.
     noise_dbfs: float
+    is_steady: bool = True  # Whether the power can be held against that of a linearity test.
 
 
 # Measures a complex64 block, given its centre frequency in Hz.

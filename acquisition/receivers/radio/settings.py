@@ -50,6 +50,7 @@ class SampledMeasure(MeasureSettings, ABC):
 
     signal: ClassVar[str]  # What is listened for, as checks and alarms name it.
     remedy: ClassVar[str]  # If it is not heard.
+    may_be_silent: ClassVar[bool] = False  # Whether noise alone is a valid reading.
 
     @property
     @abstractmethod
@@ -68,6 +69,15 @@ class SampledMeasure(MeasureSettings, ABC):
     @abstractmethod
     def sigmf_fields(self) -> dict[str, Any]:
         """Return the fields that describe the measure in a SigMF file's global object."""
+
+    def require_stops_of(self, readings: int) -> None:
+        tunings = len(self.band.frequencies_hz)
+        # A linearity test takes two blocks more at one tuning.
+        if tunings > 1 and 0 < readings < tunings + 2:
+            raise ValueError(
+                f"flight.readings_per_point counts blocks; to read {tunings} tunings at each "
+                f"point it must be at least {tunings + 2}"
+            )
 
 
 class RadioSettings(ReceiverSettings):
@@ -125,6 +135,11 @@ class RadioSettings(ReceiverSettings):
     @property
     def bytes_per_s(self) -> float:
         return self.blocks_per_s * self.block_samples * 4
+
+    @property
+    def oscillator_offset_hz(self) -> float:
+        """Where the radio's own oscillator, and so its leakage, lies from the centre frequency."""
+        return 0.0
 
     @property
     def scale(self) -> object:

@@ -68,6 +68,10 @@ class UsrpSettings(UsrpOptions, RadioSettings):
     def burst_samples(self) -> int:
         return self.lead_in_samples + self.block_samples
 
+    @property
+    def oscillator_offset_hz(self) -> float:
+        return self.lo_offset_hz
+
     @field_validator("antenna", mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:

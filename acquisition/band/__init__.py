@@ -1,0 +1,1 @@
+"""The settings of the measure `band`, and how a radio is tuned to cover its channels."""

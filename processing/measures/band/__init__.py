@@ -1,0 +1,1 @@
+"""The measure `band`: the power in named channels, of whatever transmits there."""
