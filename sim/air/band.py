@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy import fft
+from scipy.signal import windows
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.sim.air.base import Listener
@@ -47,8 +48,10 @@ class BandAir:
         rng = np.random.default_rng([self._bench.setup.seed, 6, number])
         spectrum = inside * np.exp(2j * np.pi * rng.uniform(size=_PERIOD))
         if kind == "bursts":
-            is_on = np.arange(_PERIOD) % _BURST_PERIOD < _DUTY * _BURST_PERIOD
-            spectrum = inside * fft.fft(fft.ifft(spectrum) * is_on)
+            burst = windows.tukey(round(_DUTY * _BURST_PERIOD), 0.3)
+            gate = np.resize(np.pad(burst, (0, _BURST_PERIOD - len(burst))), _PERIOD)
+            in_channel = np.abs(off_hz) <= max(channel.width_hz, bin_hz) / 2
+            spectrum = in_channel * fft.fft(fft.ifft(spectrum) * gate)
         spectrum *= np.sqrt(inside.sum() * bin_hz / width_hz) / np.linalg.norm(spectrum)
         period: Array = fft.ifft(spectrum * listener.response(offsets_hz), norm="forward")
         return period.astype(np.complex64)

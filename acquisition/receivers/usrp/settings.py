@@ -20,7 +20,7 @@ class UsrpOptions(Section):
         default=3e6,
         ge=-8e6,
         le=8e6,
-        description="Keeps oscillator leakage and IQ images off the pilots.",
+        description="Keeps oscillator leakage and IQ images off the signal.",
     )
 
     @field_validator("device_args")

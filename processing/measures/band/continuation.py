@@ -5,13 +5,13 @@ Linear prediction lets each signal fade out at its own frequency, outside the bl
 """
 
 import numpy as np
-from scipy import fft, linalg, signal
+from scipy import fft, linalg
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.band.artefacts import power_of
 
 _MAX_MARGIN, _MARGIN_PER_ORDER, _FITTED_MARGINS = 2048, 8, 4
-_FITS = 3
+_FITS, _WRAPPED = 3, 1e-8
 _FLOOR = 1e-10  # Of the power. It keeps the predictor stable without noise.
 
 
@@ -47,7 +47,13 @@ def _predictor(samples: Array, order: int) -> Array:
 
 
 def _predicted(samples: Array, taps: Array, count: int) -> Array:
-    order = len(taps) - 1
-    drive = np.pad(-np.convolve(samples[-order:], taps)[order:], (0, count - order))
-    following: Array = signal.lfilter([1], taps, drive)
+    """Run the predictor on for `count` samples, as a division of spectra.
+
+    A carrier would ring for ever and wrap round, so all is damped first, and undamped after.
+    """
+    order, size = len(taps) - 1, fft.next_fast_len(3 * count)
+    damping = _WRAPPED ** (np.arange(count) / size)
+    drive = -np.convolve(samples[-order:], taps)[order:]
+    above, below = (fft.fft(part * damping[: len(part)], size) for part in (drive, taps))
+    following: Array = fft.ifft(above / below)[:count] / damping
     return following

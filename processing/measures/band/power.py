@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
+from scipy.signal import windows
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.band.artefacts import (
@@ -22,6 +23,7 @@ _MATTERS = 0.023  # Of a channel's power: 0.1 dB.
 _BATCHES, _MODEL_ERROR = 32, 0.002
 # Noise alone passes twice its mean in 4 of a million averages over this many independent values.
 _OCCUPANCY_VALUES, _OCCUPIED = 32, 2.0
+_SOFT_EDGES = 0.2  # Of a channel's width, both together.
 _FLOOR_FFT, _TILES = 256, ((4, 32), (64, 2))  # Spectra by bins: for bursts, and for carriers.
 
 
@@ -59,19 +61,13 @@ class BlockSpectrum:
         """Measure what lies between two frequencies. From -0.5 to 0.5, nothing is filtered."""
         count, width = len(self._samples), high - low
         if width * count > count - 2:
-            times, image = np.arange(count + 1.0), 0.0
-            energy = np.append(0, np.cumsum(power_of(self._samples), dtype=float))
+            total = gated = _Energy(np.arange(count + 1.0), power_of(self._samples), count)
+            image = 0.0
         else:
-            times, energy, image = self._filtered(low - self._shift, high - self._shift)
-
-        def powers(pieces: float) -> Array:
-            edges = np.linspace(0, count, (whole := max(int(pieces), 1)) + 1)
-            means: Array = np.diff(np.interp(edges, times, energy)) * whole / count
-            return means
-
-        batches, noise = powers(np.clip(width * count / 4, 4, _BATCHES)), self.noise * width
+            total, gated, image = self._filtered(low - self._shift, high - self._shift)
+        batches, noise = total.powers(min(width * count / 4, _BATCHES)), self.noise * width
         power = max(float(batches.mean()), LEAST_POWER)
-        occupied = powers(width * count / _OCCUPANCY_VALUES) > _OCCUPIED * noise
+        occupied = gated.powers(width * count / _OCCUPANCY_VALUES) > _OCCUPIED * noise
         dc = sum(abs(offset) ** 2 for at, offset in self._offsets.items() if low <= at <= high)
         causes = {Flag.CLIPPED: self._clipped, Flag.DC_REMOVED: dc, Flag.IMAGE_REMOVED: image}
         flags = sum(flag.value for flag, size in causes.items() if size > _MATTERS * power)
@@ -86,19 +82,40 @@ class BlockSpectrum:
         images = iq_images(spectrum)
         return spectrum - images, images, margin
 
-    def _filtered(self, low: float, high: float) -> tuple[Array, Array, float]:
-        """Times in samples, a channel's energy up to each, and the mean power of its images."""
+    def _filtered(self, low: float, high: float) -> tuple["_Energy", "_Energy", float]:
+        """A channel's energy through a sharp and a soft filter, and the power of its images.
+
+        The sharp one counts all of the channel. Behind it a strong burst rings, and seems longer.
+        """
         spectrum, images, margin = self._transform
-        size = len(spectrum)
+        size, count = len(spectrum), len(self._samples)
         bins = np.arange(round(low * size), round(high * size) + 1)
         inside = np.minimum(bins + 0.5, high * size) - np.maximum(bins - 0.5, low * size)
-        weighted = spectrum[bins % size] * np.sqrt(np.maximum(inside, 0), dtype=np.float32)
+        sharp = spectrum[bins % size] * np.sqrt(np.maximum(inside, 0), dtype=np.float32)
+        soft = sharp * windows.tukey(len(bins), _SOFT_EDGES).astype(np.float32)
         # The power of a signal has twice its bandwidth.
-        count = min(size, fft.next_fast_len(max(2 * len(bins), 1024)))
-        envelope, step = power_of(fft.ifft(weighted, count, norm="forward")), size / count
-        times = (np.arange(count + 1) - 0.5) * step + 0.5 - margin
-        energy = np.append(0, np.cumsum(envelope, dtype=float)) * step
-        return times, energy, float(power_of(images[bins % size]).sum()) * size / len(self._samples)
+        points = min(size, fft.next_fast_len(max(2 * len(bins), 1024)))
+        times = (np.arange(points + 1) - 0.5) * size / points + 0.5 - margin
+        total, gated = (
+            _Energy(times, power_of(fft.ifft(part, points, norm="forward")), count)
+            for part in (sharp, soft)
+        )
+        return total, gated, float(power_of(images[bins % size]).sum()) * size / count
+
+
+class _Energy(NamedTuple):
+    """A signal's power (N,) between times (N + 1,). Its block runs from 0 to `samples`."""
+
+    times: Array
+    power: Array
+    samples: int
+
+    def powers(self, pieces: float) -> Array:
+        """The mean power in each of so many equal pieces of the block, or in one."""
+        edges = np.linspace(0, self.samples, max(int(pieces), 1) + 1)
+        energy = np.append(0, np.cumsum(self.power * np.diff(self.times)))
+        means: Array = np.diff(np.interp(edges, self.times, energy)) / np.diff(edges)
+        return means
 
 
 def is_steady(power: Array, noise: Array, occupancy: Array, error_db: Array) -> Array:

@@ -56,7 +56,7 @@ def test_an_empty_channel_reads_its_noise_floor(rng):
 
 @pytest.mark.parametrize("span_hz", [SIDE, ALL])
 def test_occupancy_is_the_share_of_time_in_use(rng, span_hz):
-    bursts = white(rng, 100_000, -30) * gate(100_000, [-5000, 30_000, 70_000], 15_000)
+    bursts = white(rng, 100_000, -10) * gate(100_000, [-5000, 30_000, 70_000], 15_000)
     found = read(bursts + white(rng, 100_000, -50), span_hz)
     assert found.occupancy == pytest.approx(0.4, abs=0.02)
     assert 10 * np.log10(found.noise * RATE_HZ / np.ptp(span_hz)) == pytest.approx(-50, abs=0.3)
