@@ -136,6 +136,8 @@ def build_survey(table: dict[str, Any]) -> Survey:
     measure = measured(**{name: parts[name] for name in measured.model_fields})
     receiver = parts[kind.settings.section]
     receiver.require_fit(measure)
+    if "flight" in parts:
+        measure.require_stops_of(parts["flight"].readings_per_point)
     return Survey(
         platform(**{name: parts[name] for name in platform.model_fields}), measure, receiver
     )

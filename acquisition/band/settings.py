@@ -10,12 +10,12 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator, mode
 
 from radiosurvey.acquisition.band.tunings import Span, plan_tunings
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.receivers.radio.settings import Band, SampledMeasure
+from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, SampledMeasure
 from radiosurvey.acquisition.survey.settings import Section
 
 MAX_CHANNELS = MAX_TUNINGS = 64
 MIN_SAMPLES = 1000
-USABLE_SHARE = 0.75
+USABLE_SHARE = 0.6  # Of the sample rate: where the filters of common radios are flat within 0.5 dB.
 _MIN_VALUES = 16  # A channel's width times a block's duration.
 _FREQUENCY = re.compile(r"(?i)\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*([kmg]?)(?:hz)?\s*")
 
@@ -53,10 +53,10 @@ class BandPower(Section):
     )
     sample_rate_hz: float = Field(default=2.4e6, ge=100e3, le=61.44e6)
     usable_share: float = Field(
-        default=USABLE_SHARE,
+        default=0.45,
         ge=0.2,
         le=1,
-        description="The share of the sample rate in which the radio's filters are flat.",
+        description="Of the rate. At its edge filters lose 0.2 dB with 0.45, and 0.5 dB with 0.6.",
     )
 
     @model_validator(mode="after")
@@ -90,7 +90,7 @@ class BandMeasure(SampledMeasure):
         "band_power": {
             "channels": [
                 {"name": "ism-433", "centre_hz": 433.92e6, "width_hz": 200e3},
-                {"name": "lora-868", "centre_hz": 868.3e6, "width_hz": 600e3},
+                {"name": "lora-868", "centre_hz": 868.1e6, "width_hz": 125e3},
                 {"name": "gsm-940", "centre_hz": 940e6, "width_hz": 200e3},
             ]
         }
@@ -100,7 +100,12 @@ class BandMeasure(SampledMeasure):
 
     @property
     def band(self) -> Band:
-        return Band(self.band_power.tunings_hz, self.band_power.sample_rate_hz)
+        own = self.band_power
+        return Band(own.tunings_hz, own.sample_rate_hz, own.usable_share)
+
+    @classmethod
+    def example_for(cls, radio: RadioSettings, rate_hz: float) -> dict[str, Any]:
+        return {"band_power": cls.example["band_power"] | {"sample_rate_hz": rate_hz}}
 
     @property
     def scale(self) -> object:

@@ -27,6 +27,7 @@ class Request:
     calibration: Calibration | None = None
     survey_route: bool = False  # A flight's route is also taken from `survey`.
     channels: tuple[Channel, ...] = ()  # They replace the survey's.
+    is_reference: bool = False  # It is opened only for `calibrate`.
     measure: str | None = None  # By default that of `survey`, else the flight's, else the first.
     # The chosen measure's sections, if a survey has them. `kinds.open_source` fills it in.
     settings: MeasureSettings | None = None

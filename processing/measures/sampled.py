@@ -22,14 +22,15 @@ from radiosurvey.processing.measures.calibration import (
     generator_dbfs,
 )
 from radiosurvey.processing.measures.recording import open_recording
-from radiosurvey.processing.measures.screening import blank, blank_faint, screen
+from radiosurvey.processing.measures.saturation import blank
+from radiosurvey.processing.measures.screening import blank_faint, screen
 from radiosurvey.processing.positions.check_line import with_check_line
 from radiosurvey.processing.sets.flags import Flag, flag_names
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 CHUNK_BLOCKS = 300  # Each chunk starts cold, so no result depends on how chunks are shared out.
-_REFERENCE_SHARE = 0.75  # Of the sample rate: no radio's filter weakens a signal within it.
+_REFERENCE_SHARE = 0.6  # Of the sample rate: radios' filters are flat within it.
 
 
 class Estimator(NamedTuple):

@@ -6,31 +6,26 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.radio.probe import level_dbfs
-from radiosurvey.processing.measures.beacon.power.tracking import empty_table
-from radiosurvey.processing.measures.beacon.saturation import screened
 from radiosurvey.processing.measures.blocks import Blocks
+from radiosurvey.processing.measures.saturation import blank, screened
 from radiosurvey.processing.sets.flags import Flag
-
-_LEVELS = ("power_dbfs", "noise_dbfs", "limit_dbfs", "std_error_db", "flags")
 
 
 def screen(levels: Array, blocks: Blocks, parts: int) -> tuple[Array, dict[str, Array]]:
     """Return each block's flag, GAIN_TEST, SATURATED or 0, and the columns of the tests' results.
 
-    `levels` has a row for each of the first N blocks, with the columns `_LEVELS`. A test is
+    `levels` has a row for each of the first N blocks, with an `Estimator`'s columns. A test is
     compared with blocks at its own tuning. If each recorded block was cut into `parts`, a part
     is compared with the same part of others, and a block is saturated whole.
     """
     count = len(levels)
-    table, flags = empty_table(count, 0), np.zeros(count, np.uint32)
-    for name in _LEVELS:
-        table[name] = levels[name]
+    flags = np.zeros(count, np.uint32)
     tuning_of = np.unique(blocks.frequency_hz[:count], return_inverse=True)[1]
     group_of = tuning_of * parts + np.arange(count) % parts
     columns: dict[str, Array] = {}
     for group in np.unique(group_of):
         rows = np.flatnonzero(group_of == group)
-        result = screened(table[rows], blocks[rows])
+        result = screened(levels[rows], blocks[rows])
         flags[rows] = result.table["flags"] & (Flag.GAIN_TEST | Flag.SATURATED).value
         for name, values in result.columns.items():
             columns.setdefault(name, np.full(count, np.nan))[rows] = values
@@ -50,11 +45,3 @@ def blank_faint(table: Array, blocks: Blocks) -> None:
         faint[table["block"]] if "block" in (table.dtype.names or ()) else faint,
         Flag.TOO_FAINT,
     )
-
-
-def blank(table: Array, rows: Array, flags: Array | Flag) -> None:
-    """Take the numbers out of some rows of a table, and give them other flags."""
-    for name in table.dtype.names or ():
-        if table[name].dtype.kind == "f":
-            table[name][rows] = np.nan
-    table["flags"][rows] = flags

@@ -189,7 +189,7 @@ def _measure_of(paths: list[Path], request: Request) -> str | None:
 
 def _reference(path: Path, like: Request) -> Source:
     """The reference is cut into blocks only if it must be, since its own may be shorter."""
-    request = Request(like.survey, measure=like.measure)
+    request = Request(like.survey, measure=like.measure, is_reference=True)
     try:
         return open_one(path, request)
     except InputError:

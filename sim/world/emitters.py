@@ -6,6 +6,7 @@ from radiosurvey.acquisition.band.settings import BandMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.world.beacon import Shadowing
+from radiosurvey.sim.world.site import site_of
 
 KINDS = ("noise-like", "carrier", "bursts")  # The channels have these in turn.
 _CENTRE_DBM, _EXPONENT, _MAST_M = -68.0, 2.7, 3.0
@@ -18,7 +19,7 @@ class Emitters:
     """
 
     def __init__(self, survey: Survey, seed: int) -> None:
-        rng, area = np.random.default_rng([seed, 5]), survey.area
+        rng, (area, height_m) = np.random.default_rng([seed, 5]), site_of(survey)
         self.channels = survey.part(BandMeasure).band_power.channels
         count, middle = len(self.channels), complex(area.width_m, area.line_length_m) / 2
         centre = middle * np.exp(-1j * np.radians(area.bearing_deg))
@@ -26,7 +27,7 @@ class Emitters:
         masts = centre + (abs(middle) + 15) * np.exp(2j * np.pi * turns)
         self._masts = np.column_stack([masts.real, masts.imag, np.full(count, _MAST_M)])
         self._shadowings = [Shadowing(rng, distance_m=20.0) for _ in self.channels]
-        at_centre = np.array([[centre.real, centre.imag, survey.flight.height_m[0]]])
+        at_centre = np.array([[centre.real, centre.imag, height_m]])
         self._offset_db = _CENTRE_DBM - self._gain_db(at_centre)[0]
 
     def power_dbm(self, positions: Array) -> Array:

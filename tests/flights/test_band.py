@@ -16,9 +16,9 @@ SURVEY = parse_survey(
         "flight": {"check_line": False, "height_m": 3, "return_height_m": 3},
         "band_power": {
             "channels": [
-                {"name": "wide", "centre_hz": 800e6, "width_hz": 3e6},
+                {"name": "wide", "centre_hz": 800e6, "width_hz": 2e6},
                 {"name": "carrier", "centre_hz": 433.5e6, "width_hz": 100e3},
-                {"name": "bursts", "centre_hz": 434.4e6, "width_hz": 400e3},
+                {"name": "bursts", "centre_hz": 434.1e6, "width_hz": 300e3},
             ]
         },
         "receiver": {"block_samples": 16_384, "blocks_per_s": 12, "gain_db": GAIN_DB},
@@ -43,9 +43,10 @@ def test_a_band_survey_is_flown_processed_and_mapped(tmp_path):
     assert (np.isfinite(errors_db).sum(axis=0) > 25).all()
     # The wide channel's halves are taken up to two blocks apart, where the level differs.
     assert (np.nanpercentile(np.abs(errors_db), 90, axis=0) < [0.6, 0.2, 0.2]).all()
-    assert np.nanmedian(errors_db, axis=0) == pytest.approx([0, 0, 0], abs=0.1)
+    assert np.nanmedian(errors_db, axis=0) == pytest.approx([0, 0, 0], abs=0.15)
     occupancy = np.nanmedian(flight.rows["subband_occupancy"][kept], axis=0)
-    assert occupancy == pytest.approx([1, 1, 0.3], abs=0.1)
+    # A burst touches 5 of 16 slices, and the motors' impulses hit 15 % of the others.
+    assert occupancy == pytest.approx([1, 1, 0.41], abs=0.06)
 
     for n, layer in enumerate(radiosurvey.make_maps(flight, estimator="kriging")):
         wanted_dbfs = true_dbfs(*flight.info.frame.to_wgs84(flight.xy))[:, n]

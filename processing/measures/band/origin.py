@@ -8,6 +8,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.processing.measures.radio_origin import RadioOrigin
+from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.coverage import covered_share, line_coverage
 from radiosurvey.processing.quality.readings import of_repeats, on_survey, share_of
 from radiosurvey.processing.quality.verdict import Verdict
@@ -48,7 +49,7 @@ class BandFlight(RadioOrigin):
         yield from of_repeats(measurements.xy, fail_above=np.inf)
         parts = self.channel_sets(measurements)
         yield from _of_levels(parts)
-        if len(parts) > 1 and measurements.info.route:
+        if len(parts) > 1 and lines_of(measurements):
             yield from _of_coverage(parts, covered_share(line_coverage(measurements)))
 
     def receiver(self, info: Info) -> str:
@@ -105,7 +106,7 @@ def _of_levels(parts: list[MeasurementSet]) -> Iterator[Finding]:
         grade(min(quiet.values()), 0.95, 1),  # An empty channel is a result; all empty is suspect.
         max(quiet.values()),
         _listed(quiet, f"readings within {_NEAR_NOISE_DB:g} dB of the noise floor"),
-        "The maps show mostly the receiver's noise. Check the antenna and receiver.gain_db.",
+        "Unless a signal fills the band, the maps show only noise. Check the antenna and gain.",
     )
     if len(parts) > 1:
         yield finding(

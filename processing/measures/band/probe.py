@@ -26,7 +26,7 @@ class BandProbe:
             for number, channel in enumerate(settings.channels)
             for piece in pieces_of(number, channel.span, settings.tunings_hz, *radio)
         )
-        self._layout = Layout(pieces, *radio, radio_settings(survey).oscillator_offset_hz)
+        self._layout = Layout(pieces, radio[0], radio_settings(survey).oscillator_offset_hz)
         self._threads = ThreadpoolController()
 
     def __call__(self, samples: Array, frequency_hz: float) -> Levels:

@@ -51,6 +51,7 @@ class BandSource(SampledSource):
         share = settings.usable_share if settings else USABLE_SHARE
         self._tunings_hz = tunings_hz = np.unique(recording.frequency_hz).tolist()
         named = request.channels or (settings.channels if settings else ())
+        named = () if request.is_reference else named  # It may hold only some of the tunings.
         self._is_named, self.channels = bool(named), named or _recorded_bands(recording, tunings_hz)
         pieces: list[Piece] = []
         for number, channel in enumerate(self.channels):
@@ -60,7 +61,7 @@ class BandSource(SampledSource):
             pieces += own
         recording.require_blocks_of(least_samples(self.channels, rate_hz))
         oscillator_hz = radio_settings(flight.header.survey).oscillator_offset_hz if flight else 0.0
-        self._layout = Layout(tuple(pieces), rate_hz, share, oscillator_hz)
+        self._layout = Layout(tuple(pieces), rate_hz, oscillator_hz)
         return Estimator(estimate_chunk, (self._layout,), self.channels)
 
     def linearity_levels(self, table: Array, block: Array) -> Array:
@@ -161,7 +162,11 @@ def _uncovered(
     nearest_hz = min(tunings_hz, key=lambda hz: abs(hz - channel.centre_hz))
     spans_hz = channel.span, (nearest_hz - usable_hz / 2, nearest_hz + usable_hz / 2)
     wanted, held = (f"{low / 1e6:.9g} to {high / 1e6:.9g} MHz" for low, high in spans_hz)
-    why = "the filters' roll-off is left out" if nearest_hz else "it states no core:frequency"
+    why = (
+        "the filters' roll-off is left out (band_power.usable_share)"
+        if nearest_hz
+        else "it states no core:frequency"
+    )
     return (
         f"{recording.path} does not hold the channel {channel.name}, {wanted}. Its nearest usable "
         f"band is {held}, since {why}."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radiosurvey.acquisition.band.settings import MIN_SAMPLES
+from radiosurvey.acquisition.band.settings import MIN_SAMPLES, USABLE_SHARE
 from radiosurvey.acquisition.band.tunings import Piece
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.band.artefacts import power_of
@@ -32,7 +32,6 @@ class Layout(NamedTuple):
 
     pieces: tuple[Piece, ...]
     rate_hz: float
-    usable_share: float
     oscillator_hz: float  # The offset of the radio's own oscillator from the centre.
 
     def measure(
@@ -40,7 +39,7 @@ class Layout(NamedTuple):
     ) -> tuple[list[ChannelPower], float]:
         """Measure a block's `pieces_at`, and also return its noise floor over the whole band."""
         oscillator = self.oscillator_hz / self.rate_hz
-        spectrum = BlockSpectrum(samples, self.usable_share, full_scale, oscillator)
+        spectrum = BlockSpectrum(samples, USABLE_SHARE, full_scale, oscillator)
         spans_hz = (self.pieces[n][2:] for n in self.pieces_at(frequency_hz))
         edges = (((hz - frequency_hz) / self.rate_hz for hz in span) for span in spans_hz)
         return [spectrum.channel(*pair) for pair in edges], spectrum.noise

@@ -68,7 +68,7 @@ def test_channels_may_be_written_as_tables_in_any_case_and_spelling(tmp_path):
         (ONE.replace('"a"', '"../a"'), "letters and digits"),
         (ONE.replace("}]", '}, {name = "A", centre_hz = 1e8, width_hz = 1e5}]'), "two channels"),
         (ONE + "[beacon]\n", r"\[band_power\] replaces \[beacon\]"),
-        (ONE.replace("2e5", "5e6") + "[flight]\nreadings_per_point = 3\n", "at least 5"),
+        (ONE.replace("2e5", "5e6") + "[flight]\nreadings_per_point = 3\n", "at least 7"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, text, message):

@@ -72,9 +72,9 @@ def test_a_long_real_recording_is_cut_into_blocks(data, table):
 
 
 def test_a_wide_channel_is_summed_over_tunings_each_with_its_own_calibration(rng, table, tmp_path):
-    tunings_hz, gains = (100e6, 101.7e6), (1, 0.5)
-    # Carriers at 99.5 and 102 MHz, and one at 100.85 MHz that both tunings receive.
-    heard = ((-30, -500e3), (-30, 850e3)), ((-27, 300e3), (-30, -850e3))
+    tunings_hz, gains = (100e6, 101.3e6), (1, 0.5)
+    # Carriers at 99.5 and 101.6 MHz, and one at 100.65 MHz that both tunings receive.
+    heard = ((-30, -500e3), (-30, 650e3)), ((-27, 300e3), (-30, -650e3))
     blocks = [
         gains[n % 2] * sum(carrier(rng, COUNT, *one) for one in heard[n % 2]) for n in range(6)
     ]
@@ -85,7 +85,7 @@ def test_a_wide_channel_is_summed_over_tunings_each_with_its_own_calibration(rng
         gains[n % 2] * carrier(rng, COUNT, -20, 2e5) + white(rng, COUNT, -70) for n in range(12)
     ]
     reference = recording(tmp_path / "cable.sigmf-meta", cable, tunings_hz)
-    options = "--channel", "wide:100.8MHz:3MHz", "--reference", reference, "--reference-dbm", -60
+    options = "--channel", "wide:100.6MHz:2.5MHz", "--reference", reference, "--reference-dbm", -60
     rows = table(path, *options)
     assert rows.power_dbm[:5].tolist() == pytest.approx([-63.98] * 5, abs=0.03)
     assert rows["flags"].tolist() == [""] * 5 + ["clipped"]

@@ -9,8 +9,8 @@ from scipy.signal import resample, resample_poly
 from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.measures.beacon.power.tracking import empty_table, read_blocks
-from radiosurvey.processing.measures.beacon.saturation import screened
 from radiosurvey.processing.measures.blocks import TEST, Blocks
+from radiosurvey.processing.measures.saturation import screened
 from radiosurvey.processing.measures.screening import screen
 from radiosurvey.processing.sets.flags import Flag
 from tests.signals import documented_frame, noise

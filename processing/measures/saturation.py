@@ -7,7 +7,6 @@ from scipy.ndimage import median_filter, percentile_filter
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB, nonlinearity_db
-from radiosurvey.processing.measures.beacon.power.tracking import empty_table
 from radiosurvey.processing.measures.blocks import Blocks
 from radiosurvey.processing.sets.flags import NO_POWER, Flag
 
@@ -46,9 +45,16 @@ def screened(table: Array, blocks: Blocks) -> Screened:
     says_something = np.isin(table["flags"] & NO_POWER, (0, Flag.BELOW_LIMIT.value))
     table = table.copy()
     for rows, flag in ((saturated & says_something, Flag.SATURATED), (is_test, Flag.GAIN_TEST)):
-        table[rows] = empty_table(1, table["subband_dbfs"].shape[1])
-        table["flags"][rows] = flag
+        blank(table, rows, flag)
     return Screened(table, columns)
+
+
+def blank(table: Array, rows: Array, flags: Array | Flag) -> None:
+    """Take the numbers out of some rows of a table, and give them other flags."""
+    for name in table.dtype.names or ():
+        if table[name].dtype.kind == "f":
+            table[name][rows] = np.nan
+    table["flags"][rows] = flags
 
 
 def _triples(tests: Array, normal: Array) -> Array:
