@@ -2,18 +2,19 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     PATH,
     Number,
     force_option,
     jobs_option,
     measure_option,
-    output_option,
     scheduler_option,
 )
 from radiosurvey.cli.terminal import notes_on_terminal, print_findings, print_table, progress_bar
@@ -24,7 +25,13 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("captures", metavar="CAPTURE...", nargs=-1, required=True, type=PATH)
-@output_option("Gets NAME.h5 for each capture, or NAME.blocks.csv if it has no poses.")
+@click.option(
+    "-o",
+    "--output",
+    type=PATH,
+    metavar="DIR",
+    help="Gets NAME.h5 for each capture, or NAME.blocks.csv if it has no poses.",
+)
 @measure_option("What to measure in the samples.  [default: the survey's, else beacon]")
 @click.option(
     "--channel",
@@ -58,20 +65,24 @@ def process(**options: Any) -> None:
     """
     from radiosurvey.api import flights
 
+    if not (options["output"] or options["blocks_csv"]):
+        raise InputError("Say where the results go: -o DIR, --blocks-csv FILE, or both.")
+    summary = partial(_print_summary, only=None if options["output"] else options["blocks_csv"])
     with notes_on_terminal():
-        flights.process(**options, progress=progress_bar, summary=_print_summary)
+        flights.process(**options, progress=progress_bar, summary=summary)
 
 
-def _print_summary(results: list["Result"]) -> None:
+def _print_summary(results: list["Result"], only: Path | None) -> None:
+    """`only` is the table of blocks, if nothing else was kept."""
     if len(results) > 1 or not results[0].error:
         header = "Capture", "Blocks", "Readings", "Below limit", "Lost", "Verdict", "Output"
-        print_table(header, map(_summary_row, results))
+        print_table(header, (_summary_row(result, only) for result in results))
     for result in results:
         if result.note:
             click.echo(f"{result.name}: {result.note}")
 
 
-def _summary_row(result: "Result") -> list[str]:
+def _summary_row(result: "Result", only: Path | None) -> list[str]:
     import numpy as np
 
     from radiosurvey.api.flights import inspect
@@ -85,7 +96,7 @@ def _summary_row(result: "Result") -> list[str]:
     )
     counts = [f"{count:,}" for count in (len(flight.kept), *map(np.count_nonzero, masks))]
     verdict = inspect(flight).of_sortie if result.has_poses else "no poses"
-    output = f"{result.output} (done before)" if result.reused else f"{result.output}"
+    output = f"{result.output} (done before)" if result.reused else f"{only or result.output}"
     return [result.name, *counts, verdict, output]
 
 

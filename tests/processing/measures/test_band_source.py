@@ -32,7 +32,7 @@ def recording(path, blocks, tunings_hz=(CENTRE_HZ,), where=lambda n: {}):
 @pytest.fixture
 def table(cli, tmp_path):
     def run(path, *more, **options):
-        csv, out = tmp_path / "blocks.csv", ["-o", tmp_path / "out", "--force", "-j1"]
+        csv, out = tmp_path / "blocks.csv", ["--force", "-j1"]
         run.said = cli(
             "process", path, "--measure", "band", "--blocks-csv", csv, *out, *more, **options
         )
@@ -147,3 +147,14 @@ def test_a_set_is_saved_and_exported_whole(walked, tmp_path):
     np.testing.assert_allclose(again.rows["subband_db"], walked.rows["subband_db"], atol=1e-3)
     assert walked.to_xarray().subband_occupancy.channel.values.tolist() == ["low", "high"]
     assert walked.to_dataframe()["high subband_db"][1] == pytest.approx(-50, abs=0.05)
+
+
+def test_a_beacon_flight_gives_its_band_power_too(released):
+    (beacon,) = radiosurvey.process(released / "usrp-flight")
+    (band,) = radiosurvey.process(released / "usrp-flight", measure="band")
+    assert band.info.channels == ("918MHz",) and band.kept.tolist() == beacon.kept.tolist()
+    np.testing.assert_equal(band.xy, beacon.xy)
+    # It also holds the noise in 60 % of the band, and the motors' impulses.
+    assert (band.value_db > beacon.value_db - 0.2).all()
+    with pytest.raises(radiosurvey.InputError, match="no samples"):
+        radiosurvey.process(released / "modem-flight", measure="band")
