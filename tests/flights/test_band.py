@@ -49,6 +49,7 @@ def test_a_band_survey_is_flown_processed_and_mapped(tmp_path):
     assert occupancy == pytest.approx([1, 1, 0.41], abs=0.06)
 
     for n, layer in enumerate(radiosurvey.make_maps(flight, estimator="kriging")):
-        wanted_dbfs = true_dbfs(*flight.info.frame.to_wgs84(flight.xy))[:, n]
-        assert rig.rms(layer.predict(flight.xy) - wanted_dbfs) < 1
+        xy = layer.measurements.xy
+        wanted_dbfs = true_dbfs(*flight.info.frame.to_wgs84(xy))[:, n]
+        assert rig.rms(layer.predict(xy) - wanted_dbfs) < 1
     assert n == 2
