@@ -1,14 +1,18 @@
 """Processor and memory use of `record` and `beacon` over the paper's survey, in real time.
 
-Both run through the real UHD bindings against the stub device, so the simulated radio's own work
-is not counted, and neither is that of a USB driver. It takes 17 minutes. After `make test-uhd`:
+Both run through the real bindings against a stub device, so the simulated radio's own work is not
+counted, and neither is that of a USB driver. It takes 17 minutes; a number after the radio's name
+flies only that many lines. After `make test-uhd` or `make test-soapy`:
 
     UHD_MODULE_PATH=.venv-uhd/modules .venv-uhd/bin/python -m benchmarks.field_budget
+    LD_LIBRARY_PATH=.venv-uhd/rtlsdr .venv-uhd/bin/python -m benchmarks.field_budget rtlsdr
 """
 
 import os
+import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,30 +31,38 @@ from tests.builders import survey
 from tests.signals import documented_frame, noise
 
 
-def paper_survey(**vehicle):
+def paper_survey(radio="usrp", lines=45, **vehicle):
     stub = {"device_args": "type=b200,serial=STUB"}
+    receiver, waveform = {**stub, "block_samples": 100_000}, {}
+    if radio == "rtlsdr":  # As `init` writes it.
+        receiver = {"device_args": "driver=rtlsdr,serial=STUB", "block_samples": 40_960}
+        waveform = {"sample_rate_hz": 2.048e6}
     return survey(
-        area={"lines": 45, "line_length_m": 52.8},
+        area={"lines": lines, "line_length_m": 52.8},
         flight={"check_line": True},
+        waveform=waveform,
         beacon=stub,
-        receiver={**stub, "block_samples": 100_000},
+        receiver=receiver,
         vehicle=vehicle,
     )
 
 
-def main(folder):
+def main(folder, radio="usrp", lines=45):
     heard = 0.02 * np.tile(documented_frame(), 8).astype(np.complex64)
     heard += noise(np.random.default_rng(0), len(heard), 1e-4)
-    (heard.view(np.float32) * 32767).astype("<i2").tofile(folder / "heard")
-    os.environ["STUB_RX_FILE"] = str(folder / "heard")
+    if radio == "rtlsdr":
+        np.rint(heard.view(np.float32) * 512 + 127.5).astype("u1").tofile(folder / "heard")
+    else:
+        (heard.view(np.float32) * 32767).astype("<i2").tofile(folder / "heard")
+    os.environ["STUB_RX_FILE"], os.environ["STUB_PPM"] = str(folder / "heard"), "120"
+    planned = partial(paper_survey, radio, int(lines))
     settings, flight = folder / "survey.toml", folder / "flight-001"
-    setup = Setup(survey=paper_survey(), faults=[parse_fault("qgc_flight")])
+    setup = Setup(survey=planned(), faults=[parse_fault("qgc_flight")])
     with simulator(folder / "sim", setup) as hardware:
-        settings.write_text(survey_text(paper_survey(url=hardware.vehicle_url)))
-        programs = {
-            "record": psutil.Popen(radiosurvey("record", settings, "-o", folder)),
-            "beacon": psutil.Popen(radiosurvey("beacon", settings)),
-        }
+        settings.write_text(survey_text(planned(url=hardware.vehicle_url(""))))
+        programs = {"record": psutil.Popen(radiosurvey("record", settings, "-o", folder))}
+        if radio == "usrp":
+            programs["beacon"] = psutil.Popen(radiosurvey("beacon", settings))
         history = {name: [] for name in programs}
         while not (flight / META).exists():
             time.sleep(1)
@@ -75,4 +87,4 @@ def main(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        main(Path(scratch), *sys.argv[1:])
