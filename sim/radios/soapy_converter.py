@@ -38,8 +38,11 @@ class Converter:
         self._part = np.dtype(np.int8 if model.full_scale == 128 else np.int16)
         self.sample_bytes = 2 * self._part.itemsize
 
-    def receive(self, first: int, count: int) -> Burst:
-        """Simulate samples from the radio's own count `first` on, in its module's format."""
+    def receive(self, first: int, count: int, block_first: int) -> Burst:
+        """Simulate samples from the radio's own count `first` on, in its module's format.
+
+        They are a piece of the block from `block_first`, which an overload hits whole, if at all.
+        """
         tuner, model, counts = self._tuner, self._model, 2 ** (self._model.bits - 1)
         sinces = [round(tuner.device_s(s.since_s) * tuner.rate_hz) for s in tuner.states]
         edges = np.clip([first, *sinces[1:], first + count], first, first + count)
@@ -51,6 +54,8 @@ class Converter:
             if end > start
         ]
         samples, noise_power = np.concatenate([part for part, _ in parts]), parts[-1][1]
+        if self._bench.faulty("overload", tuner.true_s(block_first)):
+            samples *= np.float32(10 ** (50 / 20))
         signal_power = samples.real**2 + samples.imag**2
         noise = self._rng.standard_normal(2 * count, np.float32).view(np.complex64)
         samples += noise * np.float32(np.sqrt(noise_power / 2))
@@ -67,9 +72,7 @@ class Converter:
         response = partial(_roll_off, _CORNER_PER_SHARE * model.usable_share * tuner.rate_hz)
         listener = Listener(state.frequency_hz, tuner.rate_hz, tuner.pace - 1, response)
         samples = self._air.samples(start_s, count, listener)
-        samples *= np.float32(
-            10 ** ((scale_db + 50 * self._bench.faulty("overload", start_s)) / 20)
-        )
+        samples *= np.float32(10 ** (scale_db / 20))
         unsettled = max(0, since + round(model.settle_s / 2 * tuner.rate_hz) - first)
         samples[:unsettled] *= np.float32(10 ** (_UNSETTLED_DB / 20))
         thermal = 10 ** ((_NOISE_DBM_PER_HZ + scale_db) / 10) * tuner.rate_hz

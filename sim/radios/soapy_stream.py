@@ -116,9 +116,10 @@ class Stream:
         if buffer.base is None:
             buffer[:count] = 0
             return
-        burst = self._converter.receive(first, count)
+        earlier = self._pieces if len(buffer) < buffer.base.size else []
+        burst = self._converter.receive(first, count, earlier[0][0] if earlier else first)
         buffer[:count] = burst.samples.view(buffer.dtype).ravel()
-        self._pieces = [*(self._pieces if len(buffer) < buffer.base.size else ()), (first, burst)]
+        self._pieces = [*earlier, (first, burst)]
         if count == len(buffer):
             start_s, bursts = self._tuner.true_s(self._pieces[0][0]), [b for _, b in self._pieces]
             power = np.concatenate([piece.signal_power for piece in bursts])

@@ -51,6 +51,10 @@ class SoapyDevice:
                 serial=about.get("serial") or about.get("hw_serial", ""),
             )
         # A LimeSDR calibrates itself at its first start, which would cost the first blocks.
+        self.require_samples()
+
+    def require_samples(self) -> None:
+        """Run the stream for a moment. Nothing else shows that a radio is still there."""
         with self.streaming():
             self.read(self.new_buffer(self._model.transfer_samples))
 

@@ -13,11 +13,13 @@ from radiosurvey.acquisition.receivers.radio.schedule import Block, Schedule
 from radiosurvey.acquisition.receivers.radio.settings import sampled_measure
 from radiosurvey.acquisition.receivers.soapy.cutter import Cutter
 from radiosurvey.acquisition.receivers.soapy.device import SoapyDevice
+from radiosurvey.acquisition.receivers.soapy.sample_clock import TOLERANCE_S
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.receivers.soapy.soapy_api import load_soapy
 from radiosurvey.acquisition.survey.settings import Survey
 
 _QUEUED_BLOCKS = 16
+_IDLE_NS = 3_000_000_000  # An idle radio is asked for samples this often.
 
 
 class SoapyReceiver(Radio):
@@ -33,7 +35,8 @@ class SoapyReceiver(Radio):
             SoapyDevice(load_soapy(hardware), settings, band),
         )
         self._cutter = Cutter(self._device, self._clock, settings, band)
-        self._stop = threading.Event()
+        self._stop, self._heard_ns = threading.Event(), self._clock.monotonic_ns()
+        self._stop.set()
         self._blocks = queue.Queue[Block | Exception | None](_QUEUED_BLOCKS)
 
     def tuning(self) -> Tuning:
@@ -43,8 +46,12 @@ class SoapyReceiver(Radio):
         return []
 
     def exchange_clocks(self) -> tuple[int, float, int]:
-        now_ns = self._clock.monotonic_ns()
-        return now_ns, now_ns / 1e9, now_ns
+        if self._stop.is_set() and self._clock.monotonic_ns() - self._heard_ns > _IDLE_NS:
+            self._device.require_samples()
+            self._heard_ns = self._clock.monotonic_ns()
+        # The bounds say how far a block's place may be off.
+        now_ns, off_ns = self._clock.monotonic_ns(), round(TOLERANCE_S * 1e9)
+        return now_ns - off_ns, now_ns / 1e9, now_ns + off_ns
 
     def set_clock(self, radio_minus_host_s: float) -> None:
         """The host's clock has run on by itself."""
@@ -62,6 +69,7 @@ class SoapyReceiver(Radio):
         self._stop.set()
         while self._next():
             pass
+        self._heard_ns = self._clock.monotonic_ns()
 
     def _next(self) -> Block | None:
         """The next block, or None once the stream has stopped."""
