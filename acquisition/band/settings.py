@@ -1,5 +1,6 @@
 """The settings of the measure `band`: the section [band_power]."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator, mode
 
 from radiosurvey.acquisition.band.tunings import Span, plan_tunings
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, SampledMeasure
 from radiosurvey.acquisition.survey.settings import Section
 
@@ -17,6 +19,7 @@ MAX_CHANNELS = MAX_TUNINGS = 64
 MIN_SAMPLES = 1000
 USABLE_SHARE = 0.6  # Of the sample rate: where the filters of common radios are flat within 0.5 dB.
 _MIN_VALUES = 16  # A channel's width times a block's duration.
+_MAX_SHIFT = 0.045  # Of a channel's width. A signal that fills it then loses 0.2 dB.
 _FREQUENCY = re.compile(r"(?i)\s*([-+]?[\d.]+(?:e[-+]?\d+)?)\s*([kmg]?)(?:hz)?\s*")
 
 
@@ -116,6 +119,15 @@ class BandMeasure(SampledMeasure):
         listed = ", ".join(f"{hz / 1e6:.3f}" for hz in tunings_hz)
         steps = f" in turn, so a channel is read in one block of {len(tunings_hz)}"
         return [f"The radio tunes to {listed} MHz{steps if len(tunings_hz) > 1 else ''}."]
+
+    def findings(self, radio: RadioSettings) -> list[Finding]:
+        worst = max(self.band_power.channels, key=lambda one: one.centre_hz / one.width_hz)
+        shift_hz = radio.tolerance_ppm * 1e-6 * worst.centre_hz
+        share = shift_hz / worst.width_hz
+        detail = f"the radio's oscillator may shift {worst.name} by {shift_hz / 1e3:.3g} kHz"
+        remedy = "Signals may fall outside it. Set receiver.clock_error_ppm, or widen the channel."
+        status = grade(share, _MAX_SHIFT, math.inf)
+        return [finding("tuning", status, share, f"{detail}, {share:.0%} of its width", remedy)]
 
     def require_blocks_of(self, samples: int) -> None:
         least = least_samples(self.band_power.channels, self.band_power.sample_rate_hz)

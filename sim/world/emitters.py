@@ -9,7 +9,7 @@ from radiosurvey.sim.world.beacon import Shadowing
 from radiosurvey.sim.world.site import site_of
 
 KINDS = ("noise-like", "carrier", "bursts")  # The channels have these in turn.
-_CENTRE_DBM, _EXPONENT, _MAST_M = -68.0, 2.7, 3.0
+_CENTRE_DBM, _EXPONENT, _MAST_M = -80.0, 2.7, 3.0
 
 
 class Emitters:

@@ -8,7 +8,7 @@ from radiosurvey.acquisition.survey_file import parse_survey
 from radiosurvey.sim.truth import true_channel_dbm
 from tests.flights import rig
 
-GAIN_DB, FULL_SCALE_DBM = 34, 3  # The simulated USRP's, at no gain.
+GAIN_DB, FULL_SCALE_DBM = 46, 3  # The simulated USRP's, at no gain.
 SURVEY = parse_survey(
     {
         "area": {"latitude_deg": 47.4, "longitude_deg": 8.5}
@@ -34,8 +34,13 @@ def test_a_band_survey_is_flown_processed_and_mapped(tmp_path):
     assert len(np.unique(flight.rows["frequency_hz"])) == 3
     assert "beacon" not in (flown.folder / "flight.json").read_text()
 
+    # The motors' impulses are 30 dB above the noise, in 1.25 % of the samples.
+    noise = 13.5 * 10 ** (np.nanmedian(truth.power_dbfs - truth.snr_db) / 10)
+    noise *= np.divide(flight.info.subband_width_hz, 2.4e6)
+
     def true_dbfs(latitude_deg, longitude_deg):
-        return true_channel_dbm(SURVEY, 0, latitude_deg, longitude_deg) + GAIN_DB - FULL_SCALE_DBM
+        dbfs = true_channel_dbm(SURVEY, 0, latitude_deg, longitude_deg) + GAIN_DB - FULL_SCALE_DBM
+        return 10 * np.log10(10 ** (dbfs / 10) + noise)
 
     kept = flight.kept
     errors_db = flight.rows["subband_db"][kept]

@@ -74,6 +74,7 @@ class RadioInstrument:
             else "Blocks are being lost: close other programs, and check the USB cable and power.",
         )
         yield from receiver.findings
+        yield from sampled_measure(self.survey).findings(radio_settings(self.survey))
         if blocks:
             yield from self._of_signal(blocks)
             yield self._linearity(filter(None, map(Triples().add, slots)))

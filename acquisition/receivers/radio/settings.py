@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
+from radiosurvey.acquisition.core.findings import Finding
 from radiosurvey.acquisition.survey.settings import MeasureSettings, ReceiverSettings, Survey
 
 FULL_SCALE = 32767  # Of a 16-bit sample: 0 dBFS.
@@ -69,6 +70,10 @@ class SampledMeasure(MeasureSettings, ABC):
     @abstractmethod
     def sigmf_fields(self) -> dict[str, Any]:
         """Return the fields that describe the measure in a SigMF file's global object."""
+
+    def findings(self, radio: "RadioSettings") -> list[Finding]:
+        """What `check` and `inspect` should say of measuring it with that radio."""
+        return []
 
     def require_stops_of(self, readings: int) -> None:
         tunings = len(self.band.frequencies_hz)
@@ -135,6 +140,11 @@ class RadioSettings(ReceiverSettings):
     @property
     def bytes_per_s(self) -> float:
         return self.blocks_per_s * self.block_samples * 4
+
+    @property
+    def tolerance_ppm(self) -> float:
+        """How far its frequencies may be off, after any correction."""
+        return 2.0
 
     @property
     def oscillator_offset_hz(self) -> float:

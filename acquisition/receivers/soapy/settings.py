@@ -66,6 +66,10 @@ class SoapySettings(RadioSettings):
         return self.model.usable_share
 
     @property
+    def tolerance_ppm(self) -> float:
+        return super().tolerance_ppm if self.clock_error_ppm else self.model.clock_ppm
+
+    @property
     def gains_db(self) -> range:
         return range(0, self.model.max_gain_db + 1, self.model.gain_step_db)
 

@@ -5,8 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from radiosurvey.acquisition.band.settings import BandMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
+from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.processing.measures.radio_origin import RadioOrigin
 from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.coverage import covered_share, line_coverage
@@ -49,6 +51,8 @@ class BandFlight(RadioOrigin):
         yield from of_repeats(measurements.xy, fail_above=np.inf)
         parts = self.channel_sets(measurements)
         yield from _of_levels(parts)
+        if (survey := measurements.info.survey) and isinstance(survey.measure, BandMeasure):
+            yield from survey.measure.findings(radio_settings(survey))
         if len(parts) > 1 and lines_of(measurements):
             yield from _of_coverage(parts, covered_share(line_coverage(measurements)))
 

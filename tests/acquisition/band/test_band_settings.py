@@ -75,3 +75,13 @@ def test_a_mistake_is_named(tmp_path, text, message):
     (path := tmp_path / "survey.toml").write_text(HEAD + text)
     with pytest.raises(InputError, match=message):
         read_survey(path)
+
+
+@pytest.mark.parametrize(("keys", "share"), [("", 0.26), ("clock_error_ppm = 41\n", 0.0043)])
+def test_an_unknown_oscillator_error_is_held_against_the_channels_width(tmp_path, keys, share):
+    radio = '[receiver]\ndevice_args = "driver=rtlsdr"\n'
+    (path := tmp_path / "survey.toml").write_text(HEAD + ONE + radio + keys)
+    survey = read_survey(path)
+    (found,) = survey.measure.findings(survey.receiver)
+    assert found.value == pytest.approx(share, rel=0.01)
+    assert found.status == ("pass" if keys else "warn")
