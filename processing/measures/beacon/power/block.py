@@ -80,12 +80,14 @@ def _pieces(
     stretch = measure_stretch(block, span, reference, carrier, timing)
     if stretch is Flag.NARROWBAND:
         return _pieces(block.cleared(), span, reference, carrier, cuts)
+    if isinstance(stretch, Stretch) and stretch.energy < min(_MIN_ENERGY, timing.evidence / 4):
+        stretch = Flag.JAMMED  # The two looks disagree, so no limit can be trusted.
     if isinstance(stretch, Flag) or stretch.dip is None:
         return [_Piece(length, stretch)]
     # What seems an echo may be the beacon after a jump, however gradual the dip looks.
-    first, end, is_sudden = stretch.dip
+    first, end, is_sudden, missing = stretch.dip
     has_echo = bool(stretch.flags & Flag.FAR_ECHO)
-    if not (is_sudden or has_echo):
+    if not (is_sudden or has_echo or first == span.start or end == span.stop):
         return [_Piece(length, stretch)]
 
     # The symbols on both sides of a jump hold a part of each timing.
@@ -94,9 +96,10 @@ def _pieces(
     share, is_cut = (end - first) / length, is_sudden
     if gap.stop - gap.start >= guard:
         there = find_timing(block.levelled[gap], reference, carrier)
+        jump = _jump(timing, span, there, gap, reference, carrier)
         if there.evidence < DETECTION:
-            is_cut &= stretch.energy * share / (1 - share) > _OFF_ENERGY
-        elif has_echo or not _is_same_path(timing, span, there, gap, reference, carrier):
+            is_cut &= missing > _OFF_ENERGY
+        elif has_echo or jump > (2 if is_sudden else reference.prefix):
             parts, is_cut = [*parts, gap], True
         else:
             return [_Piece(length, stretch)]
@@ -110,13 +113,14 @@ def _pieces(
     return [_Piece(length, stretch)]
 
 
-def _is_same_path(
+def _jump(
     one: Timing, span: slice, other: Timing, within: slice, reference: Reference, carrier: Carrier
-) -> bool:
+) -> float:
+    """How many samples lie between the strongest paths that two parts of a block show."""
     apart = (within.start + within.stop - span.start - span.stop) / 2
     delay = within.start + other.start + other.strongest - span.start - one.start - one.strongest
     delay += apart * reference.clock_error(carrier)
-    return abs(math.remainder(delay, reference.frame)) < 2
+    return abs(math.remainder(delay, reference.frame))
 
 
 def _combined(pieces: list[_Piece], block: Conditioned, subbands: int) -> Reading | Flag:
@@ -130,8 +134,9 @@ def _combined(pieces: list[_Piece], block: Conditioned, subbands: int) -> Readin
     known = sum(count for count, _ in measured)
     power = sum(count * part.power for count, part in measured) / known
     errors = [count * part.power * part.relative_error / known for count, part in measured]
-    # A piece that was too short is much like its neighbours. One that failed may not be.
-    unknown = sum(count * (0.3 if flag is Flag.TIMING_JUMP else 0.7) for count, flag in failed)
+    # A piece that was too short is like steady neighbours. One that failed is less so.
+    unlike = 0.3 + 2 * max(part.moving for _, part in measured) ** 0.5
+    unknown = sum(n * (unlike if flag is Flag.TIMING_JUMP else unlike + 0.4) for n, flag in failed)
     error = math.hypot(math.hypot(*errors) / power, unknown / known)
     energy = sum(part.energy for _, part in measured)
     if energy < _MIN_ENERGY or error > _MAX_ERROR:

@@ -53,10 +53,10 @@ def follow(
         rows[1:-1] *= clean
     core = rows @ _steering(reference, strongest) * symbols.turns[:, None]
     steps = np.arange(-1, len(core) - 1)
-    shape = phasors(-_frequency(core[1:-1, CORE]) * steps[1:-1]) @ core[1:-1]
+    shape = phasors(-_frequency(core[1:-1, CORE - 2 : CORE + 3].T) * steps[1:-1]) @ core[1:-1]
     scale = math.sqrt(max(float(np.vdot(shape, shape).real) * noise * reference.fft_size, 1e-300))
     amplitudes = core @ (shape.conj().astype(complex) / scale)
-    cycles = _frequency(amplitudes[1:-1])
+    cycles = _frequency(amplitudes[None, 1:-1])
     turns = phasors(-cycles * steps)
     amplitudes *= turns
     return Followed(amplitudes[1:-1], amplitudes[[0, -1]], cycles, (turns * symbols.turns)[1:-1])
@@ -90,8 +90,10 @@ def _steering(reference: Reference, strongest: int) -> Array:
 
 
 def _frequency(amplitudes: Array) -> float:
-    """The frequency, in cycles a symbol, at which complex amplitudes turn."""
-    spectrum = np.abs(fft.fft(amplitudes, 4 << len(amplitudes).bit_length()))
+    """The frequency, in cycles a symbol, at which complex amplitudes (paths, N) turn."""
+    spectrum = np.sqrt(
+        power_of(fft.fft(amplitudes, 4 << amplitudes.shape[1].bit_length())).sum(axis=0)
+    )
     peak = int(spectrum.argmax())
     left, top, right = spectrum.take([peak - 1, peak, peak + 1], mode="wrap").tolist()
     between = 0.5 * (left - right) / min(left - 2 * top + right, -1e-30)

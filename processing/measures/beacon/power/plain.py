@@ -90,5 +90,6 @@ def measure_plain(block: Conditioned, reference: Reference, carrier: Carrier) ->
         offset_hz=carrier.offset_hz + cycles * reference.waveform.sample_rate_hz,
         flags=Flag(0),
         spectrum=power_of(shape) / (count * noise) - 1,
+        moving=0.0,
         dip=None,
     )

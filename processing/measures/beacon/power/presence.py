@@ -26,6 +26,7 @@ class Dip(NamedTuple):
     first: int
     end: int
     is_sudden: bool  # Otherwise it looks like a fade.
+    missing: float  # The energy that is missing, in units of the noise; 0 if much of it is jammed
 
 
 def deepest_dip(amplitudes: Array, seen: Array, noise: Array, fade_orders: int) -> Dip | None:
@@ -64,9 +65,10 @@ def deepest_dip(amplitudes: Array, seen: Array, noise: Array, fade_orders: int) 
     best = max(gains, key=gains.__getitem__, default=None)
     if best is None:
         return None
-    return Dip(
-        *best, gains[best] >= _smooth_energy(levels, fade_orders) - _FADE_MARGIN * noise.max()
-    )
+    run = slice(*best)
+    is_sudden = gains[best] >= _smooth_energy(levels, fade_orders) - _FADE_MARGIN * noise.max()
+    missing = abs(level) ** 2 * float((seen / noise)[run].sum()) if seen[run].mean() > 0.7 else 0.0
+    return Dip(*best, bool(is_sudden), missing)
 
 
 def _best_level(amplitudes: Array) -> complex:

@@ -54,6 +54,7 @@ class Stretch:
     offset_hz: float
     flags: Flag
     spectrum: Array  # (subcarriers,): the beacon's power over its noise; NaN where erased
+    moving: float  # The share of the energy that is not steady
     dip: Dip | None  # In samples of the block
 
 
@@ -142,6 +143,7 @@ def measure_stretch(
         + followed.cycles / reference.symbol * reference.waveform.sample_rate_hz,
         flags=_repairs(tiles) | (Flag.FAR_ECHO if far.share > 0.02 else 0),
         spectrum=_spectrum(channel, 1 if moving < _STEADY else orders, tiles.noise / left),
+        moving=moving,
         dip=dip and _in_samples(dip, starts, span),
     )
 
