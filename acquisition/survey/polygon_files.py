@@ -1,7 +1,8 @@
 """Reads one polygon from GeoJSON, KML, a GeoPackage or a shapefile, in any coordinate system."""
 
 import json
-import warnings
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,9 @@ from radiosurvey.acquisition.core import kml
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.acquisition.survey import gis_polygons
 
-_MAX_BYTES, _MAX_GIS_BYTES = 500_000, 20_000_000
+_MAX_BYTES, _MAX_GIS_BYTES = 500_000, 20_000_000  # The second also for a KMZ, with its pictures.
 _GIS_FIRST_BYTES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a"}
 
 Polygons = list[Any]  # Each is a list of rings, the outer one first. A ring lists its corners.
@@ -24,7 +26,7 @@ Polygons = list[Any]  # Each is a list of rings, the outer one first. A ring lis
 def read_outline(path: Path) -> Array:
     """Read the corners (N, 2) of the file's one polygon, as longitude and latitude (WGS84)."""
     suffix = path.suffix.lower()
-    limit = _MAX_GIS_BYTES if suffix in _GIS_FIRST_BYTES else _MAX_BYTES
+    limit = _MAX_GIS_BYTES if suffix in (*_GIS_FIRST_BYTES, ".kmz") else _MAX_BYTES
     require_file(path, "a polygon (area.polygon_file)", limit)
     read = (
         _of_kml if suffix in kml.SUFFIXES else _of_gis if suffix in _GIS_FIRST_BYTES else _of_json
@@ -87,25 +89,16 @@ def _of_kml(path: Path) -> tuple[Polygons, None]:
 
 
 def _of_gis(path: Path) -> tuple[Polygons, str | None]:
-    import pyogrio
-    import shapely
-
-    polygons, crs = [], None
-    try:
-        # GDAL goes by a file's content, and some of its formats refer to other sources.
-        if not path.read_bytes().startswith(_GIS_FIRST_BYTES[path.suffix.lower()]):
-            raise ValueError(path)
-        with warnings.catch_warnings(action="ignore"):
-            for layer in (name for name, kind in pyogrio.list_layers(path) if kind):
-                about, _, shapes, _ = pyogrio.raw.read(path, layer=layer, columns=[])
-                for shape in shapely.get_parts(shapely.from_wkb(shapes)):
-                    if shape.geom_type == "Polygon":
-                        polygons.append([_corners(r.coords) for r in shapely.get_rings(shape)])
-                        crs = about["crs"]
-    except (RuntimeError, ValueError, shapely.errors.ShapelyError):
-        beside = ", or lacks its .shx file" if path.suffix.lower() == ".shp" else ""
-        raise InputError(f"{path} is damaged or is no {path.suffix} file{beside}.") from None
-    return polygons, crs
+    """GDAL's binding loads pandas, so it runs in a process that ends before any recording."""
+    # GDAL goes by a file's content, and some of its formats refer to other sources.
+    if path.read_bytes().startswith(_GIS_FIRST_BYTES[path.suffix.lower()]):
+        command = [sys.executable, "-P", gis_polygons.__file__, str(path.absolute())]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+        if done.returncode == 0:
+            polygons, crs = json.loads(done.stdout)
+            return [list(map(_corners, rings)) for rings in polygons], crs
+    beside = ", or lacks its .shx file" if path.suffix.lower() == ".shp" else ""
+    raise InputError(f"{path} is damaged or is no {path.suffix} file{beside}.")
 
 
 def _polygons(node: Any) -> Iterator[Any]:

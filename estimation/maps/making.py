@@ -1,12 +1,15 @@
 """Turns a measurement set into maps: one for each height, blank where the data says nothing."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError
 from radiosurvey.estimation.maps.fitting import MapOptions, discounted, fit_set, predict
 from radiosurvey.estimation.maps.hidden_passes import held_out
 from radiosurvey.estimation.maps.layers import usable_layers
 from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.processing.sets.info import PATH_GAIN
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
@@ -38,3 +41,14 @@ def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:
         dropout_share=share,
         raised_db=raised_db,
     )
+
+
+def refuse_loss_threshold(sets: Sequence[MeasurementSet], threshold_db: float | None) -> None:
+    """Refuse a threshold that is written as a path loss, for sets that hold losses negated."""
+    if threshold_db is None or sets[0].info.metric != PATH_GAIN:
+        return
+    if threshold_db > max(part.value_db.max(initial=0) for part in sets):
+        raise InputError(
+            f"{sets[0].info.source} holds its path losses negated, as path gains. For the "
+            f"probability of a loss below {threshold_db:g} dB, pass --threshold {-threshold_db:g}."
+        )

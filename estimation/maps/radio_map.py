@@ -13,6 +13,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.heights import Layer
 from radiosurvey.estimation.maps.hidden_passes import HeldOut
 from radiosurvey.estimation.maps.holes import HOLE_COLOUR, hole_label
+from radiosurvey.processing.sets.columns import loss_column
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 if TYPE_CHECKING:
@@ -174,9 +175,7 @@ class RadioMap:
             ax = pyplot.subplots(layout="constrained")[1]
         info = self.measurements.info
         image = ax.imshow(self.value_db, origin="lower", extent=self.extent_m)
-        ax.figure.colorbar(
-            image, ax=ax, label=f"{(info.metric or '').upper() or 'Level'} ({info.unit})"
-        )
+        ax.figure.colorbar(image, ax=ax, label=f"{info.quantity or 'Level'} ({info.unit})")
         if self.too_weak.any():
             ax.legend(handles=[self.draw_holes(ax)])
         height = f", at {self.height_m:.1f} m" if np.isfinite(self.height_m) else ""
@@ -201,7 +200,8 @@ class RadioMap:
         pandas.DataFrame
             The columns of map.csv, unrounded: `x_m`, `y_m`, `z_m`, `value_db` and `unit`; `std_db`
             and `probability_above_THRESHOLD` if the estimator gives an uncertainty; `latitude_deg`
-            and `longitude_deg` if georeferenced; `margin_db` and `cell` for a best-server map.
+            and `longitude_deg` if georeferenced; `margin_db` and `cell` for a best-server map;
+            `path_loss_db` for a map of path gain.
         """
         import pandas as pd
 
@@ -256,16 +256,17 @@ class RadioMap:
         renamed = {"probability": f"probability_above_{self.threshold_db:g}"}
         texts = {name: column for name, column in rasters.items() if column.dtype.kind == "U"}
         columns |= {renamed.get(name, name): rasters[name] for name in rasters if name not in texts}
+        columns |= loss_column(rasters["value_db"], info)
         if info.frame:
             columns["latitude_deg"], columns["longitude_deg"] = info.frame.to_wgs84(xy)
         return columns | texts | {"unit": np.full(len(xy), info.unit)}
 
     def _rasters(self) -> dict[str, tuple[Array | None, str, str]]:
         """Each raster of the tables, with its unit and its description."""
-        unit = self.measurements.unit
-        above = f"probability of a level above {self.threshold_db:g} {unit}"
+        unit, level = self.measurements.unit, self.measurements.info.quantity or "level"
+        above = f"probability that the {level} is above {self.threshold_db:g} {unit}"
         return {
-            "value_db": (self.value_db, unit, "estimated level"),
+            "value_db": (self.value_db, unit, f"estimated {level}"),
             "std_db": (self.std_db, "dB", "standard deviation of the estimate"),
             "probability": (self.exceedance, "1", above),
         }

@@ -87,7 +87,8 @@ class _Fixes:
         self._pace_m = np.minimum(_typical(self._steps_m), most_m)
         self._speed_m_s = np.clip(3 * _typical(speeds_m_s), _ROAD_M_S, _TOP_M_S)
         radii_m = np.linalg.norm(self._points_m - np.median(self._points_m, axis=0), axis=1)
-        self._elsewhere_m = max(_ELSEWHERE_M, 10 * float(np.median(radii_m)))
+        self._nearby_m = 10 * float(np.median(radii_m))
+        self._elsewhere_m = max(_ELSEWHERE_M, self._nearby_m)
 
     def strays(self) -> Array | None:
         """Mark the rows off the best chain. None if that would be too many."""
@@ -141,10 +142,12 @@ class _Fixes:
         untimed = np.select(
             [
                 step_m <= np.minimum(3 * _SLACK_M + 5 * paced_m, self._elsewhere_m + paced_m),
+                step_m <= self._nearby_m + paced_m,
                 step_m <= self._elsewhere_m + paced_m,
                 step_m <= _ABROAD_M,
             ],
-            [0, 0.95, several],  # At 0.95, only a single fix out and back is dropped.
+            # At 0.95, only a single fix out and back is dropped.
+            [0, 0.95, min(few, several), several],
             max(several, 0.1 * self._total),
         )
         return np.where(np.isnan(step_s), untimed, timed)

@@ -21,7 +21,14 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdict:
     """Add the checks of coverage, track, clocks and check lines to some findings."""
     if measurements.info.route is None:
-        checks = logs.of_extent, logs.of_strays, logs.of_constant_level, of_movement, _of_grid
+        checks = (
+            logs.of_extent,
+            logs.of_strays,
+            logs.of_path_loss,
+            logs.of_constant_level,
+            of_movement,
+            _of_grid,
+        )
         return Verdict([*findings, *(item for check in checks for item in check(measurements))])
     if (route := lines_of(measurements)) is None:
         return Verdict([*findings, *walk.of_track(measurements)])

@@ -6,6 +6,7 @@ import numpy as np
 
 from radiosurvey.acquisition.core.findings import Finding, finding
 from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.processing.sets.info import PATH_GAIN
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MIN_SITE_GAP_M, _MIN_SITE_GAP_SHARE = 5e3, 0.8
@@ -42,6 +43,17 @@ def of_strays(measurements: MeasurementSet) -> Iterator[Finding]:
         detail = f"{len(rows):,} that the track cannot have reached: {where}"
         remedy = "Maps leave them out. The receiver may have made smaller errors too."
         yield finding("positions", "warn", len(rows), detail, remedy)
+
+
+def of_path_loss(measurements: MeasurementSet) -> Iterator[Finding]:
+    """Give the range of a path loss with both its signs, since the set holds it negated."""
+    if measurements.info.metric == PATH_GAIN and len(gain_db := measurements.value_db):
+        low_db, high_db = gain_db.min(), gain_db.max()
+        detail = (
+            f"{0 - high_db:.1f} to {0 - low_db:.1f} dB, which the set and its maps give as a path "
+            f"gain of {high_db:.1f} to {low_db:.1f} dB"
+        )
+        yield finding("path_loss", "pass", -np.median(gain_db), detail, "")
 
 
 def of_constant_level(measurements: MeasurementSet) -> Iterator[Finding]:

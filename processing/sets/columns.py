@@ -7,7 +7,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.receivers.modem.replies import METRICS
 from radiosurvey.processing.sets.flags import flag_names
-from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.info import PATH_GAIN, Info
 
 REQUIRED = ("x_m", "y_m", "z_m", "value_db", "flags")
 LEVELS = {metric: f"{metric}_db" for metric in METRICS}
@@ -91,10 +91,16 @@ def flat_columns(rows: dict[str, Array], info: Info) -> dict[str, Array]:
         names = column_names(name, info) if table.ndim > 1 else [name]
         columns |= dict(zip(names, table.T if table.ndim > 1 else [table], strict=True))
     columns["flags"] = np.array([flag_names(flags) for flags in rows["flags"].tolist()], object)
+    columns |= loss_column(rows["value_db"], info)
     count = len(rows["flags"])
     for name, text in (("cell", info.cell), ("metric", info.metric), ("unit", info.unit)):
         columns |= {name: np.full(count, text, object)} if text and name not in columns else {}
     return columns
+
+
+def loss_column(value_db: Array, info: Info) -> dict[str, Array]:
+    """The column `path_loss_db` that a table of path gains also gets. Other tables get none."""
+    return {"path_loss_db": 0 - value_db} if info.metric == PATH_GAIN else {}
 
 
 def rounding_error_db(step_db: float) -> float:

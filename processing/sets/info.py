@@ -11,6 +11,8 @@ from radiosurvey.acquisition.receivers.radio.interface import Tuning
 from radiosurvey.acquisition.routes.route import Route
 from radiosurvey.acquisition.survey.settings import StoredSurvey
 
+PATH_GAIN = "path gain"  # The metric of a log's path losses, which are stored negated.
+
 
 class CheckLine(BaseModel):
     """What a sortie's first line shows when it is flown again. Errors are standard errors."""
@@ -44,7 +46,7 @@ class Info(BaseModel):
     route: SerializeAsAny[InstanceOf[Route]] | None = None  # With it, rows have a `line`.
     tuning: Tuning | None = None
     modem: Identity | None = None
-    metric: str | None = None  # Of a cellular set: rsrp, rsrq, rssi, sinr, or level for 2G and 3G.
+    metric: str | None = None  # rsrp, rsrq, rssi, sinr, level (of 2G and 3G), or PATH_GAIN.
     cell: str | None = None  # Where all rows are of one.
     separate_cells: bool | None = None  # Of a log: its cells never share a map.
     cells: tuple[str, ...] | None = None  # Of a modem's flight: the columns of its levels.
@@ -62,9 +64,16 @@ class Info(BaseModel):
         return self.survey.platform.name if self.survey else "survey"
 
     @property
+    def quantity(self) -> str:
+        """The metric in words for a reader. Empty if the set has none."""
+        if self.metric == PATH_GAIN:
+            return "path gain (negated path loss)"
+        return (self.metric or "").upper()
+
+    @property
     def title(self) -> str:
         """The source, with the cell and metric, or the one channel, if it has them."""
-        about = f"{self.cell or ''} {(self.metric or '').upper()}".strip()
+        about = f"{self.cell or ''} {self.quantity}".strip()
         if self.channels and len(self.channels) == 1:
             about = self.channels[0]
         return f"{self.source}: {about}" if about else self.source

@@ -47,6 +47,8 @@ def dataset(rows: dict[str, Array], info: Info) -> xr.Dataset:
         ]
         about = {"units": unit_of(name, info), "long_name": MEANINGS.get(name)}
         result[name] = dimensions, column.copy(), {key: text for key, text in about.items() if text}
+    if info.quantity:
+        result["value_db"].attrs["long_name"] = f"measured {info.quantity}"
     masks: dict[str, Any] = {
         "flag_masks": np.array([flag.value for flag in Flag], np.uint32),
         "flag_meanings": " ".join(flag_names(flag.value) for flag in Flag),

@@ -1,11 +1,11 @@
 """Chooses the importer for a file, and says what an import may replace."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, OverwriteError
 from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.processing.importers.logs.importer import Imported, Options, import_table
 from radiosurvey.processing.importers.logs.places import Named
@@ -17,10 +17,13 @@ from radiosurvey.processing.stored.cell_folder import cell_labels
 from radiosurvey.processing.stored.exported import read_exported
 
 
-def import_output(target: Path, log: Path, force: bool, inputs: Iterable[object]) -> Output:
+def import_output(
+    target: Path, log: Path, force: bool, inputs: Iterable[object], names: Collection[str] = ()
+) -> Output:
     """Claim the .h5 file, or the folder of sets, that a log is imported into.
 
-    In a folder, the earlier output is every imported cell, and the set of this log without cells.
+    In a folder, the earlier output is every imported cell, the set of this log without cells, and
+    any imported set under one of the `names` that are to be written.
     """
 
     def is_imported(path: Path) -> bool:
@@ -28,11 +31,17 @@ def import_output(target: Path, log: Path, force: bool, inputs: Iterable[object]
 
     def is_of_folder(path: Path) -> bool:
         labels = cell_labels(path)
-        return is_imported(path) and ("cell" in labels or labels.get("source") == log.name)
+        is_same = labels.get("source") == log.name or path.name in names
+        return is_imported(path) and ("cell" in labels or is_same)
 
     what, inputs = "an imported set", [log, *inputs]
     if is_set_file(target):
         return Output.file(target, what, is_imported, force=force, inputs=inputs)
+    if any({"cell", "fingerprint"} <= cell_labels(path).keys() for path in target.glob("*.h5")):
+        raise OverwriteError(
+            f"{target} holds cells from `process`, which would share a map with the imported "
+            "ones; choose another folder."
+        )
     files = [Files(r".+\.h5", is_of_folder, reserved=False)]
     return Output(target, what, files, force=force, inputs=inputs)
 

@@ -97,6 +97,7 @@ def make_maps(
     sets = _sets(source)
     target = optional_output(output, "part of a map", MAP_FILES, force, [source, model])
     sets = sets_to_map(sets, metric and metric.lower(), by_cell)
+    making.refuse_loss_threshold(sets, threshold)
     parts = _channels(sets[0], channel)
     if len(sets) > 1:
         return [*_map_cells(sets, options, target, progress)]

@@ -63,7 +63,7 @@ def import_log(
         The sheet of a workbook.
     unit : {"dB", "dBm", "dBFS"}, optional
         The readings' unit. By default it is taken from their heading.
-    technology : {"lte", "nr", "3g", "2g", "wifi", "bluetooth", "lora"}, optional
+    technology : {"lte", "nr", "nbiot", "3g", "2g", "wifi", "bluetooth", "lora"}, optional
         Keep only its rows.
     missing : float, or list of float
         Numbers that stand for "no reading".
@@ -109,11 +109,13 @@ def import_log(
     )
     target = None if output is None else Path(output)
     refuse_unused("without an output", force=force and target is None)
-    claimed = target and import_output(target, Path(path), force, [track])
+    if target:  # Refuse it before the log is read.
+        import_output(target, Path(path), force, [track])
     imported = import_file(Path(path), options)
     measurements, where = imported.measurements, f"{path}"
-    if target and claimed:
+    if target:
         files = {target.name: measurements} if is_set_file(target) else cell_files(measurements)
+        claimed = import_output(target, Path(path), force, [track], files)
         with claimed.writing() as folder:
             write_cells(folder, files)
         only = claimed.folder / next(iter(files))

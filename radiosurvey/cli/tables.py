@@ -47,7 +47,9 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
 )
 @click.option(
     "--technology",
-    type=click.Choice(["lte", "nr", "3g", "2g", "wifi", "bluetooth", "lora"], case_sensitive=False),
+    type=click.Choice(
+        ["lte", "nr", "nbiot", "3g", "2g", "wifi", "bluetooth", "lora"], case_sensitive=False
+    ),
     help="Keep only its rows.",
 )
 @click.option("--missing", multiple=True, type=Number(-1e12, 1e12), help="Stands for no reading.")

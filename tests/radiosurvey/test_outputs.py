@@ -169,6 +169,22 @@ def test_a_second_import_leaves_no_old_cell_and_keeps_other_sets(run):
     assert len(visible("out")) == 3 and "3" in radiosurvey.load(Path("out", *names)).info.cell
 
 
+def test_an_import_into_a_folder_replaces_the_set_of_its_name(cli, released, tmp_path):
+    """The set keeps the name of its first source, which is not that of the exported table."""
+    command = "import", released / "exported.csv", "-o", tmp_path / "sets"
+    cli(*command)
+    cli(*command, error="pass --force")
+    cli(*command, "--force")
+    assert len(list((tmp_path / "sets").iterdir())) == 1
+
+
+def test_no_import_adds_to_the_cells_of_a_flight(cli, released, tmp_path):
+    radiosurvey.process(released / "modem-flight", tmp_path)
+    before, cells = contents(tmp_path), tmp_path / "modem-flight-cells"
+    cli("import", released / "exported.csv", "-o", cells, "--force", error="cells from `process`")
+    assert contents(tmp_path) == before
+
+
 def test_an_import_refuses_a_date_order_without_times(run):
     run("import log.csv -o out --date-order dmy", error="no times for --date-order")
 

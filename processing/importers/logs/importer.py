@@ -23,7 +23,7 @@ from radiosurvey.processing.positions.strays import on_globe, unreachable
 from radiosurvey.processing.quality.logs import length_text
 from radiosurvey.processing.sets.columns import rounding_error_db
 from radiosurvey.processing.sets.flags import LEFT_OUT, NO_POWER, Flag, flag_value
-from radiosurvey.processing.sets.info import Info
+from radiosurvey.processing.sets.info import PATH_GAIN, Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _NAMED_STRAYS = 5
@@ -146,11 +146,13 @@ class _Import:
         is_cellular = bool(self._headings.with_keys("mcc"))
         metric = levels.metric_of(column, technologies, is_cellular, options.unit)
         written_db, false = value_db.copy(), np.isin(value_db, options.missing)
-        if levels.is_loss(value_db, metric):
+        if levels.is_loss(column, np.where(false, np.nan, value_db)):
             value_db *= -1
             self._remarks.append(
                 "The path loss is stored negated, as a path gain, so that higher is stronger."
             )
+        elif metric == PATH_GAIN:
+            self._remarks.append("The readings are taken as path gains: higher is stronger.")
         false |= levels.placeholders(np.where(other | false, np.nan, value_db), metric)
         unread = false | np.isnan(value_db)
 

@@ -7,17 +7,20 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.receivers.modem.replies import METRICS, Metric
-from radiosurvey.processing.importers.logs.names import ANY_LEVEL, METRIC_OF, PATH_GAIN, Heading
+from radiosurvey.processing.importers.logs.names import ANY_LEVEL, METRIC_OF, Heading
+from radiosurvey.processing.sets.info import PATH_GAIN
 
-_UNITS = {unit.lower(): unit for unit in ("dB", "dBm", "dBFS")}
+_OTHER_SCALES = ("dBFS", "dBW", "dBm/Hz", "dBuV", "dBuV/m")  # No metric is in one of these.
+_UNITS = {unit.lower(): unit for unit in ("dB", "dBm", *_OTHER_SCALES)}
 _METRICS = METRICS | {
     "rsrp": METRICS["rsrp"]._replace(below=-29.5),  # No LTE or NR report is higher than -30.
     "level": METRICS["rssi"]._replace(below=-24.5),  # RSCP or RxLev, of 3G and 2G: at most -25.
-    PATH_GAIN: Metric("dB", -250, 0),
+    PATH_GAIN: Metric("dB", -250, 200),  # An excess or uncalibrated one can be positive.
 }
 _ANY_READING = Metric("dB", -200, 200)
 _MARKS_DB, _FAR_DB = (0, -1, -24, 99, 127, -99, -127, -128), 25
 _APART_DB, _MIN_REPEATS, _MIN_OTHER_LEVELS = 20, 3, 5
+_MAX_STRAY_SIGNS = 0.05
 
 
 def metric_of(
@@ -32,19 +35,25 @@ def metric_of(
         if {"wifi", "bluetooth", "lora"} & set(technologies):
             metric = "rssi"
         else:
-            metric = "rsrp" if {"lte", "nr"} & set(technologies) else "level"
+            metric = "rsrp" if {"lte", "nr", "nbiot"} & set(technologies) else "level"
     if metric == PATH_GAIN:
         if unit not in (None, "dB"):
             raise InputError(f"{column.text!r} is a path loss, which is in dB; leave out --unit.")
         return metric
-    is_other = metric and (column.unit == "dBFS" or unit not in (None, _METRICS[metric].unit))
-    return None if is_other else metric
+    if metric is None or column.unit in _OTHER_SCALES:
+        return None
+    return metric if unit in (None, _METRICS[metric].unit) else None
 
 
-def is_loss(value_db: Array, metric: str | None) -> bool:
-    """Whether the entries (N,) are path losses, which must be negated for higher to be stronger."""
+def is_loss(column: Heading, value_db: Array) -> bool:
+    """Whether the entries (N,) are losses, which must be negated for higher to be stronger.
+
+    The heading says so. Only losses that are nearly all negative have been written as gains.
+    """
+    if METRIC_OF.get(column.core) != PATH_GAIN or column.core == "pathgain":
+        return False
     plausible = value_db[(np.abs(value_db) > 1) & (np.abs(value_db) < 200)]
-    return metric == PATH_GAIN and bool(len(plausible)) and bool(np.median(plausible) > 0)
+    return bool(np.count_nonzero(plausible > 0) > _MAX_STRAY_SIGNS * len(plausible))
 
 
 def impossible(value_db: Array, metric: str | None) -> Array:
@@ -61,6 +70,8 @@ def placeholders(value_db: Array, metric: str | None) -> Array:
     # The usual marks can be readings too, but not far from all the others, or as the only level.
     levels_db, counts = np.unique(value_db[np.isfinite(value_db) & ~false], return_counts=True)
     is_mark = np.isin(levels_db, _MARKS_DB) & (metric != "rsrp")
+    if metric == PATH_GAIN:  # They may have been negated with the losses.
+        is_mark |= np.isin(-levels_db, _MARKS_DB)
     for level_db in levels_db[is_mark]:
         if is_mark.all():
             false |= (value_db == level_db) & (len(levels_db) == 1 and counts[0] >= _MIN_REPEATS)

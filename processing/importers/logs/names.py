@@ -4,12 +4,18 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from radiosurvey.processing.sets.info import PATH_GAIN
+
 _UNITS = {
     spelling: unit
     for unit, spellings in {
         "dBm": "dbm",
         "dB": "db",
         "dBFS": "dbfs",
+        "dBW": "dbw",
+        "dBm/Hz": "dbm/hz",
+        "dBuV": "dbuv db\u00b5v db\u03bcv",
+        "dBuV/m": "dbuv/m db\u00b5v/m db\u03bcv/m",
         "m": "m meter meters metre metres",
         "ft": "ft feet foot",
         "km": "km",
@@ -27,7 +33,6 @@ _UNITS = {
 }
 METRES = {"": 1.0, "m": 1.0, "ft": 0.3048, "km": 1e3, "cm": 1e-2, "mm": 1e-3}
 
-PATH_GAIN = "path gain"  # The metric of a column of path losses, which are stored negated.
 _METRIC_KEYS = {
     "rsrp": "rsrp ssrsrp ltersrp nrrsrp csirsrp nrxrsrp",
     "rsrq": "rsrq ssrsrq ltersrq nrrsrq csirsrq nrxrsrq",
@@ -109,6 +114,7 @@ _CORES = [
     {"latitude", "lat", "longitude", "lon", "lng", "long", "altitude", "alt", "elevation"},
     {*_PCI.split(), *_CHANNEL.split(), "cellid", "eci", "nci", "bssid"},
     {"signalstrength", "signallevel", "rxlev", "rxlevel", "rxpower", "receivedpower", "rss"},
+    {"loss", "attenuation", "packetloss", "pktloss", "frameloss"},  # The longest is taken.
 ]
 _WORD = re.compile(r"\d[Gg](?![a-z])|\d+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _INSIDE_WORDS = re.compile(r"(rssi?nr|rsrp|rsrq|rssi|sinr|pathloss|dbfs|dbm|db$|wi-?fi|lora)", re.I)

@@ -19,13 +19,15 @@ from radiosurvey.processing.importers.logs.table import Table
 TECHNOLOGIES = {
     "wifi": r"WI-?FI|(?<!I)WLAN|802\.11",
     "nr": r"(?<![\d.])5G(?!H)|(?<![A-Z])NR(?![A-Z])",
-    "lte": r"(?<![\d.])4G(?!H)|(?<![A-Z])LTE|E-?UTRAN?",
+    "nbiot": r"NB[-_ ]?IOT|CAT[-_ ]?NB",
+    "lte": r"(?<![\d.])4G(?!H)|(?<![A-Z])LTE|E-?UTRAN?|EMTC|CAT[-_ ]?M",
     "3g": r"\b3G(?!H)|UMTS|WCDMA|HS[DU]?PA|EVDO|TD-?SCDMA",
     "2g": r"\b2G(?!H)|GSM|EDGE|GPRS|CDMA|1XRTT",
     "bluetooth": r"BLUETOOTH|\bBLE\b|\bBT\b",
     "lora": r"LORA(WAN)?",
 }
 _LABEL = re.compile(rf"({'|'.join(TECHNOLOGIES.values())})[\W_]*(N?SA|NR|5G|CA|A|P|[FT]DD)?\W*")
+_WITH_RSRP = {"lte", "nr", "nbiot"}
 _SAMPLE_ROWS, _MIN_LABELLED_SHARE = 1000, 0.5
 
 
@@ -63,8 +65,8 @@ def keep_technology(
 ) -> Technologies:
     """Choose the technologies whose rows are kept, given the column of readings.
 
-    Only LTE and NR have an RSRP, RSRQ or SINR; apps fill those columns with another quantity
-    on older networks. The meaning of a plain "level" changes with the technology.
+    Only LTE, NR and NB-IoT have an RSRP, RSRQ or SINR; apps fill those columns with another
+    quantity on older networks. The meaning of a plain "level" changes with the technology.
     """
     index, names = pd.factorize(np.array(labels, object))
     kinds = [
@@ -77,8 +79,8 @@ def keep_technology(
     metric = METRIC_OF.get(column.core)
     if chosen:
         kept = {chosen}
-    elif metric in ("rsrp", "rsrq") or (metric == "sinr" and present & {"lte", "nr"}):
-        kept = {"lte", "nr", ""}
+    elif metric in ("rsrp", "rsrq") or (metric == "sinr" and present & _WITH_RSRP):
+        kept = {"nbiot", ""} if present & _WITH_RSRP == {"nbiot"} else {"lte", "nr", ""}
     elif usual := sorted(present & {"lte", "wifi"}):
         kept = {max(usual, key=lambda kind: np.count_nonzero(of_rows == kind))}
     elif len(kept := present) > 1:

@@ -1,6 +1,8 @@
 """One field, saved as each program would."""
 
 import json
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -33,6 +35,7 @@ def test_every_format_gives_the_same_corners(tmp_path):
     (tmp_path / "a.KML").write_text(kml())
     with zipfile.ZipFile(tmp_path / "a.kmz", "w") as archive:
         archive.writestr("doc.kml", kml())
+        archive.writestr("files/photo.jpg", bytes(900_000))
     (tmp_path / "utm.geojson").write_text(geojson(UTM, "urn:ogc:def:crs:EPSG::32632"))
     (tmp_path / "wgs84.json").write_text(geojson(DEGREES.tolist(), "EPSG:4326"))
     shapes = shapely.to_wkb([shapely.Polygon(UTM)])
@@ -41,6 +44,12 @@ def test_every_format_gives_the_same_corners(tmp_path):
     for name in ("a.KML", "a.kmz", "utm.geojson", "wgs84.json", "a.gpkg", "a.shp"):
         corners = read_outline(tmp_path / name)
         assert np.unique(corners.round(7), axis=0) == pytest.approx(np.unique(DEGREES, axis=0))
+
+    script = (
+        "import sys, pathlib; from radiosurvey.acquisition.survey.polygon_files import read_outline"
+        "\nread_outline(pathlib.Path(sys.argv[1])); assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "a.gpkg"], check=True)
 
 
 @pytest.mark.parametrize(
@@ -56,6 +65,7 @@ def test_every_format_gives_the_same_corners(tmp_path):
         ("a.kml", kml().replace("9.001", "east"), "in numbers"),
         ("a.kmz", kml(), "no KMZ"),
         ("a.gpkg", kml(), "no .gpkg"),
+        ("a.gpkg", "SQLite format 3, cut short", "no .gpkg"),
         ("a.json", geojson(UTM, "EPSG:1"), "cannot be converted"),
         ("a.json", geojson(UTM, "EPSG:4326"), "longitude, latitude"),
         ("a.json", geojson(DEGREES.tolist(), "EPSG:32632"), "look like degrees"),

@@ -1,6 +1,7 @@
 """What a log's rows mean: their metric, technology, cell, service and position."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import radiosurvey
@@ -48,6 +49,11 @@ def with_rows(rows, entry, column=LEVELS):
         ("WiFi Signal Strength", None, "dBm"),
         ("rsrp_delta", None, "dB"),
         ("RSSI (dBFS)", None, "dBFS"),
+        ("RSSI (dBW)", None, "dBW"),
+        ("Level [dB\u00b5V/m]", None, "dBuV/m"),
+        ("Power (dBm/Hz)", None, "dBm/Hz"),
+        ("packet_rssi", "rssi", "dBm"),
+        ("packet loss", None, "dB"),
     ],
 )
 def test_a_heading_chooses_metric_and_unit(walk, heading, metric, unit):
@@ -80,6 +86,55 @@ def test_a_path_loss_becomes_a_gain_in_db(walk, heading):
     assert log.value_db.tolist() == np.delete(LEVELS, 3).tolist()
     with pytest.raises(InputError, match="is in dB"):
         walk({heading: -LEVELS}, unit="dBFS")
+
+
+@pytest.mark.parametrize(
+    ("heading", "written", "gain_db"),
+    [
+        ("Basic transmission loss", -LEVELS, LEVELS),
+        ("coupling_loss_db", -LEVELS, LEVELS),
+        ("path loss", LEVELS, LEVELS),
+        ("excess path loss", -LEVELS - 82, LEVELS + 82),
+        ("Rain attenuation", -LEVELS - 88, LEVELS + 88),
+        ("path_gain_db", LEVELS + 90, LEVELS + 90),
+    ],
+)
+def test_the_heading_gives_a_loss_its_sign_and_no_reading_is_lost(walk, heading, written, gain_db):
+    log = walk({heading: written}, value=heading)
+    assert log.info.metric == "path gain" and log.value_db.tolist() == gain_db.tolist()
+
+
+@pytest.mark.parametrize("mark", [-1, -99, -200, 999])
+def test_a_placeholder_among_losses(walk, mark):
+    log = walk({"pathloss": with_rows([3], mark, -LEVELS)})
+    assert log.value_db.tolist() == np.delete(LEVELS, 3).tolist()
+
+
+def test_every_output_of_a_path_loss_says_its_sign(walk, cli, tmp_path):
+    log = walk({"pathloss": -LEVELS}, output=(path := tmp_path / "a.h5"))
+    assert f"{-LEVELS.max():.1f} to {-LEVELS.min():.1f} dB" in cli("inspect", path)
+    assert "negated path loss" in log.to_xarray().value_db.long_name
+    radiosurvey.export(log, tmp_path / "a.csv")
+    assert pd.read_csv(tmp_path / "a.csv").path_loss_db.tolist() == list(-LEVELS)
+    assert radiosurvey.import_log(tmp_path / "a.csv").value_db.tolist() == list(LEVELS)
+
+    cli("map", path, "-o", tmp_path, "--threshold", 85, error="pass --threshold -85")
+    (radio_map,) = radiosurvey.make_maps(log, threshold=-85)
+    table = radio_map.to_dataframe()
+    assert table.path_loss_db.median() == pytest.approx(85, abs=4)
+    assert ((table["probability_above_-85"] > 0.5) == (table.path_loss_db < 85)).all()
+    assert "negated path loss" in radio_map.measurements.info.title
+
+
+def test_the_rsrp_of_nb_iot_and_lte_m(walk):
+    for labels, kept in (
+        (["NB-IoT", "GSM"], [True, False]),
+        (["eMTC", "GSM"], [True, False]),
+        (["LTE Cat-NB1", "CAT-M1"], [False, True]),
+    ):
+        assert walk({"rsrp": LEVELS, "rat": labels}).kept.tolist() == kept * 30
+    log = walk({"signal": LEVELS, "rat": ["NBIoT", "LTE"]}, technology="nbiot")
+    assert log.kept.tolist() == [True, False] * 30 and log.info.metric == "rsrp"
 
 
 @pytest.mark.parametrize(

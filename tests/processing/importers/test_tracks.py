@@ -231,3 +231,19 @@ def test_a_damaged_ardupilot_log_is_read_quietly(join, tmp_path, capfd):
     assert not capfd.readouterr().err
     (tmp_path / "a.bin").write_bytes(whole[:93] + b"\0" + whole[94:])  # The length of GPS.
     join([START_S + 50], tmp_path / "a.bin", error="damaged")
+
+
+def test_two_tracks_of_one_time_are_refused_and_two_in_turn_are_read(join, tmp_path):
+    def track(first_s, latitude_deg):
+        points = (
+            f'<trkpt lat="{latitude_deg}" lon="{8 + n * 2e-5}">'
+            f"<time>2024-05-14T10:00:{first_s + n:02}Z</time></trkpt>"
+            for n in range(20)
+        )
+        return f"<trk><trkseg>{''.join(points)}</trkseg></trk>"
+
+    times, path = ["2024-05-14 10:00:05.5", "2024-05-14 10:00:35.5"], tmp_path / "a.gpx"
+    path.write_text(f"<gpx>{track(0, 46)}{track(0, 46.0003)}</gpx>")
+    join(times, path, error="several tracks of the same time")
+    path.write_text(f"<gpx>{track(30, 46.0003)}{track(0, 46)}{track(0, 46)}</gpx>")
+    assert join(times, path).rows["latitude_deg"] == pytest.approx([46, 46.0003], abs=1e-7)

@@ -51,6 +51,19 @@ def test_a_wrong_second_decimal_and_a_long_run(timed):
     assert found(wgs84, time_s if timed else None) == [500, *range(1000, 1300)]
 
 
+@pytest.mark.parametrize("timed", [True, False])
+@pytest.mark.parametrize("rows", [[0], [119], [0, 1], [60, 61, 62]])
+def test_a_wrong_second_decimal_at_an_end_or_in_a_few_rows(rows, timed):
+    wgs84, time_s = track()
+    wgs84[rows, 0] += 0.03
+    assert found(wgs84, time_s if timed else None) == rows
+
+
+def test_a_range_test_at_growing_distances_stays():
+    away_m = np.array([1, 2, 5, 10, 20, 50, 100, 200, 500, 1000, 2000, 4000])
+    assert found(np.column_stack([46 + away_m / DEGREE_M, np.full(12, 8)]), None) == []
+
+
 def test_a_bad_first_fix_after_a_pause_and_a_last_one_abroad():
     wgs84, time_s = track(interval_s=30)
     time_s[60:] += 86_400

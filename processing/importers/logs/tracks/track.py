@@ -13,6 +13,7 @@ from radiosurvey.processing.positions.strays import on_globe, unreachable
 
 ABOVE_HOME, ABOVE_SEA = "above the take-off point", "above sea level"
 _GAP_S, _GAP_INTERVALS = (3.0, 30.0), 2.5
+_SLACK_M = 5.0
 
 
 class Fixes(NamedTuple):
@@ -40,6 +41,10 @@ class FlightTrack:
         good = np.isfinite(times.seconds) & points[:, :2].any(axis=1)
         good &= (np.abs(points[:, :2]) <= (90, 180)).all(axis=1)
         order = np.flatnonzero(good)[np.argsort(times.seconds[good], kind="stable")]
+        if _usual_step_m(points[order]) > _SLACK_M + 3 * _usual_step_m(points[good]):
+            raise InputError(
+                f"{path} holds several tracks of the same time; save the receiver's own as a file."
+            )
         stray = unreachable(on_globe(points[order, :2]), times.seconds[order])
         order = order[~stray]
         # Rows that share a stamp were taken between it and the next, in their order.
@@ -93,3 +98,9 @@ class FlightTrack:
         if "midnight" in since:
             at_s += DAY_S * np.round((np.median(self.times.seconds) - np.nanmedian(at_s)) / DAY_S)
         return at_s
+
+
+def _usual_step_m(points: Array) -> float:
+    """The length that nine in ten steps stay below. Merging tracks by time makes it much longer."""
+    steps_m = np.linalg.norm(np.diff(on_globe(points[:, :2]), axis=0), axis=1)
+    return float(np.percentile(steps_m, 90, method="lower")) if len(steps_m) else 0.0
