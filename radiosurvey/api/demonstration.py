@@ -100,14 +100,14 @@ def demo(
     require_number("seed", seed, 0, math.inf)
     refuse_unused("with a walk, which maps cells anyway", cellular=cellular and walk)
     survey = WALK_SURVEY if walk else CELLULAR_SURVEY if cellular else SURVEY
-    with _output(Path(output), _WALK if walk else _FLIGHT, force).writing() as folder:
+    with _output(Path(output), force, _WALK if walk else _FLIGHT).writing() as folder:
         write_text(folder / "survey.toml", survey_text(survey))
         return (_walk if walk else _fly)(
             folder, read_survey(folder / "survey.toml"), seed, progress
         )
 
 
-def _output(folder: Path, capture: str, force: bool) -> Output:
+def _output(folder: Path, force: bool, capture: str = _FLIGHT) -> Output:
     """A plan, map or set counts as a demo's only beside a demo's survey or flight."""
 
     def is_survey(path: Path) -> bool:
