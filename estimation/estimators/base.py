@@ -22,6 +22,7 @@ class Uses:
 
     every_reading: bool = False  # A map gives it every reading, rather than grid points' means.
     errors: bool = False  # `fit` takes `std_error_db`.
+    accuracy: bool = False  # `fit` takes `accuracy_m`, the error of each position.
     limits: bool = False  # `fit` takes `below`, which marks the values that are upper limits.
     transmitter: bool = False  # It has the setting `transmitter_xyz_m`.
     dropouts: bool = False  # It has the settings `dropouts` and `target`, and `dropout_share_`.

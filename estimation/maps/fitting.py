@@ -54,13 +54,18 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
         margin_db = np.where(data.no_service, 0, NOISE_DB) if info.cell else 0
         value_db = np.where(below, data.rows["limit_db"] - margin_db, value_db)
     error_db = data.rows.get("std_error_db", np.zeros(len(xy)))
+    accuracy_m = _accuracy_m(data) if uses.accuracy else None
     if options.combine or not uses.every_reading:
         combine = options.combine or "db-mean"
         xy, value_db, error_db, below = _combined(xy, value_db, error_db, below, spacing_m, combine)
+        if accuracy_m is not None:  # Neighbours share their error, so their mean is no better.
+            accuracy_m = accuracy_m[KDTree(data.all_xy).query(xy)[1]]
 
     def fitted(used: Array, **extras: Array) -> Any:
         if uses.errors and "std_error_db" in rows:
             extras["std_error_db"] = np.where(below, 0, error_db)[used]
+        if accuracy_m is not None:
+            extras["accuracy_m"] = accuracy_m[used]
         return model.fit(xy[used], value_db[used], **extras)
 
     if uses.limits:
@@ -70,6 +75,14 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
     if below.any():
         exceeded[below] = model.predict(xy[below]) > value_db[below]
     return fitted(~below | exceeded) if exceeded.any() else model
+
+
+def _accuracy_m(measurements: MeasurementSet) -> Array | None:
+    """Each row's position error, if any is stated. A row that states none gets the median."""
+    stated_m = measurements.rows.get("accuracy_m", np.empty(0))
+    if not (known := np.isfinite(stated_m)).any():
+        return None
+    return np.where(known, stated_m, np.median(stated_m[known]))
 
 
 def _useful_limits(measurements: MeasurementSet) -> Array:

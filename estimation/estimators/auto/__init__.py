@@ -1,5 +1,7 @@
 """The default estimator: a Gaussian process that expects dropouts. docs/estimators.md has more."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -11,6 +13,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.auto import few, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.many import Tiled
+from radiosurvey.estimation.estimators.auto.misplacement import Misplacement
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
 from radiosurvey.estimation.estimators.base import MapEstimator, Uses, one_thread
 from radiosurvey.estimation.estimators.heights import Layer, as_positions
@@ -38,7 +41,9 @@ class Auto(MapEstimator):
     """
 
     name = "auto"
-    uses = Uses(every_reading=True, errors=True, limits=True, transmitter=True, dropouts=True)
+    uses = Uses(
+        every_reading=True, errors=True, accuracy=True, limits=True, transmitter=True, dropouts=True
+    )
 
     def __init__(
         self,
@@ -54,6 +59,7 @@ class Auto(MapEstimator):
         value_db: ArrayLike,
         std_error_db: ArrayLike | None = None,
         below: ArrayLike | None = None,
+        accuracy_m: ArrayLike | None = None,
     ) -> Self:
         """Fit the estimator to readings, and to any upper limits among them.
 
@@ -69,6 +75,9 @@ class Auto(MapEstimator):
             and widens its uncertainty. Without it, all scatter counts as the instrument's noise.
         below : array of bool, (N,), optional
             Marks the values that are upper limits: the level there was lower.
+        accuracy_m : float or array (N,), optional
+            The horizontal RMS error of each position. A reading that is placed worse than the
+            others counts for less where the field is steep, and the uncertainty widens there.
 
         Returns
         -------
@@ -84,6 +93,13 @@ class Auto(MapEstimator):
         self._variance = np.where(self._below, 0, error_db**2)
         if not np.isfinite(self._variance).all() or (self._below.all() and self._below.size):
             raise InputError("Some values must be readings, and each needs a finite std_error_db.")
+        self._accuracy_m = None if accuracy_m is None else np.asarray(accuracy_m, float)
+        if (given := self._accuracy_m) is not None and not (
+            given.shape in ((), shape) and np.isfinite(given).all() and (given >= 0).all()
+        ):
+            raise InputError(
+                "accuracy_m needs one length for each reading, finite and not negative."
+            )
         self._errors_known = std_error_db is not None
         self._transmitter = self._relative_transmitter(as_positions(xy))
         return super().fit(xy, value_db)
@@ -119,12 +135,24 @@ class Auto(MapEstimator):
 
         clean = settings[:, noise.ODDS].max(axis=1) <= noise.NEVER
         with one_thread():
-            self._model = solved(clean | self._discounts | undecided)
+            self._model = solved(allowed := clean | self._discounts | undecided)
             # Dropouts are isolated. Low readings that lie together are a shadow with sharp edges.
             if self._low_share and _lie_together(xy, readings.value_db - self._model.field_db):
-                self._model = solved(clean)
+                self._model = solved(allowed := clean)
+            self._misplacement = None
+            if self._accuracy_m is not None:
+                self._misplacement = Misplacement(xy, np.broadcast_to(self._accuracy_m, len(xy)))
+                own = partial(Auto._estimate, self, with_std=False)  # Without any correction.
+                extra = self._misplacement.extra_variance(own)
+                if extra.any():
+                    readings = replace(readings, variance=readings.variance + extra)
+                    self._model = solved(allowed)
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
+        estimate = partial(self._estimate, with_std=with_std)
+        return self._misplacement.averaged(estimate, xy) if self._misplacement else estimate(xy)
+
+    def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         beliefs = self._beliefs(xy, with_std)
         return beliefs[self._mean_target][0], beliefs[self.target][1]
 

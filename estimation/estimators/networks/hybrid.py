@@ -79,7 +79,7 @@ class Hybrid(Auto, NetworkEstimator):
         super()._fit(xy, value_db)
         self._tree, self._value_db = KDTree(xy), value_db
 
-    def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
+    def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         network, column = self.load(self.model)[1], TARGETS.index(self.target)
         mean_column = TARGETS.index(self._mean_target)
         mean_db, std_db = np.zeros(len(xy)), np.zeros(len(xy))
