@@ -72,6 +72,7 @@ def open_source(path: Path, request: Request) -> Source:
     later, header, correction = request.survey, None, None
     if path.is_dir():
         header = _header(path, later)
+        refuse_unused(f"on {path}, which has its own positions", track=request.track)
         refuse_unused("on a walk", survey_route=request.survey_route and not header.route.lines)
         if later:
             correction = correct(header.survey, later, request.survey_route)

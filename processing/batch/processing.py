@@ -222,7 +222,8 @@ class _Job:
             return
         with result.own_errors():
             flight = self._stored or source.assemble(self.store.tables())
-            result.note = f"{source.note(flight)} {source.correction or ''}".strip()
+            notes = source.note(flight), source.placing_note(flight), str(source.correction or "")
+            result.note = " ".join(filter(None, notes))
             self._target.put(self._name, None if result.reused else partial(self._write, flight))
             result.output = self._target.path / self._name
             result.measurements = result.whole = flight

@@ -14,6 +14,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.survey.corrections import Correction
 from radiosurvey.acquisition.survey.settings import MeasureSettings, Survey
 from radiosurvey.processing.measures.calibration import Calibration
+from radiosurvey.processing.positions.given_track import GivenTrack
 from radiosurvey.processing.sets.measurement_set import FORMAT_VERSION, MeasurementSet
 
 
@@ -29,6 +30,7 @@ class Request:
     channels: tuple[Channel, ...] = ()  # They replace the survey's.
     is_reference: bool = False  # It is opened only for `calibrate`.
     measure: str | None = None  # By default that of `survey`, else the flight's, else the first.
+    track: GivenTrack | None = None  # Places plain SigMF.
     # The chosen measure's sections, if a survey has them. `kinds.open_source` fills it in.
     settings: MeasureSettings | None = None
 
@@ -69,6 +71,10 @@ class Source(ABC):
     def calibrate(self, level_dbm: float) -> Calibration:
         """Take the capture as a recording of a known level at the receiver's port."""
         raise InputError("The reference must be a radio's recording.")
+
+    def placing_note(self, flight: MeasurementSet) -> str:
+        """What the user should know about how its rows were placed."""
+        return ""
 
     def note(self, flight: MeasurementSet) -> str:
         """What the user should know about the result, beside its verdict."""

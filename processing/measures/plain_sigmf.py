@@ -1,6 +1,7 @@
 """Reads SigMF recordings that other programs have made."""
 
 import re
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,29 @@ class PlainRecording(NamedTuple):
     sample_rate_hz: float | None
     frequency_hz: float | None  # The first segment's. `blocks` has each block's.
     geolocations: Array | None  # (N, 3): each block's longitude, latitude and height.
+    segments: list[dict[str, Any]]
+    segment_starts: Array  # In samples, as `blocks` counts them.
+
+    def middle_times_s(self, path: Path) -> tuple[Array, bool]:
+        """Return the time of each block's middle, and whether it is since 1970 or since the start.
+
+        A segment without a `core:datetime` follows from the one before by `core:global_index`, or
+        else without a gap.
+        """
+        if not self.sample_rate_hz:
+            raise InputError(f"{path} states no core:sample_rate, so its blocks have no times.")
+        starts, segments = self.segment_starts, self.segments
+        utc_s = np.array([_utc_s(path, segment.get(sigmf.DATETIME_KEY)) for segment in segments])
+        counted = [segment.get(sigmf.GLOBAL_INDEX_KEY) for segment in segments]
+        is_counted = all(isinstance(index, int) for index in counted)
+        elapsed_s = (np.array(counted) if is_counted else starts) / self.sample_rate_hz
+        dated = np.flatnonzero(np.isfinite(utc_s))
+        if len(dated):
+            last = dated[np.maximum(np.cumsum(np.isfinite(utc_s)) - 1, 0)]
+            elapsed_s = utc_s[last] + (elapsed_s - elapsed_s[last])
+        own = np.searchsorted(starts, self.blocks.starts, side="right") - 1
+        within = self.blocks.starts - starts[own] + self.blocks.counts / 2
+        return elapsed_s[own] + within / self.sample_rate_hz, bool(len(dated))
 
 
 def read_sigmf(path: Path, block_samples: int) -> PlainRecording:
@@ -86,7 +110,20 @@ def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> P
         packed=dataset.packed,
         frequency_hz=_frequencies_hz(segments)[segment_of],
     )
-    return PlainRecording(blocks, fields, rate_hz, frequency_hz, geolocations)
+    return PlainRecording(
+        blocks, fields, rate_hz, frequency_hz, geolocations, segments, segment_starts
+    )
+
+
+def _utc_s(path: Path, text: Any) -> float:
+    """A time without a zone counts as UTC, which SigMF requires."""
+    try:
+        time = datetime.fromisoformat(text) if text else None
+    except (ValueError, TypeError):
+        raise InputError(
+            f"{path}: core:datetime is {str(text)[:40]!r}, not a time like 2025-06-30T14:05:09.5Z."
+        ) from None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else np.nan
 
 
 def _require_iq(path: Path, datatype: str, channels: int) -> None:

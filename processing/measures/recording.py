@@ -22,6 +22,7 @@ from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.base import Request
 from radiosurvey.processing.measures.blocks import Blocks, flight_blocks
 from radiosurvey.processing.measures.plain_sigmf import read_sigmf
+from radiosurvey.processing.positions.given_track import OnTrack, placed_on_track
 from radiosurvey.processing.positions.placing import flight_info, located
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -41,11 +42,13 @@ class Recording:
     parts: int = 1  # Into how many each of a flight's blocks was cut.
     fields: dict[str, Any] = field(default_factory=dict)  # The global ones of plain SigMF.
     geolocations: Array | None = None  # (N, 3): longitude, latitude and height, in plain SigMF.
+    on_track: OnTrack | None = None  # Of plain SigMF with a track, which replaces those.
 
     @property
     def has_poses(self) -> bool:
         """Whether its blocks can be placed."""
-        return has_telemetry(self.path) if self.flight else self.geolocations is not None
+        is_tagged = self.on_track is not None or self.geolocations is not None
+        return has_telemetry(self.path) if self.flight else is_tagged
 
     @property
     def radio(self) -> str:
@@ -77,6 +80,8 @@ class Recording:
             rows["lost_to"][~unplaced.flagged(Flag.LOST)] = b""
             unplaced = unplaced.with_info(**flight_info(flight.header, survey))
             return located(unplaced, poses, time_s - time_s[0])
+        if self.on_track:
+            return placed_on_track(unplaced, self.on_track, survey)
         if self.geolocations is not None:
             frame = _geolocate(rows, self.geolocations, survey)
             return unplaced.with_info(frame=frame, height_datum="above the WGS84 ellipsoid")
@@ -108,6 +113,7 @@ def open_recording(
         [path, plain.blocks.path],
         fields=plain.fields,
         geolocations=plain.geolocations,
+        on_track=request.track.at(path, *plain.middle_times_s(path)) if request.track else None,
     )
 
 

@@ -79,7 +79,8 @@ class SampledSource(Source):
         layout = self.origin, self._estimator.arguments, spans
         of_set = recording.survey, calibration, self._estimator.labels
         self.chunks_key = fingerprint(recording.files, layout, self.blocks.path.resolve())
-        self.fingerprint = fingerprint(recording.files, layout, *of_set)
+        of_track = [request.track.key] if request.track else []
+        self.fingerprint = fingerprint(recording.files, layout, *of_set, *of_track)
 
     @abstractmethod
     def estimator(self, request: Request) -> Estimator:
@@ -145,6 +146,12 @@ class SampledSource(Source):
         flags, of_tests = screen(levels, self.blocks, self.recording.parts)
         blank(table, flags[block] > 0, flags[block][flags[block] > 0])
         return table, block, of_tests
+
+    def placing_note(self, flight: MeasurementSet) -> str:
+        if not (self.recording.on_track and (count := flight.flagged(Flag.NO_POSE).sum())):
+            return ""
+        where = "lie outside the track's time or in its gaps"
+        return f"{count:,} of {len(flight.kept):,} blocks {where}, and are flagged no_pose."
 
     def flag_column(self, flags: Array) -> Array:
         """Name flags for `--blocks-csv`, without those that say nothing of one block's samples."""

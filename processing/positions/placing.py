@@ -43,12 +43,16 @@ def flight_info(header: Header, survey: Survey) -> dict[str, Any]:
         route = route_of(survey)
     if route.lines and lines(survey) == lines(own):
         route = route.model_copy(update={"lines": header.route.lines})
+    return route_info(survey, route) | {"as_recorded": differences(own, survey) or None}
+
+
+def route_info(survey: Survey, route: Route) -> dict[str, Any]:
+    """Return the fields of `Info` that follow from a survey and its route."""
     return {
         "height_datum": route.height_datum,
         "grid_spacing_m": route.spacing_m,
         "survey": survey,
         "route": route,
-        "as_recorded": differences(header.survey, survey) or None,
     }
 
 

@@ -1,6 +1,7 @@
 """Counts the rows that no map uses, by their reasons."""
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -23,6 +24,7 @@ _REASONS = {
     Flag.FROZEN: "Repeated by a frozen modem",
     Flag.SLOW_REPLY: "Reply too slow to place",
 }
+_WITHOUT_LINES = {Flag.FLOWN_TWICE: "Standing still, after the first 10 s"}
 
 
 def left_out(measurements: MeasurementSet, unheard: Array) -> dict[str, int]:
@@ -30,7 +32,7 @@ def left_out(measurements: MeasurementSet, unheard: Array) -> dict[str, int]:
     lost = measurements.beacon_off
     counts, remaining = {"No beacon": int(lost.sum())}, measurements.flagged(LEFT_OUT) & ~lost
     remaining &= ~unheard
-    for flag, reason in _REASONS.items():
+    for flag, reason in (_REASONS if lines_of(measurements) else _REASONS | _WITHOUT_LINES).items():
         counts[reason] = int((remaining & measurements.flagged(flag)).sum())
         remaining &= ~measurements.flagged(flag)
     return {reason: count for reason, count in counts.items() if count}

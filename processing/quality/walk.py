@@ -90,5 +90,5 @@ def _gaps(measurements: MeasurementSet, spacing_m: float) -> Finding:
         f"{len(gaps_m):,} without a position or a reading, the longest {length_text(longest_m)}"
         if gaps_m
         else f"none longer than {spacing_m:g} m",
-        "The map is blank there. Go there again, and process the walks together.",
+        "The map has no readings there. Go there again, and process the walks together.",
     )

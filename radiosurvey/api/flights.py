@@ -38,6 +38,8 @@ def process(
     blocks_csv: str | Path | None = None,
     survey: str | Path | None = None,
     survey_route: bool = False,
+    track: str | Path | None = None,
+    clock_offset: float | None = None,
     subbands: int = 0,
     block_samples: int | None = None,
     reference: str | Path | Iterable[str | Path] | None = (),
@@ -66,10 +68,17 @@ def process(
     blocks_csv : path, optional
         Also write a table with one row for each block, or for each block and channel or cell.
     survey : path, optional
-        A survey.toml that corrects each flight's antenna offset, `require_rtk`, beacon position or
-        SINR scale. All other settings stay as they were recorded.
+        A survey.toml that corrects each flight's antenna offset, `require_rtk`, beacon position,
+        SINR scale, or a walk's delay, height and spacing. All other settings stay as they were
+        recorded.
     survey_route : bool
         Also take that file's [area] and [flight], if the recorder had another plan than was flown.
+    track : path, optional
+        Place plain SigMF on this track, by its `core:datetime` and sample count: GPX, KML, a table,
+        or an autopilot's log.
+    clock_offset : float, optional
+        The seconds to add to the recording's times to get the track's. For a recording without a
+        time, those from the track's first position to its first sample.
     subbands : int
         Also keep the level in this many sub-bands.
     block_samples : int, optional
@@ -104,6 +113,8 @@ def process(
     paths, references = _paths(captures), _paths(reference or ())
     refuse_unused("without an output", force=force and output is None and not blocks_csv)
     refuse_unused("without --survey", survey_route=survey_route and not survey)
+    refuse_unused("without --track", clock_offset=clock_offset is not None and not track)
+    require_number("clock_offset", clock_offset, -5e9, 5e9)
     if bool(references) != (reference_dbm is not None):
         raise InputError("--reference and --reference-dbm are needed together.")
     require_number("subbands", subbands, 0, math.inf)
@@ -122,6 +133,10 @@ def process(
         like = replace(request, measure=request.measure or _measure_of(paths, request))
         each = ((path, _reference(path, like).calibrate(reference_dbm)) for path in references)
         request = replace(request, calibration=combined(each))
+    if track:
+        from radiosurvey.processing.importers.logs.tracks.for_recordings import TrackFile
+
+        request = replace(request, track=TrackFile(Path(track), clock_offset))
     table = Path(blocks_csv) if blocks_csv else None
     with ExitStack() as stack:
         folder = Path(

@@ -1,6 +1,7 @@
 """Options and signal handling that several commands share."""
 
 import math
+import re
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -27,6 +28,19 @@ class Number(click.FloatRange):
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         number = super().convert(value, param, ctx)
         return number if math.isfinite(number) else self.fail(f"{value} is no number.", param, ctx)
+
+
+def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if clock := re.fullmatch(r"([+-]?)(\d{1,6}):(\d\d)(?::(\d\d(?:\.\d+)?))?", text or ""):
+        hours, minutes, seconds = map(float, clock.groups("0")[1:])
+        return (-1 if clock[1] == "-" else 1) * (3600 * hours + 60 * minutes + seconds)
+    return None if text is None else float(Number(-5e9, 5e9).convert(text, option, context))
+
+
+def clock_offset_option(what: str) -> Callable[[Command], Command]:
+    """Make the option --clock-offset, for the times of `what`."""
+    text = f"Add this, or H:MM[:SS], to the {what}'s times to get the track's."
+    return click.option("--clock-offset", callback=_seconds, metavar="SECONDS", help=text)
 
 
 def output_option(

@@ -12,6 +12,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     PATH,
     Number,
+    clock_offset_option,
     force_option,
     jobs_option,
     measure_option,
@@ -42,6 +43,8 @@ if TYPE_CHECKING:
 @click.option("--blocks-csv", type=PATH, metavar="FILE", help="Also write one row a block.")
 @click.option("--survey", type=PATH, help="Correct offsets and the like; never gains.")
 @click.option("--survey-route", is_flag=True, help="Also take the lines from --survey.")
+@click.option("--track", type=PATH, help="Place plain SigMF by time: GPX, KML, a table or a log.")
+@clock_offset_option("recording")
 @click.option("--subbands", type=click.IntRange(0), default=0, help="Keep this many sub-bands.")
 @click.option("--block-samples", type=click.IntRange(1000), help="Cut into shorter blocks.")
 @click.option(
@@ -59,9 +62,9 @@ if TYPE_CHECKING:
 def process(**options: Any) -> None:
     """Turn captures into measurement sets.
 
-    CAPTURE is a flight folder, a SigMF recording, or a folder of either. After an interrupt, the
-    same command resumes. Sorties that complete each other are also joined into one set. A
-    modem's survey also gives a folder with one set for each cell and metric.
+    CAPTURE is a flight's or walk's folder, a SigMF recording, or a folder of either. After an interrupt, the
+    same command resumes. Sorties that complete each other, and walks at one place, are also joined
+    into one set. A modem's survey also gives a folder with one set for each cell and metric.
     """
     from radiosurvey.api import flights
 

@@ -1,12 +1,18 @@
 """Commands that bring other people's data in, and ours out."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 import click
 
-from radiosurvey.cli.common import PATH, Command, Number, force_option, output_option
+from radiosurvey.cli.common import (
+    PATH,
+    Command,
+    Number,
+    clock_offset_option,
+    force_option,
+    output_option,
+)
 from radiosurvey.cli.terminal import notes_on_terminal
 
 _ROLES = {
@@ -25,13 +31,6 @@ def _column_options(command: Command) -> Command:
         short = {"latitude": ["--lat"], "longitude": ["--lon"]}.get(role, [])
         command = click.option(f"--{role}", *short, role, metavar="COLUMN", help=text)(command)
     return command
-
-
-def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    if clock := re.fullmatch(r"([+-]?)(\d{1,6}):(\d\d)(?::(\d\d(?:\.\d+)?))?", text or ""):
-        hours, minutes, seconds = map(float, clock.groups("0")[1:])
-        return (-1 if clock[1] == "-" else 1) * (3600 * hours + 60 * minutes + seconds)
-    return None if text is None else float(Number(-5e9, 5e9).convert(text, option, context))
 
 
 @click.command("import")
@@ -57,12 +56,7 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
 @click.option(
     "--track", type=PATH, help="Positions by time: .ulg, .bin, .tlog, GPX, KML or a table."
 )
-@click.option(
-    "--clock-offset",
-    callback=_seconds,
-    metavar="SECONDS",
-    help="Add this, or H:MM[:SS], to the log's times to get the track's.",
-)
+@clock_offset_option("log")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Of dates like 01/02/2024.")
 @force_option
 def import_(path: Path, **options: Any) -> None:

@@ -85,7 +85,7 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
         where.plot(*xy[measurements.below_limit[::step]].T, "v", color="#c62828", markersize=2)
         limit_db = measurements.rows["limit_db"][::step]
         when.plot(rows, limit_db, "v", color="#c62828", markersize=2, label="Below this limit")
-    when.set(xlabel="Row", ylabel=measurements.unit, title="In flight order")
+    when.set(xlabel="Row", ylabel=measurements.unit, title="In the order measured")
     figure.legend(loc="outside lower right", ncols=3, markerscale=4, frameon=False)
     return figure
 

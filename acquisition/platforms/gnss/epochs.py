@@ -14,9 +14,10 @@ _SAME_S = 0.02  # NMEA gives hundredths of a second, and gpsd thousandths.
 _OPEN_EPOCHS = 3  # A late sentence may belong to a fix before the newest.
 _HELD, _HELD_S = ("hdop", "sigma_m", "satellites", "dimensions"), 5.0  # Often sent less often.
 # The horizontal RMS error at an HDOP of 1, for a consumer's receiver among low buildings.
+PLAIN_ERROR_M = 4.0
 _ERROR_M = {
     reports.FIX_2D: 12.0,
-    reports.FIX_3D: 4.0,
+    reports.FIX_3D: PLAIN_ERROR_M,
     reports.DIFFERENTIAL: 3.0,
     reports.RTK_FLOAT: 0.5,
     reports.RTK_FIXED: 0.03,

@@ -60,7 +60,7 @@ def _report(
 ) -> Report:
     numbers = {name: float(text) for name, text in texts.items() if text not in (None, "")}
     values = {name: number for name, number in numbers.items() if math.isfinite(number)}
-    for name in ("hdop", "sigma_m", "eph_m"):  # Some receivers write 0 for "unknown".
+    for name in ("hdop", "sigma_m", "eph_m", "satellites"):  # Some receivers write 0 for "unknown".
         if values.get(name, 1) <= 0:
             del values[name]
     north, east = (abs(values.get(name, math.inf)) for name in ("latitude_deg", "longitude_deg"))

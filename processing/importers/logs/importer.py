@@ -228,6 +228,8 @@ class _Import:
             raise InputError(f"{self._table.path}: none of its times can be read; see --time.")
         track = read_track(path, self._options.date_order, self._of_track)
         points = track.locate(times, self._options.clock_offset_s)
+        if (accuracy_m := track.accuracy_at(times, self._options.clock_offset_s)) is not None:
+            self._rows["accuracy_m"] = accuracy_m
         self._leave_out("without a time", Flag.NO_POSE, np.isnan(times.seconds))
         self._leave_out("outside the track's time", Flag.NO_POSE, np.isnan(points[:, 0]))
         if track.strays:

@@ -31,4 +31,5 @@ def read_table(path: Path, order: DateOrder | None, named: Named) -> Fixes:
         start_s = np.nanpercentile(times.seconds - elapsed_s, 98)
         times = Times(elapsed_s + start_s, times.since)
     points = np.column_stack([places.wgs84(texts), places.height_m(texts)])
-    return Fixes(times, points, places.height_datum)
+    accuracy_m = places.accuracy_m(texts) if "accuracy" in places.found else None
+    return Fixes(times, points, places.height_datum, accuracy_m)

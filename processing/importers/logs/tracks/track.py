@@ -22,6 +22,7 @@ class Fixes(NamedTuple):
     times: Times
     points: Array  # (N, 3): latitude, longitude, height
     height_datum: str
+    accuracy_m: Array | None = None  # (N,): the horizontal error, if the file states one.
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,12 @@ class FlightTrack:
     points: Array  # (N, 3): latitude, longitude, height
     height_datum: str
     strays: int = 0  # How many of the file's positions it cannot have reached. They are dropped.
+    accuracy_m: Array | None = None
 
     @classmethod
     def of(cls, path: Path, fixes: Fixes) -> Self:
         """Sort a file's fixes by time, and drop those without a time or a possible position."""
-        times, points, datum = fixes
+        times, points, datum, accuracy_m = fixes
         good = np.isfinite(times.seconds) & points[:, :2].any(axis=1)
         good &= (np.abs(points[:, :2]) <= (90, 180)).all(axis=1)
         order = np.flatnonzero(good)[np.argsort(times.seconds[good], kind="stable")]
@@ -56,7 +58,9 @@ class FlightTrack:
         share = (np.arange(len(index)) - first[index]) / count[index]
         step_s = np.minimum(np.diff(stamps_s, append=np.inf), np.median(np.diff(stamps_s)))
         seconds = stamps_s[index] + share * step_s[index]
-        return cls(path, Times(seconds, times.since), points[order], datum, int(stray.sum()))
+        stated_m = None if accuracy_m is None or np.isnan(accuracy_m).all() else accuracy_m[order]
+        times = Times(seconds, times.since)
+        return cls(path, times, points[order], datum, int(stray.sum()), stated_m)
 
     @property
     def max_gap_s(self) -> float:
@@ -64,7 +68,7 @@ class FlightTrack:
         usual_s = np.percentile(np.diff(self.times.seconds), 75, method="lower")
         return float(np.clip(_GAP_INTERVALS * usual_s, *_GAP_S))
 
-    def locate(self, log: Times, offset_s: float | None) -> Array:
+    def locate(self, log: Times, offset_s: float | None, what: str = "The log") -> Array:
         """Interpolate `points` (N, 3) at a log's times plus an offset; NaN off the track's time."""
         track_s, at_s = self.times.seconds, self._on_own_clock(log, offset_s)
         after = np.clip(np.searchsorted(track_s, at_s), 1, len(track_s) - 1)
@@ -74,7 +78,7 @@ class FlightTrack:
         if not known.any():
             apart_s = track_s[0] - np.nanmin(at_s) + (offset_s or 0)
             raise InputError(
-                f"The log ({log.describe()}) and {self.path} ({self.times.describe()}) do not "
+                f"{what} ({log.describe()}) and {self.path} ({self.times.describe()}) do not "
                 f"overlap in time. Their starts are {apart_s:+,.0f} s apart; see --clock-offset."
             )
         step = self.points[after] - self.points[after - 1]
@@ -82,6 +86,14 @@ class FlightTrack:
         points: Array = self.points[after - 1] + np.where(known, share, np.nan)[:, None] * step
         points[:, 1] -= 360 * np.round(points[:, 1] / 360)
         return points
+
+    def accuracy_at(self, log: Times, offset_s: float | None) -> Array | None:
+        """Interpolate `accuracy_m` at a log's times plus an offset, if the track has it."""
+        if self.accuracy_m is None:
+            return None
+        at_s = self._on_own_clock(log, offset_s)
+        stated_m: Array = np.interp(at_s, self.times.seconds, self.accuracy_m)
+        return stated_m
 
     def _on_own_clock(self, log: Times, offset_s: float | None) -> Array:
         at_s, since = log.seconds + (offset_s or 0), {log.since, self.times.since}

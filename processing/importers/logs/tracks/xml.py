@@ -12,6 +12,7 @@ from radiosurvey.acquisition.core import kml
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.acquisition.platforms.gnss.epochs import PLAIN_ERROR_M
 from radiosurvey.processing.importers.logs.times import read_times
 from radiosurvey.processing.importers.logs.tracks.track import ABOVE_SEA, Fixes
 
@@ -31,14 +32,16 @@ def read_gpx(path: Path) -> Fixes:
         try:
             with warnings.catch_warnings(action="ignore"):
                 about, _, shapes, columns = raw.read(
-                    path, layer=layer, columns=["ele", "time"], datetime_as_string=True
+                    path, layer=layer, columns=["ele", "time", "hdop"], datetime_as_string=True
                 )
         except RuntimeError:
             raise InputError(f"{path} is cut short or damaged.") from None
         fields = dict(zip(about["fields"], columns, strict=True))
         if any(stamps := [stamp or "" for stamp in fields["time"]]):
             east, north = shapely.get_coordinates(shapely.from_wkb(shapes)).T
-            return _timed(path, stamps, np.column_stack([north, east, fields["ele"]]), ABOVE_SEA)
+            fixes = _timed(path, stamps, np.column_stack([north, east, fields["ele"]]), ABOVE_SEA)
+            hdop = np.where(fields["hdop"] > 0, fields["hdop"], np.nan)
+            return fixes._replace(accuracy_m=PLAIN_ERROR_M * hdop)
     raise _untimed(path)
 
 
