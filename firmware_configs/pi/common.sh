@@ -12,6 +12,7 @@ PYTHON=$ROOT/usr/bin/python3 # The one that UHD's module was built for.
 # Where UHD's library looks. Left to itself, Debian 13's downloader chooses another folder.
 IMAGES=$ROOT/usr/share/uhd/images
 DRY_RUN=false
+EXAMPLE=() # The options of the survey that is written if there is none.
 SOURCE=$(dirname "$CONFIGS")
 
 umask 022 # The services' user must be able to read what is installed.
@@ -87,7 +88,7 @@ install_package() {
     [[ -d $SOURCE ]] || run "$VENV/bin/pip" install --force-reinstall --no-deps "$SOURCE"
     run mkdir -p "$ROOT/usr/local/bin"
     run ln -sf "$VENV/bin/radiosurvey" "$ROOT/usr/local/bin/radiosurvey"
-    [[ -f $SURVEY ]] || run "$VENV/bin/radiosurvey" init "$SURVEY"
+    [[ -f $SURVEY ]] || run "$VENV/bin/radiosurvey" init "$SURVEY" "${EXAMPLE[@]}"
 }
 
 add_user() {
@@ -96,9 +97,9 @@ add_user() {
     run usermod --append --groups dialout,plugdev radiosurvey
     [[ -z ${SUDO_USER:-} ]] || run usermod --append --groups dialout,plugdev,radiosurvey "$SUDO_USER"
     # Made now, or a first flight by hand would leave a folder that the recorder may not write to.
-    run mkdir -p "$STATE/flights"
-    run chown radiosurvey:radiosurvey "$STATE" "$STATE/flights"
-    run chmod 775 "$STATE" "$STATE/flights"
+    run mkdir -p "$STATE"/{flights,walks}
+    run chown radiosurvey:radiosurvey "$STATE" "$STATE"/{flights,walks}
+    run chmod 775 "$STATE" "$STATE"/{flights,walks}
 }
 
 # Asks the library's own search, with a service's user and environment. It opens no radio.
@@ -129,4 +130,10 @@ install_radiosurvey() {
 install_unit() {
     run install -D -m 644 -t "$ROOT/etc/systemd/system" "$CONFIGS/systemd/$1.service"
     run systemctl daemon-reload
+}
+
+# Enables the recorder $1, and disables the recorder $2: only one can have the radio.
+start_at_boot() {
+    [[ ! -f $ROOT/etc/systemd/system/$2.service ]] || run systemctl disable "$2"
+    run systemctl enable "$1"
 }

@@ -20,5 +20,5 @@ if systemctl is-enabled --quiet hciuart 2>/dev/null; then
 fi
 
 install_unit radiosurvey-record
-run systemctl enable radiosurvey-record
+start_at_boot radiosurvey-record radiosurvey-walk
 echo "Next: copy your survey to $SURVEY and reboot. The recorder then starts at every boot."

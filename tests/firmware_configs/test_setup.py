@@ -83,7 +83,7 @@ def pi(tmp_path):
     return Pi(tmp_path)
 
 
-@pytest.mark.parametrize("role", ["drone", "beacon"])
+@pytest.mark.parametrize("role", ["drone", "beacon", "walk"])
 def test_a_dry_run_changes_nothing(pi, role):
     before = pi.files()
     assert "+ uhd_images_downloader -t b2xx" in pi.set_up(role, "--dry-run")
@@ -98,6 +98,17 @@ def test_the_drone_is_set_up_and_a_second_run_changes_nothing(pi):
     (pi.root / "etc/radiosurvey/survey.toml").write_text("mine")
     pi.set_up("drone")
     assert pi.files() == {**first, "etc/radiosurvey/survey.toml": "mine"}
+
+
+def test_a_walks_pi_gets_gpsd_and_starts_only_its_own_recorder(pi):
+    output, first = pi.set_up("walk"), pi.files()
+    assert "--no-install-recommends gpsd" in output and "survey.toml --walk" in output
+    assert "systemctl enable radiosurvey-walk" in output and "systemctl disable" not in output
+    assert "etc/systemd/system/gpsd.service.d/radiosurvey.conf" in first
+    pi.set_up("walk")
+    assert pi.files() == first
+    assert "systemctl disable radiosurvey-walk" in pi.set_up("drone")
+    assert "systemctl disable radiosurvey-record" in pi.set_up("walk")
 
 
 def test_setting_up_the_beacon_starts_nothing(pi):
@@ -219,7 +230,7 @@ def test_the_udev_rule_covers_the_b200_family():
 @pytest.mark.skipif(
     not (os.environ.get("CI") or shutil.which("systemd-analyze")), reason="no systemd"
 )
-@pytest.mark.parametrize("role", ["record", "beacon"])
+@pytest.mark.parametrize("role", ["record", "beacon", "walk"])
 def test_systemd_accepts_the_unit(tmp_path, role):
     text = (CONFIGS / f"systemd/radiosurvey-{role}.service").read_text()
     unit = tmp_path / f"{role}.service"
