@@ -68,7 +68,7 @@ def _of_blocks(measurements: MeasurementSet) -> Iterator[Finding]:
         grade(clipped, 0, 0.01),
         clipped,
         f"{clipped:.1%} of the survey's blocks",
-        "The strongest readings are missing. Lower receiver.gain_db, and fly all lines again.",
+        "The strongest readings are missing. Lower receiver.gain_db, and measure it all again.",
     )
     if faint := share_of(measurements.flagged(Flag.TOO_FAINT)[surveyed]):
         yield finding(

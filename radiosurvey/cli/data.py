@@ -62,9 +62,10 @@ if TYPE_CHECKING:
 def process(**options: Any) -> None:
     """Turn captures into measurement sets.
 
-    CAPTURE is a flight's or walk's folder, a SigMF recording, or a folder of either. After an interrupt, the
-    same command resumes. Sorties that complete each other, and walks at one place, are also joined
-    into one set. A modem's survey also gives a folder with one set for each cell and metric.
+    CAPTURE is a flight's or walk's folder, a SigMF recording, or a folder of either. After an
+    interrupt, the same command resumes. Sorties that complete each other, and walks at one place,
+    are also joined into one set. A modem's survey also gives a folder with one set for each cell
+    and metric.
     """
     from radiosurvey.api import flights
 

@@ -24,6 +24,7 @@ from radiosurvey.acquisition.survey_file import (
     read_survey,
     survey_text,
 )
+from radiosurvey.api import demonstration
 from radiosurvey.processing.kinds import probe_for
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.sim.bench import GNSS_PORT, TRUTH, Bench, Slot
@@ -235,5 +236,7 @@ def test_the_demo_goes_from_a_walk_to_a_best_server_map(tmp_path):
     assert float(figures.pop("Best server").split()[2]) > 75
     assert np.median([float(figure.split()[0]) for figure in figures.values()]) < 2.5
     assert radiosurvey.inspect(tmp_path / "measurements.h5").word == "good"
+    written = {p.relative_to(tmp_path).as_posix() for p in tmp_path.rglob("*") if p.is_file()}
+    assert set(demonstration._output(tmp_path, force=True).earlier) == written
     for page in tmp_path.rglob("report.html"):
         assert "This walk was simulated" in page.read_text()
