@@ -41,7 +41,8 @@ class SimulatedGnss:
         self._ends: tuple[int, ...] = ()  # Ours, and the one that the recorder opens.
         self._output = deque[tuple[float, bytes]]()
         self._epoch, self._scale = 0, 1.0
-        self._error = self._rng.normal(size=3)  # East, north and up, in standard deviations.
+        self._error_rng = np.random.default_rng([bench.setup.seed, 6])
+        self._error = self._error_rng.normal(size=3)  # East, north and up, in standard deviations.
         self._place = self._written_place(0j)
         self._written_wall_s = -math.inf
         self._plug_in()
@@ -118,7 +119,9 @@ class SimulatedGnss:
     def _sentences(self) -> list[str]:
         bench, rng, interval_s = self._bench, self._rng, 1 / self._bench.setup.gnss_rate_hz
         kept = math.exp(-interval_s / _ERROR_MEMORY_S)
-        self._error = kept * self._error + math.sqrt(1 - kept**2) * rng.normal(size=3)
+        if self._walker.velocity:  # So the seed fixes the error, however long the walker waits.
+            kick = math.sqrt(1 - kept**2) * self._error_rng.normal(size=3)
+            self._error = kept * self._error + kick
         wanted = _CANYON if bench.faulty("canyon") else 1.0
         self._scale += (wanted - self._scale) * min(interval_s / _CANYON_S, 1)
         east_m, north_m, up_m = self._error * ERROR_M * self._scale * [0.5**0.5, 0.5**0.5, 1.5]

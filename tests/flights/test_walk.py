@@ -192,12 +192,13 @@ def test_a_long_walk_goes_on_in_new_captures_that_join_and_waits_out_a_full_disk
 
 
 def test_the_commands_check_a_walk_record_it_and_survive_a_power_cut(tmp_path, cli):
-    with bench(tmp_path, MODEM, "power_cut@12+2", speed=20):
+    with bench(tmp_path, MODEM, "power_cut@12+60", speed=20) as hardware:
         checked = cli(*arguments("check", tmp_path))
         assert "38400 baud" in checked and "3D fix ±3.2 m, 10 satellites" in checked
         assert "hours" in checked and checked.endswith("Go.\n")
         with started("record", tmp_path) as child:
             assert child.wait(120) == -signal.SIGKILL
+        wait_until(lambda: not hardware.clock.faulty("power_cut"))
         with started("record", tmp_path) as child:
             live = next(text for text in child.stdout if "km/h" in text and "dBm" in text)
             child.terminate()
