@@ -27,6 +27,9 @@ TECHNOLOGIES = {
     "lora": r"LORA(WAN)?",
 }
 _LABEL = re.compile(rf"({'|'.join(TECHNOLOGIES.values())})[\W_]*(N?SA|NR|5G|CA|A|P|[FT]DD)?\W*")
+# The numbers of Android's TelephonyManager.NETWORK_TYPE_*.
+_CODES = {"2G": "1 2 4 16", "3G": "3 5 6 8 9 10 12 15 17", "LTE": "13 19", "NR": "20"}
+_ANDROID = {code: name for name, codes in _CODES.items() for code in codes.split()}
 _WITH_RSRP = {"lte", "nr", "nbiot"}
 _SAMPLE_ROWS, _MIN_LABELLED_SHARE = 1000, 0.5
 
@@ -69,6 +72,8 @@ def keep_technology(
     quantity on older networks. The meaning of a plain "level" changes with the technology.
     """
     index, names = pd.factorize(np.array(labels, object))
+    if {"13", "19", "20"} & (codes := {name.strip() for name in names}) and "7" not in codes:
+        names = [_ANDROID.get(name.strip(), name) for name in names]  # A modem's 7 is LTE.
     kinds = [
         next((kind for kind, p in TECHNOLOGIES.items() if re.search(p, _plain(name))), name.strip())
         for name in names

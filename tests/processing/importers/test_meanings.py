@@ -275,3 +275,12 @@ def test_the_same_numbers_give_the_same_map_under_any_heading(walk):
         np.testing.assert_equal([other.value_db, other.std_db], [first.value_db, first.std_db])
     verdicts = [[(f.name, f.status) for f in radiosurvey.inspect(log).findings] for log in logs]
     assert verdicts[1:] == verdicts[:-1] and radiosurvey.inspect(logs[0]).word == "usable"
+
+
+def test_androids_numbers_name_technologies(walk):
+    kinds = np.repeat([13, 20, 10], 20)
+    log = walk({"network_type": kinds, "pci": 7, "rsrp": LEVELS})
+    named = walk({"network_type": np.repeat(["LTE", "NR", "HSPA"], 20), "pci": 7, "rsrp": LEVELS})
+    assert log.kept.tolist() == (kinds != 10).tolist()
+    assert len(set(log.rows["cell"][log.kept])) == 2
+    assert log.rows["cell"].tolist() == named.rows["cell"].tolist()
