@@ -15,17 +15,22 @@ from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
 from tests.signals import BLOCK, NOISE_DBFS, Scene, make_blocks
 
-RUNS, BLOCKS = 20, 50  # Each run starts cold, with an oscillator error of its own.
+RUNS, BLOCKS = 10, 50  # Each run starts cold, with an oscillator error of its own.
 SNRS_DB = (20, 10, 0, -10, -15, -20, -25, -30)
 FAULTS = {
-    "impulses": Scene(0, impulses=True),
-    "tone": Scene(0, tone=True),
-    "stalls": Scene(0, stall_share=0.25),
-    "all three": Scene(0, impulses=True, tone=True, stall_share=0.25),
+    "impulses, a tone and stalls": Scene(0, impulses=True, tone=True, stall_share=0.25),
     "lost samples": Scene(0, loss_share=1),
     "bursts": Scene(0, burst_db=15),
     "echoes to 256 samples": Scene(0, echo_samples=256),
     "the same at -20 dB": Scene(-20, echo_samples=256),
+    "20 ppm": Scene(20, ppm=20),
+    "-120 ppm": Scene(20, ppm=-120),
+    "120 ppm at -25 dB": Scene(-25, ppm=120),
+    "propeller": Scene(20, propeller=(200, 0.6)),
+    "fading at 80 Hz": Scene(20, doppler_hz=80),
+    "gain step": Scene(20, step_db=10),
+    "hopper": Scene(20, hopper_db=25),
+    "equal far echo": Scene(20, echoes=0, far_echo=(600, 1)),
 }
 
 

@@ -51,6 +51,8 @@ if __name__ == "__main__":
         path = Path(scratch) / "flight.sigmf-meta"
         scenes = {
             "20 dB": Scene(20),
+            "0 dB": Scene(0),
+            "20 dB, fading at 15 Hz": Scene(20, doppler_hz=15),
             "-20 dB": Scene(-20),
             "0 dB, impulses": Scene(0, impulses=True),
             "0 dB, impulses, tone and stalls": Scene(0, impulses=True, tone=True, stall_share=0.25),

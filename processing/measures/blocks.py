@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from scipy import fft
 from sigmf.sigmffile import dtype_info
 
 from radiosurvey.acquisition.core.arrays import Array
@@ -23,7 +24,7 @@ class Blocks:
     """Where some blocks lie in a file. Small enough to send to a worker."""
 
     path: Path
-    datatype: str  # SigMF's name of a complex sample type, such as "ci16_le".
+    datatype: str  # SigMF's name, such as "ci16_le". Two real-valued samples count as one.
     starts: Array  # In samples; -1 where the block is lost
     counts: Array
     max_dbfs: float = math.inf  # Above this the radio's converter may have clipped.
@@ -60,8 +61,10 @@ class Blocks:
         kind, offset, count = _part_type(self.datatype), self._offset(index), self.counts[index]
         if self.packed:
             raw = self.packed.read(offset, 2 * int(count) * kind.itemsize, self._offset(0))
-            return _as_complex(np.frombuffer(raw, kind))
-        return _as_complex(np.fromfile(self.path, kind, 2 * count, offset=offset))
+            pairs = _as_complex(np.frombuffer(raw, kind))
+        else:
+            pairs = _as_complex(np.fromfile(self.path, kind, 2 * count, offset=offset))
+        return _mixed_down(pairs.view(np.float32)) if self.datatype.startswith("r") else pairs
 
     def _offset(self, index: int) -> int:
         skipped = 0 if self.skipped is None else int(self.skipped[index])
@@ -88,6 +91,14 @@ def _as_complex(parts: Array) -> Array:
     top = np.iinfo(parts.dtype).max
     scaled: Array = np.maximum(parts, -top).astype(np.float32) / np.float32(top + 1)
     return scaled.view(np.complex64)
+
+
+def _mixed_down(real: Array) -> Array:
+    """Convert 2 N real-valued samples to N of I/Q with the same power, centred on their band."""
+    spectrum = fft.rfft(real)[:-1]
+    spectrum[:1] = 0  # The converter's offset would become a tone at the band's edge.
+    mixed: Array = fft.ifft(fft.ifftshift(spectrum)) * np.float32(0.5**0.5)
+    return mixed
 
 
 def flight_blocks(flight: Capture) -> Blocks:

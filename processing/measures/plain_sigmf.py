@@ -1,6 +1,7 @@
 """Reads SigMF recordings that other programs have made."""
 
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -71,7 +72,7 @@ def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> P
     fields = recording.get_global_info()
     segments = recording.get_captures() or [{sigmf.SAMPLE_START_KEY: 0}]
     datatype = fields[sigmf.DATATYPE_KEY]
-    _require_iq(path, datatype, recording.num_channels)
+    _require_readable(path, datatype, recording.num_channels)
 
     headers = np.array([segment.get(sigmf.HEADER_BYTES_KEY, 0) for segment in segments], np.int64)
     trailer = int(fields.get(sigmf.TRAILING_BYTES_KEY, 0))
@@ -110,8 +111,30 @@ def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> P
         packed=dataset.packed,
         frequency_hz=_frequencies_hz(segments)[segment_of],
     )
-    return PlainRecording(
+    plain = PlainRecording(
         blocks, fields, rate_hz, frequency_hz, geolocations, segments, segment_starts
+    )
+    return _as_iq(path, plain) if datatype.startswith("r") else plain
+
+
+def _as_iq(path: Path, real: PlainRecording) -> PlainRecording:
+    """Describe a real-valued recording as I/Q at half its rate, centred on its band."""
+    if not real.sample_rate_hz:
+        raise InputError(f"{path} holds real-valued samples, and needs core:sample_rate.")
+    blocks, shift_hz = real.blocks, real.sample_rate_hz / 4
+    blocks = replace(
+        blocks,
+        starts=blocks.starts // 2,
+        counts=blocks.counts // 2,
+        frequency_hz=np.nan_to_num(blocks.frequency_hz) + shift_hz,
+    )
+    index = sigmf.GLOBAL_INDEX_KEY
+    return real._replace(
+        blocks=blocks,
+        sample_rate_hz=real.sample_rate_hz / 2,
+        frequency_hz=(real.frequency_hz or 0) + shift_hz,
+        segments=[s | {index: s[index] // 2} if index in s else s for s in real.segments],
+        segment_starts=real.segment_starts // 2,
     )
 
 
@@ -126,14 +149,9 @@ def _utc_s(path: Path, text: Any) -> float:
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp() if time else np.nan
 
 
-def _require_iq(path: Path, datatype: str, channels: int) -> None:
+def _require_readable(path: Path, datatype: str, channels: int) -> None:
     if not _DATATYPE.fullmatch(datatype):
         raise InputError(f"{path}: {datatype[:20]!r} is no SigMF sample type, such as ci16_le.")
-    if datatype.startswith("r"):
-        raise InputError(
-            f"{path} holds real-valued samples ({datatype}). I/Q samples are needed: "
-            "mix it down to complex baseband first."
-        )
     if channels != 1:
         raise InputError(
             f"{path} interleaves {channels} channels; save one channel as a recording of its own."

@@ -161,7 +161,7 @@ def test_a_reference_turns_dbfs_into_dbm(cli, short, tmp_path):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda meta: meta["global"].update({"core:datatype": "ri16_le"}), "real-valued"),
+        (lambda meta: meta["global"].update({"core:datatype": "ri12_le"}), "no SigMF sample type"),
         (lambda meta: meta["global"].update({"core:datatype": "ci12"}), "no SigMF sample type"),
         (
             lambda meta: meta["global"].update({"core:sample_rate": 46.08e6}),

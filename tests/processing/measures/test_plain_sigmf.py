@@ -39,6 +39,23 @@ def test_every_complex_sample_type(tmp_path, datatype):
     assert block.view(np.float32) == pytest.approx(parts[200:], abs=0.004)
 
 
+@pytest.mark.parametrize(
+    ("datatype", "kind", "scale"), [("rf32_le", "<f4", 1), ("ri16_be", ">i2", 32767)]
+)
+def test_a_real_valued_recording_gives_each_channels_power(cli, tmp_path, datatype, kind, scale):
+    turns = 2 * np.pi * np.arange(200_001) / 5e6
+    noise = np.random.default_rng(0).normal(0, 1e-4, len(turns))
+    real = 0.05 + 0.2 * np.cos(0.9003e6 * turns) + 0.02 * np.cos(1.7e6 * turns) + noise
+    (real * scale).astype(kind).tofile(tmp_path / "a.sigmf-data")
+    segment = {"core:sample_start": 0, "core:frequency": 100e6}
+    path = describe(tmp_path / "a.sigmf-meta", datatype, [segment])
+    channels = "--channel", "a:100.9e6:50e3", "--channel", "b:101.7e6:50e3"
+    cli("process", path, "--measure", "band", *channels, "--blocks-csv", tmp_path / "b.csv")
+    with (tmp_path / "b.csv").open() as file:
+        levels_dbfs = [float(row["power_dbfs"]) for row in csv.DictReader(file)]
+    assert levels_dbfs == pytest.approx(10 * np.log10([0.2**2 / 2, 0.02**2 / 2]), abs=0.05)
+
+
 def test_headers_a_trailer_an_offset_and_a_dataset_of_another_name(tmp_path):
     samples = np.arange(50, dtype="<c8")
     content = b"head-" + samples[:20].tobytes() + b"mid" + samples[20:].tobytes() + b"the end"
