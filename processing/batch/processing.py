@@ -231,8 +231,8 @@ class _Job:
     def block_table(self, flight: MeasurementSet | None = None) -> dict[str, Array]:
         flight = flight or self.result.measurements
         assert flight
-        names = np.full(len(flight.kept), self.result.name, object)
-        return self.source.block_table(flight) | {"capture": names}
+        table = self.source.block_table(flight)
+        return table | {"capture": np.full(len(table["block"]), self.result.name, object)}
 
     def _write(self, flight: MeasurementSet, path: Path) -> None:
         if self.source.has_poses:

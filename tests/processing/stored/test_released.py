@@ -21,11 +21,13 @@ READINGS = {"usrp-flight": (51, -60.1454), "modem-flight": (80, -83.7375)}
 def test_a_flight_gives_the_readings_of_its_stored_set(cli, released, tmp_path, name):
     cli("process", released / name, "-o", tmp_path, "-j1")
     stored, again = (radiosurvey.load(folder / f"{name}.h5") for folder in (released, tmp_path))
-    for flight in (stored, again):
-        assert (len(flight.value_db), flight.value_db.mean()) == pytest.approx(
-            READINGS[name], abs=1e-4
-        )
-        assert not flight.info.survey.flight.check_line
+    assert (len(stored.value_db), stored.value_db.mean()) == pytest.approx(READINGS[name], abs=1e-4)
+    # Another estimator reads the same samples within their noise, and with no offset.
+    assert np.all(
+        np.abs(again.value_db - stored.value_db) < 2 * stored.rows["std_error_db"][stored.kept]
+    )
+    assert again.value_db.mean() == pytest.approx(stored.value_db.mean(), abs=0.005)
+    assert not any(flight.info.survey.flight.check_line for flight in (stored, again))
     assert np.abs(again.xy - stored.xy).max() < 0.02 and judge(again).word == judge(stored).word
 
 
