@@ -46,6 +46,16 @@ def find_passes(xy: Array, time_s: Array | None = None) -> Array:
     return numbers
 
 
+def find_legs(xy: Array) -> Array:
+    """Number the legs between the turns of a track (N, 2) in metres, given in the order travelled.
+
+    Unlike passes, two visits of the same ground are different legs.
+    """
+    track = _complex(xy)
+    ends = list(_turns(track, step_m)) if (step_m := _usual_step_m(track)) else [len(xy)]
+    return np.repeat(np.arange(len(ends)), np.diff(ends, prepend=0))
+
+
 def on_next_passes(xy: Array, passes: Array, among: Array, of: Array, count: int = 1) -> Array:
     """Find the nearest positions on the passes to either side of some positions.
 

@@ -8,16 +8,20 @@ from scipy.spatial import KDTree
 from scipy.special import bdtrc
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.positions.passes import find_passes, on_next_passes, track_order
+from radiosurvey.processing.positions.passes import find_legs, on_next_passes, track_order
 
 DIP_DB = 3.0
-_AROUND, _MAX_SPARSE = 9, 100_000
-_MIN_SHARE = 0.04
+_AROUND = 9  # The readings whose median a dip lies below.
+_MAX_SPARSE = 100_000  # More readings than this lie nearest to those on their own pass.
+_MIN_SHARE = 0.04  # Of the readings, by which dropouts outnumber peaks.
 # Fading has peaks as well as dips. Independent Rayleigh or Rician readings have under twice as many
 # dips, unless the fading is so slight that its dips are hardly deeper than its peaks are high.
-_DIPS_A_PEAK, _SQUARES_RATIO = 2.0, 2.5
-_SHOULDER, _SHOULDER_ERRORS, _SIGNIFICANT = 0.1, 2.5, 0.01
-_LIKE_DEPTH, _PARTNERS, _RANKS, _MAX_PASSES, _BY_CHANCE = 1.35, 3, 4, 12, 1e-6
+_DIPS_A_PEAK, _SQUARES_RATIO, _SIGNIFICANT = 2.0, 2.5, 0.01
+_SHOULDER, _SHOULDER_ERRORS = 0.1, 2.5  # The least sag beside a fade: of its depth, and in errors.
+_LIKE_DEPTH = 1.35  # The greatest ratio of the depths, in dB, of one null on two passes.
+_PARTNERS, _RANKS, _MAX_PASSES, _MAX_SAMPLED = 3, 4, 12, 5000
+_FLAT_FLOOR = 0.1  # Successive readings in one null differ by less than this share of its depth.
+_BY_CHANCE = 3e-4  # How many chains of dips as deep and as long a whole survey may have by chance.
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Dips:
     are_dropouts: bool  # Whether the dips in `isolated` are the instrument's.
     isolated: Array  # bool, (N,): far below their neighbours on the track, and not `recurring`
     recurring: Array  # bool, (N,): the readings in a dip that goes on from pass to pass
+    peaks: Array  # bool, (N,): far above their neighbours
 
 
 def above_neighbours_db(value_db: Array) -> Array:
@@ -47,14 +52,16 @@ def judge_dips(xy: Array, value_db: Array, time_s: Array | None = None) -> Dips:
     if _AROUND < len(xy) <= _MAX_SPARSE:  # On a sparse track, the next pass may be nearer.
         near_db = value_db - np.median(value_db[KDTree(xy).query(xy, _AROUND)[1]], axis=1)
         excess_db = min(excess_db, near_db, key=lambda db: np.square(db[db > 0]).sum())
-    low = excess_db < -DIP_DB
+    low, peaks = excess_db < -DIP_DB, excess_db[in_rows] > DIP_DB
     if len(xy) <= _AROUND or not _one_sided(excess_db):
-        return Dips(False, low[in_rows], np.zeros(len(xy), bool))
-    recurring = _recurring(xy, percentile_filter(value_db, 75, _AROUND, mode="mirror") - value_db)
+        return Dips(False, low[in_rows], np.zeros(len(xy), bool), peaks)
+    depth_db = percentile_filter(value_db, 75, _AROUND, mode="mirror") - value_db
+    legs = find_legs(xy)
+    recurring = low if _mostly_recur(xy, legs, low) else _in_chains(xy, legs, depth_db)
     rest = low & ~recurring
     are_dropouts = rest.sum() > low.sum() / 2 and _one_sided(excess_db[~recurring])
     are_dropouts = are_dropouts and not _have_shoulders(value_db, rest, -excess_db[rest].mean())
-    return Dips(bool(are_dropouts), rest[in_rows], recurring[in_rows])
+    return Dips(bool(are_dropouts), rest[in_rows], recurring[in_rows], peaks)
 
 
 def _have_shoulders(value_db: Array, dips: Array, depth_db: float) -> bool:
@@ -78,13 +85,23 @@ def _one_sided(excess_db: Array) -> bool:
     )
 
 
-def _recurring(xy: Array, depth_db: Array) -> Array:
+def _mostly_recur(xy: Array, passes: Array, low: Array) -> bool:
+    """Whether, beyond chance, most dips have another at the same place on the nearer next pass."""
+    dips = np.flatnonzero(low)[:: low.sum() // _MAX_SAMPLED + 1]
+    near = on_next_passes(xy, passes, np.arange(len(xy)), dips)
+    distance_m = np.where(near < 0, np.inf, np.linalg.norm(xy[near] - xy[dips, None], axis=-1))
+    beside = near[np.arange(len(dips)), distance_m.argmin(axis=1)]
+    return bool(np.mean(low[beside] & (beside >= 0)) > (1 + low.mean()) / 2)
+
+
+def _in_chains(xy: Array, passes: Array, depth_db: Array) -> Array:
     """Mark the dips that line up across the passes, at a like depth, beyond chance.
 
     Each dip is paired with the nearest ones on the next pass, and each pair is followed straight
-    on for as long as one of the readings nearest to where it leads is such a dip again.
+    on for as long as one of the readings nearest to where it leads is such a dip again. A
+    null that is two readings wide counts twice on each pass.
     """
-    passes, tree, dips = find_passes(xy), KDTree(xy), np.flatnonzero(depth_db > DIP_DB)
+    tree, dips = KDTree(xy), np.flatnonzero(depth_db > DIP_DB)
     partners = on_next_passes(xy, passes, dips, dips, _PARTNERS)
     chains = np.column_stack([np.repeat(dips, 2 * _PARTNERS), partners.ravel()])
     chains = chains[chains[:, 1] >= 0]
@@ -96,7 +113,15 @@ def _recurring(xy: Array, depth_db: Array) -> Array:
     chains = chains[alike(depth_db[chains[:, 1]], depth_db[chains[:, 0]])]
     ordered, own_db = np.sort(depth_db[dips]), depth_db[chains[:, 0]]
     ranks = np.searchsorted(ordered, [own_db / _LIKE_DEPTH, own_db * _LIKE_DEPTH])
-    share, chance = (ranks[1] - ranks[0]) / len(xy), np.ones(len(chains))
+    share = (ranks[1] - ranks[0]) / len(xy)  # Of the readings, that are dips of the chain's depth.
+    level = np.abs(np.diff(depth_db)) < _FLAT_FLOOR * depth_db[1:]
+    level &= np.diff(xy, axis=0).any(axis=1)
+    is_wide = np.r_[False, level] | np.r_[level, False]
+
+    def width_chance(rows: Array, share: Array) -> Array:
+        return np.where(is_wide[rows], np.minimum(2 * share, 1), 1)
+
+    chance = len(xy) * share * width_chance(chains[:, 0], share) * width_chance(chains[:, 1], share)
     recurring = np.zeros(len(xy), bool)
     while len(chains) and chains.shape[1] < _MAX_PASSES:
         last, back = xy[chains[:, -1]], min(chains.shape[1] - 1, 3)
@@ -108,6 +133,7 @@ def _recurring(xy: Array, depth_db: Array) -> Array:
         rank, goes_on = fits.argmax(axis=1), fits.any(axis=1)
         chains = np.column_stack([chains, near[np.arange(len(near)), rank]])[goes_on]
         share, chance = share[goes_on], (chance * np.minimum((rank + 1) * share, 1))[goes_on]
+        chance *= width_chance(chains[:, -1], share)
         recurring[chains[chance < _BY_CHANCE]] = True
     # A null may be several readings wide, of which a chain takes one on each pass.
     found = np.flatnonzero(recurring)
