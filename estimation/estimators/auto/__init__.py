@@ -15,6 +15,7 @@ from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.misplacement import Misplacement
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
+from radiosurvey.estimation.estimators.auto.sharp import SharpFeatures
 from radiosurvey.estimation.estimators.base import MapEstimator, Uses, one_thread
 from radiosurvey.estimation.estimators.heights import Layer, as_positions
 from radiosurvey.processing.quality.dips import judge_dips
@@ -118,8 +119,7 @@ class Auto(MapEstimator):
         self._level_db = float(self._free_space_db(xy).mean())
         places = self._places(xy)
         measured, real, self._discounts = ~self._below, np.zeros(len(xy), bool), False
-        if self.dropouts:
-            dips = judge_dips(xy[measured], value_db[measured])
+        if dips := judge_dips(xy[measured], value_db[measured]) if self.dropouts else None:
             real[measured], self._discounts = dips.recurring, dips.are_dropouts
         known = real if real.any() else None
         readings = Readings(value_db - places.free_space_db, self._variance, self._below, known)
@@ -147,12 +147,18 @@ class Auto(MapEstimator):
                 if extra.any():
                     readings = replace(readings, variance=readings.variance + extra)
                     self._model = solved(allowed)
+        faults, error_db = dips if self._low_share else None, np.sqrt(readings.variance[measured])
+        self._sharp = SharpFeatures(xy[measured], value_db[measured], error_db, faults)
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
-        estimate = partial(self._estimate, with_std=with_std)
+        mixture = Mixture.of(self._model.settings)
+        variance = mixture.total_variance if self.target == "reading" else mixture.variance[..., 0]
+        fitted_db = float(np.sqrt(self._model.shares @ variance[:, 0] + np.median(self._variance)))
+        estimate = partial(self._sharp.restore, self._estimate, fitted_db, with_std=with_std)
         return self._misplacement.averaged(estimate, xy) if self._misplacement else estimate(xy)
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
+        """The mean and standard deviation, before sharp features and position errors."""
         beliefs = self._beliefs(xy, with_std)
         return beliefs[self._mean_target][0], beliefs[self.target][1]
 

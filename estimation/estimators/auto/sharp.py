@@ -1,0 +1,114 @@
+"""Restores the edges and narrow nulls that a Gaussian process rounds off.
+
+Such a process expects the same roughness all around. It takes a rare, sharp feature for noise, and
+is as sure of itself there as anywhere.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.spatial import KDTree
+from scipy.special import ndtri
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.processing.positions.passes import track_order
+from radiosurvey.processing.quality.dips import Dips
+
+# From positions (M, 2), and whether to give a standard deviation, to the mean and that, in dB.
+Estimate = Callable[[Array, bool], tuple[Array, Array]]
+
+_JUMP_DB = 6.0  # The least step between neighbouring readings that counts as sharp.
+_LEAST_MISFIT_DB = 1.0
+_ERRORS = 4  # How many of its standard errors a reading may be off by chance.
+_DEVIATIONS = 3  # A reading within so many of the estimate's deviations is covered already.
+_NEAREST, _DIRECTIONS = 4, 6
+_MIN_READINGS = 20
+_SAME_PLACE_M = 1e-6
+
+
+class SharpFeatures:
+    """Readings (N,) in dB at positions (N, 2) in metres, which an estimate is held against.
+
+    `error_db` (N,) holds their stated errors. `faults` is given if the instrument has dropouts. Its
+    lone peaks then count for nothing, and a reading below the estimate counts only if it recurs.
+    """
+
+    def __init__(self, xy: Array, value_db: Array, error_db: Array, faults: Dips | None) -> None:
+        used = ~faults.peaks if faults else np.ones(len(xy), bool)
+        self._tree, self._value_db = KDTree(xy[used]), value_db[used]
+        self._may_drop = ~faults.recurring[used] if faults else ~used
+        self._error_db = error_db[used]
+        self._is_few = self._tree.n < _MIN_READINGS
+        self._scatter_db = None if faults or self._is_few else _scatter_db(xy, value_db)
+
+    def restore(
+        self, estimate: Estimate, fitted_db: float, xy: Array, with_std: bool
+    ) -> tuple[Array, Array]:
+        """Estimate the mean and standard deviation in dB at positions (M, 2), with sharp features.
+
+        `fitted_db` is the scatter of a reading, as `estimate` has it. The mean follows the readings
+        that it misses by more than their scatter, where a neighbour bears them out. The deviation
+        covers the levels on both sides of a jump, whose place between the readings is unknown.
+        """
+        mean_db, std_db = estimate(xy, with_std)
+        if self._is_few or not len(xy):
+            return mean_db, std_db
+        scatter_db = self._scatter_db or fitted_db
+        # Scatter of several dB is fading, whose dips reach far beyond four deviations.
+        noise_db = max(_LEAST_MISFIT_DB, scatter_db * (_ERRORS + scatter_db / 2))
+        near, distance_m = self._around(xy)
+        weights = np.maximum(distance_m, _SAME_PLACE_M) ** -2
+        weights /= weights.sum(axis=1, keepdims=True)
+
+        suspect = np.abs(self._off_db(near, mean_db[:, None])) > noise_db
+        rows, index = np.unique(near[suspect], return_inverse=True)
+        misfit_db, reach_m = self._misfits(estimate, rows, noise_db)
+        shift_db = np.zeros(near.shape)
+        reaches = distance_m[suspect] / reach_m[index]
+        shift_db[suspect] = misfit_db[index] * np.exp(-(reaches**2))
+        mean_db = mean_db + (weights * shift_db).sum(axis=1)
+        if not with_std:
+            return mean_db, std_db
+        # A field made rough by an edge passes through every reading, and so takes on their noise.
+        std_db = np.sqrt(np.maximum(std_db**2, scatter_db**2 - 2 * fitted_db**2))
+        usual_db = np.maximum(_DEVIATIONS * np.hypot(std_db, scatter_db), max(noise_db, _JUMP_DB))
+        left_db = self._off_db(near, mean_db[:, None])
+        left_db[np.abs(left_db) < usual_db[:, None]] = 0
+        variance = (weights * (left_db**2 + (shift_db != 0) * scatter_db**2)).sum(axis=1)
+        return mean_db, np.sqrt(std_db**2 + variance)
+
+    def _off_db(self, rows: Array, level_db: Array) -> Array:
+        """How far some readings lie above a level; 0 if their error or a dropout may explain it."""
+        off_db = self._value_db[rows] - level_db
+        is_explained = np.abs(off_db) < _ERRORS * self._error_db[rows]
+        return np.where(is_explained | self._may_drop[rows] & (off_db < 0), 0, off_db)
+
+    def _around(self, xy: Array) -> tuple[Array, Array]:
+        """The readings around each position, and their distances: both (M, count).
+
+        The nearest ones may all lie on one line, so others are looked for in every direction.
+        """
+        distance_m, nearest = self._tree.query(xy, _NEAREST)
+        angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
+        ring = np.column_stack([np.cos(angles), np.sin(angles)])
+        beyond = self._tree.query(xy[:, None] + 4 * distance_m[:, :1, None] * ring)[1]
+        near = np.sort(np.hstack([nearest, beyond]), axis=1)
+        distance_m = np.linalg.norm(self._tree.data[near] - xy[:, None], axis=-1)
+        return near, np.where(np.diff(near, prepend=-1) == 0, np.inf, distance_m)
+
+    def _misfits(self, estimate: Estimate, rows: Array, noise_db: float) -> tuple[Array, Array]:
+        """What the estimate misses of some readings at a jump, or 0, and how far that reaches."""
+        xy, value_db, misfit_db = self._tree.data[rows], self._value_db[rows], np.zeros(len(rows))
+        distance_m, near = self._tree.query(xy, _NEAREST + 1)
+        steps_db = np.abs(self._value_db[near] - value_db[:, None])
+        if (at_jump := steps_db.max(axis=1) > max(noise_db, _JUMP_DB)).any():
+            misfit_db[at_jump] = self._off_db(rows[at_jump], estimate(xy[at_jump], False)[0])
+        alike = (steps_db < np.abs(misfit_db[:, None]) / 2) & (near != rows[:, None])
+        misfit_db[~alike.any(axis=1) | (np.abs(misfit_db) < noise_db)] = 0
+        return misfit_db, distance_m[:, -1] + _SAME_PLACE_M
+
+
+def _scatter_db(xy: Array, value_db: Array) -> float:
+    """The readings' scatter, from their median second difference, which edges do not raise."""
+    second_db = np.diff(value_db[track_order(xy)], 2)
+    return float(np.median(np.abs(second_db)) / ndtri(0.75) / np.sqrt(6))
