@@ -1,6 +1,7 @@
 """The origins of imported sets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,6 +26,7 @@ ROAD_REACH_M = 50.0  # A drive test says little about what lies farther from its
 _DEAD = np.uint32(Flag.BEACON_OFF | Flag.NO_VALUE)
 _LAYER_GAP_M = 1.5
 _MIN_UNSERVED_PLACES = 3
+_MOST_HEARD = "for the cell heard most, "
 
 
 class Published(Origin):
@@ -60,8 +62,15 @@ class Log(Origin):
     """
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
-        findings = [of_count(measurements, False), *of_repeats(measurements.xy, fail_above=1)]
-        return judge_flight(measurements, [*findings, *of_dropouts(measurements, self.verified)])
+        series, whose = measurements, ""
+        if measurements.kept.any() and self.hears_several_cells(measurements):
+            # The cells of one scan share a position and differ in level, which is no fault.
+            cell = measurements.rows["cell"]
+            names, counts = np.unique(cell[measurements.kept], return_counts=True)
+            series, whose = measurements.select(cell == names[counts.argmax()]), _MOST_HEARD
+        checks = *of_repeats(series.xy, fail_above=1), *of_dropouts(series, self.verified)
+        findings = [replace(check, detail=whose + check.detail) for check in checks]
+        return judge_flight(measurements, [of_count(measurements, False), *findings])
 
     def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
         return _without_dead_stretches(measurements)

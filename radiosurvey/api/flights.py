@@ -183,6 +183,12 @@ def inspect(
         (path := Path(source)).is_dir() or path.suffix.startswith(".sigmf") or archive_suffix(path)
     ):
         return judge(load(path))
+    if (
+        (sets := sorted(path.glob("*.h5")))
+        and not any(path.rglob("*.sigmf*"))
+        and not any(path.rglob("flight.json"))
+    ):
+        raise InputError(f"{path} holds measurement sets. Name one of them, such as {sets[0]}.")
     with executor(jobs) as pool, progress("Blocks") as update:
         campaign = measured_so_far(path, None, pool, update)
         return judge(campaign or measured(open_one(path, Request()), pool, update))

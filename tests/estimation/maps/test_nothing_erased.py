@@ -123,3 +123,19 @@ def test_the_stated_error_does_not_depend_on_bearing_or_order(tmp_path, shuffled
     errors_db = levels_db[1::3] - (levels_db[::3] + levels_db[2::3]) / 2
     assert held.rmse_db == pytest.approx(np.sqrt(np.mean(errors_db**2)), rel=0.25)
     assert (held.count, held.distance_m) == pytest.approx((len(xy) / 3, 1.2), rel=0.02)
+
+
+@pytest.mark.parametrize("stale", [False, True])
+def test_the_cells_of_one_scan_are_neither_repeats_nor_dropouts(tmp_path, stale):
+    scan, cell = np.divmod(np.arange(1000), 5)
+    xy = XY[scan // 2 * 2 if stale else scan]
+    table = np.c_[scan, xy, cell + 1, -70 - 20 * (cell == 4) + NOISE_DB[:1000]]
+    path, formats = tmp_path / "log.csv", ["%d", "%f", "%f", "%d", "%f"]
+    np.savetxt(path, table, formats, ",", header="time,x,y,pci,rsrp", comments="")
+    findings = radiosurvey.inspect(radiosurvey.import_log(path)).findings
+    status = {item.name: item.status for item in findings}
+    assert status["dropouts"] == "pass"
+    assert status["repeated_positions"] == ("warn" if stale else "pass")
+    radiosurvey.import_log(path, output=tmp_path / "cells")
+    with pytest.raises(radiosurvey.InputError, match=r"Name one of them, such as .*cell-1"):
+        radiosurvey.inspect(tmp_path / "cells")
