@@ -20,7 +20,6 @@ Estimate = Callable[[Array, bool], tuple[Array, Array]]
 _JUMP_DB = 6.0  # The least step between neighbouring readings that counts as sharp.
 _LEAST_MISFIT_DB = 1.0
 _ERRORS = 4  # How many of its standard errors a reading may be off by chance.
-_DEVIATIONS = 3  # A reading within so many of the estimate's deviations is covered already.
 _NEAREST, _DIRECTIONS = 4, 6
 _MIN_READINGS = 20
 _SAME_PLACE_M = 1e-6
@@ -39,7 +38,13 @@ class SharpFeatures:
         self._may_drop = ~faults.recurring[used] if faults else ~used
         self._error_db = error_db[used]
         self._is_few = self._tree.n < _MIN_READINGS
-        self._scatter_db = None if faults or self._is_few else _scatter_db(xy, value_db)
+        self._scatter_db, self._has_edges = 0.0, False
+        if not (faults or self._is_few):
+            # Second differences have six times the variance, and edges do not raise their median.
+            second_db = np.abs(np.diff(value_db[track_order(xy)], 2))
+            spread_db = float(np.median(second_db) / ndtri(0.75))
+            self._scatter_db = spread_db / np.sqrt(6)
+            self._has_edges = second_db.max() > max(_ERRORS * spread_db, _JUMP_DB)
 
     def restore(
         self, estimate: Estimate, fitted_db: float, xy: Array, with_std: bool
@@ -69,9 +74,9 @@ class SharpFeatures:
         mean_db = mean_db + (weights * shift_db).sum(axis=1)
         if not with_std:
             return mean_db, std_db
-        # A field made rough by an edge passes through every reading, and so takes on their noise.
-        std_db = np.sqrt(np.maximum(std_db**2, scatter_db**2 - 2 * fitted_db**2))
-        usual_db = np.maximum(_DEVIATIONS * np.hypot(std_db, scatter_db), max(noise_db, _JUMP_DB))
+        if self._has_edges:  # They make a fit so rough that it takes on the noise of each reading.
+            std_db = np.sqrt(np.maximum(std_db**2, scatter_db**2 - 2 * fitted_db**2))
+        usual_db = np.maximum(_ERRORS * np.hypot(std_db, scatter_db), max(noise_db, _JUMP_DB))
         left_db = self._off_db(near, mean_db[:, None])
         left_db[np.abs(left_db) < usual_db[:, None]] = 0
         variance = (weights * (left_db**2 + (shift_db != 0) * scatter_db**2)).sum(axis=1)
@@ -106,9 +111,3 @@ class SharpFeatures:
         alike = (steps_db < np.abs(misfit_db[:, None]) / 2) & (near != rows[:, None])
         misfit_db[~alike.any(axis=1) | (np.abs(misfit_db) < noise_db)] = 0
         return misfit_db, distance_m[:, -1] + _SAME_PLACE_M
-
-
-def _scatter_db(xy: Array, value_db: Array) -> float:
-    """The readings' scatter, from their median second difference, which edges do not raise."""
-    second_db = np.diff(value_db[track_order(xy)], 2)
-    return float(np.median(np.abs(second_db)) / ndtri(0.75) / np.sqrt(6))
