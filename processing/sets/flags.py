@@ -42,6 +42,8 @@ class Flag(IntFlag):
     IMAGE_REMOVED = 1 << 26
     # No power: the block spans too few steps of an 8-bit converter.
     TOO_FAINT = 1 << 28
+    # A repair: the gain that light clipping took from an LTE cell was restored.
+    DECLIPPED = 1 << 22
 
 
 NO_POWER = 0x8C0FF | Flag.TOO_FAINT.value
