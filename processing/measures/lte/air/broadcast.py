@@ -7,7 +7,7 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.lte.air import coding
-from radiosurvey.processing.measures.lte.air.channel import fit_channel
+from radiosurvey.processing.measures.lte.air.channel import Channel
 from radiosurvey.processing.measures.lte.air.conditioning import Block
 from radiosurvey.processing.measures.lte.air.grid import demodulate
 from radiosurvey.processing.measures.lte.air.group import Group, Port
@@ -103,7 +103,7 @@ def _channels(group: Group, first: Port, second_symbol: Array, slots: Array) -> 
             columns = slice(shift, None, 6), slice((shift + 3) % 6, None, 6)
             carrier = sent * turns(shift, times_s[[1, 1]], delay, doppler_hz)
             responses = np.array([second_symbol[:, comb] for comb in columns]) * carrier.conj()
-            fit = fit_channel(responses, shift, rows, np.ones((2, 12), bool)).values
+            fit = Channel(responses, shift, rows, np.ones((2, 12), bool)).values
             for comb, part in zip(columns, fit * carrier, strict=True):
                 upper_ports[:, comb] += part
             combs = np.array([fit[0, slots - 1], fit[1, slots]])

@@ -7,157 +7,206 @@ corner. Noise fills all alike, so those outside the corner measure it.
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.measures.lte.air.numerics import TINY, power_of, surprise
+from radiosurvey.processing.measures.lte.air.numerics import TINY, power_of
 from radiosurvey.processing.measures.lte.air.sequences import SLOTS, comb_subcarriers
 
 _ORDERS_A_SLOT = 0.6  # It follows Doppler shifts of up to about 500 Hz from the centre.
 _LIMIT_ORDERS_A_SLOT = 0.34  # And a limit allows for 300 Hz.
 _MOST_FITTED = 0.75  # Of the dimensions. The rest measure the noise.
-_CAUTION = 3.0  # A corner must gain this many standard deviations of its noise.
+_CAUTION = 5.0  # A corner must gain this many standard deviations of its noise.
 _LIMIT_SIGMAS = 4.0
+_CLEAR = 100.0  # Times the mean power of a response
+_NEARLY_ALL = 1 - 1e-5
+_RUNNING_SUM = np.triu(np.ones((12, 12)))
 _PLANES = np.array([[1, 1], [1, -1]], np.complex64) * np.float32(0.5**0.5)
-
-
-@dataclass(frozen=True)
-class Channel:
-    """A fitted channel. Powers are those of one resource element."""
-
-    values: Array  # (2, slots, 12), and zero where the responses were not used
-    power: float
-    variance: float  # Of `power`
-    noise: float
-    dimensions: float  # How many coefficients were fitted
-    count: int  # To how many responses
-    evidence: float  # About -ln of the chance that noise alone looks like this
-    limit: float  # The power is below this, however the channel is spread.
-    opposed: bool  # The combs disagree, as they do if the carrier is 2 kHz off.
 
 
 @dataclass(frozen=True)
 class _Basis:
     in_time: Array  # (2, orders, slots)
     in_frequency: Array  # (2, 12, 12 orders)
+    time_weights: Array  # The squares of those two
+    frequency_weights: Array
     used: Array  # (2, slots, 12): 1 or 0
-    count: int
+    count: int  # Of the responses, symbols and subcarriers used
+    rows: int
+    columns: int
     corners: Array  # (orders, 12): the dimensions up to each pair of orders, in one plane
     roots: Array  # Their square roots
 
 
-def fit_channel(
-    responses: Array, shift: int, rows: Array, columns: Array, taken: float = 0.0
-) -> Channel:
-    """Fit responses (2, slots, 12) whose paths are centred on zero delay and Doppler shift.
+class Channel:
+    """The fit to responses (2, slots, 12) whose paths are centred on zero delay and Doppler shift.
 
     Only the symbols `rows` (2, slots) and subcarriers `columns` (2, 12) are used. `taken` is the
     number of dimensions that fits of other cells have removed from the same resource elements.
+    `scatter` is that of an earlier fit to nearly the same responses, which saves time.
+    Powers are those of one resource element. Statistics are worked out when first asked for.
     """
-    basis = _basis(shift, rows.tobytes(), columns.tobytes())
-    responses = responses * basis.used
-    by_comb = basis.in_time @ responses @ basis.in_frequency
-    # The combs see nearly the same channel, so their sum holds most and their difference little.
-    planes = (_PLANES @ by_comb.reshape(2, -1)).reshape(by_comb.shape)
-    energy = power_of(planes).cumsum(axis=1, dtype=float).cumsum(axis=2)
-    total = float(np.vdot(responses, responses).real)
-    free = max(basis.count - taken, (1 - _MOST_FITTED) * basis.count)
 
-    caution = _CAUTION * _unevenness(power_of(responses), rows, columns)
-    dimensions = held = 0.0
-    for plane, (orders, delays) in enumerate(_corners(energy, total, basis, free, caution)):
-        planes[plane, orders:] = planes[plane, :, delays:] = 0
-        if orders:
-            dimensions += float(basis.corners[orders - 1, delays - 1])
-            held += float(energy[plane, orders - 1, delays - 1])
-    by_comb = (_PLANES @ planes.reshape(2, -1)).reshape(planes.shape)
-    values = basis.in_time.transpose(0, 2, 1) @ (by_comb @ basis.in_frequency.transpose(0, 2, 1))
-    rest = responses - values
-    rest_power = power_of(rest)
-    rest_energy = float(rest_power.sum()) + TINY
-    noise = rest_energy / (free - dimensions)
-    blurred = noise * basis.count / free  # Telling cells apart raises the noise of each.
-    repeats, uneven = _repetition(rest, rest_energy), _unevenness(rest_power, rows, columns)
+    def __init__(
+        self,
+        responses: Array,
+        shift: int,
+        rows: Array,
+        columns: Array,
+        taken: float = 0.0,
+        scatter: float = 0.0,
+    ) -> None:
+        basis = self._basis = _basis(shift, rows.tobytes(), columns.tobytes())
+        self.count = basis.count  # Of the responses used
+        if self.count < responses.size:
+            responses = responses * basis.used
+        self._responses = responses
+        self._free = max(self.count - taken, (1 - _MOST_FITTED) * self.count)
+        self._blur = self.count / self._free  # Telling cells apart raises the noise of each.
+        by_comb = basis.in_time @ responses @ basis.in_frequency
+        # The combs see nearly the same channel, so their sum holds most and their difference little.
+        planes = (_PLANES @ by_comb.reshape(2, -1)).reshape(by_comb.shape)
+        self._energy = _corner_sums(power_of(planes))
+        self._total = float(np.vdot(responses, responses).real) + TINY
 
-    signal = max(held - dimensions * blurred, 0.0)
-    # The 2 stands for the choice of the corner, which may miss some signal or favour some noise.
-    spread = 2 * uneven * dimensions * (1 + dimensions / (free - dimensions))
-    variance = repeats * blurred * (2 * signal + spread * blurred)
+        # Noise need not be even. What falls on each coefficient follows from where the power lies.
+        power = power_of(responses)
+        first, second = basis.time_weights @ power @ basis.frequency_weights
+        self._expected = _corner_sums(first + second) * (self.count / 2 / self._total)
+        self.scatter = scatter or _unevenness(power, basis) * _repetition(responses, self._total)
 
-    lines = 1 + (repeats - 1) / np.arange(1, energy.shape[1] + 1)[:, None]
-    evidence = surprise(energy[0] / (blurred * lines), basis.corners) * lines
-    evidence /= np.minimum(uneven, np.maximum(basis.roots, 1)) * (1 + basis.corners / free)
-    return Channel(
-        values=values,
-        power=signal / basis.count,
-        variance=variance / basis.count**2,
-        noise=noise,
-        dimensions=dimensions,
-        count=basis.count,
-        evidence=float(evidence.max()) / repeats,
-        limit=_limit(energy, total, basis, free, repeats, uneven) / basis.count,
-        opposed=bool(energy[1, -1, -1] - energy[0, -1, -1] > 0.5 * signal > 50 * noise),
-    )
+        self.dimensions = held = noisy = 0.0
+        for plane, (orders, delays) in enumerate(self._corners(_CAUTION * math.sqrt(self.scatter))):
+            planes[plane, orders:] = planes[plane, :, delays:] = 0
+            if orders:
+                self.dimensions += float(basis.corners[orders - 1, delays - 1])
+                noisy += float(self._expected[orders - 1, delays - 1])
+                held += float(self._energy[plane, orders - 1, delays - 1])
+        by_comb = (_PLANES @ planes.reshape(2, -1)).reshape(planes.shape)
+        by_comb = by_comb @ basis.in_frequency.transpose(0, 2, 1)
+        self.values: Array = basis.in_time.transpose(0, 2, 1) @ by_comb  # Zero where not used
+        self._rest = responses - self.values
+        self._rest_energy = float(np.vdot(self._rest, self._rest).real) + TINY
+        self.noise = self._rest_energy / (self._free - self.dimensions)
+        self._signal = max(held - noisy * self.noise * self._blur, 0.0)
+        self.power = self._signal / self.count
+        self._excess = held / self._total * self._free - noisy * self._blur
+
+    @property
+    def clear(self) -> bool:
+        """Whether the signal is beyond all doubt. This costs far less than `evidence`."""
+        return self._excess > _CLEAR * self.scatter
+
+    @cached_property
+    def evidence(self) -> float:
+        """About -ln of the chance that noise alone puts such a share of its energy in a corner."""
+        basis, repeats = self._basis, self._repeats
+        lines = 1 + (repeats - 1) / np.arange(1, len(basis.corners) + 1)[:, None]
+        chance = np.maximum(self._expected, basis.corners) * (lines / self._free)
+        chance = np.minimum(chance, _NEARLY_ALL)
+        share = np.minimum(np.maximum(self._energy[0] / self._total, chance), _NEARLY_ALL)
+        rest = 1 - share  # The Chernoff bound of the beta distribution follows.
+        evidence = chance * np.log(chance / share) + (1 - chance) * np.log((1 - chance) / rest)
+        uneven = max(self._uneven, _unevenness(power_of(self._responses), basis))
+        evidence *= lines / np.minimum(uneven, np.maximum(basis.corners, 1))
+        return float(evidence.max()) * self._free / repeats
+
+    @property
+    def variance(self) -> float:
+        """That of `power`."""
+        noise = self.noise * self._blur
+        # The 2 stands for the choice of the corner, which may favour some noise.
+        spread = 2 * self._spread(self.dimensions)
+        variance = self._repeats * noise * (2 * self._signal + spread * noise)
+        seen, noise, spread = self._widest()  # It also holds paths too faint for the corner.
+        missed = max(seen - noise * math.sqrt(self._repeats * spread) - self._signal, 0.0)
+        return (variance + missed**2) / self.count**2
+
+    @property
+    def limit(self) -> float:
+        """The power that is 4 of its own standard deviations above what was seen."""
+        seen, noise, spread = self._widest()
+        scale = _LIMIT_SIGMAS**2 * self._repeats * noise
+        return (seen + scale + math.sqrt(scale * (scale + 2 * seen + spread * noise))) / self._free
+
+    @property
+    def opposed(self) -> bool:
+        """Whether the combs disagree, as they do if the carrier is 2 kHz off."""
+        same, opposite = self._energy[:, -1, -1]
+        return bool(opposite - same > 0.5 * self._signal > 50 * self.noise)
+
+    @cached_property
+    def _repeats(self) -> float:
+        return _repetition(self._rest, self._rest_energy)
+
+    @cached_property
+    def _uneven(self) -> float:
+        return _unevenness(power_of(self._rest), self._basis)
+
+    def _spread(self, dimensions: float) -> float:
+        """The variance of a corner's noise less its estimate, in squares of the noise."""
+        return self._uneven * dimensions * self._free / (self._free - dimensions)
+
+    def _corners(self, caution: float) -> list[tuple[int, int]]:
+        """For each plane, the numbers of orders in time and frequency that surely hold signal."""
+        basis, energy, room = self._basis, self._energy, _MOST_FITTED * self._free
+        others = np.maximum(self._free - 2 * basis.corners, self._free - room)
+        noises = np.maximum(self._total - energy[0] - energy[1], 1e-6 * self._total) / others
+        doubts = noises * (1 + 6 / np.sqrt(others))
+        doubts[basis.corners > room / 2] = np.inf
+        noise = noises.ravel()[doubts.argmin()] * self._blur
+        gains = energy - noise * (self._expected + caution * basis.roots)
+        corners = []
+        for plane, gain in enumerate(gains):
+            gain[basis.corners > room] = -np.inf
+            order, delay = divmod(int(gain.argmax()), 12)
+            corners.append(
+                (order + 1, delay + 1) if not plane or gain[order, delay] > 0 else (0, 0)
+            )
+            room -= basis.corners[order, delay]
+            gains[1, order + 2 :] = -np.inf  # The difference changes no faster than the sum.
+        return corners
+
+    def _widest(self) -> tuple[float, float, float]:
+        """The signal's energy, the noise and `_spread`, in a corner that fits any car's channel."""
+        by_order = self._basis.corners[:, -1]
+        orders = math.ceil(_LIMIT_ORDERS_A_SLOT * self._responses.shape[1])
+        order = max(min(orders, int(by_order.searchsorted(self._free / 4, "right"))) - 1, 0)
+        dimensions, held = 2 * float(by_order[order]), float(self._energy[:, order, -1].sum())
+        if dimensions >= self._free:
+            return self._total, self._total / self._free, self._free
+        noise = max(self._total - held, 0.0) / (self._free - dimensions) * self._blur
+        return max(held - dimensions * noise, 0.0), noise, self._spread(dimensions)
 
 
-def _corners(
-    energy: Array, total: float, basis: _Basis, free: float, caution: float
-) -> list[tuple[int, int]]:
-    """For each plane, the numbers of orders in time and frequency that surely hold most signal."""
-    room = _MOST_FITTED * free
-    left = np.maximum(total - energy[0] - energy[1], 1e-6 * total)
-    fits = 2 * basis.corners <= room
-    noise = float((left[fits] / (free - 2 * basis.corners[fits])).min())
-    gains = energy - noise * basis.count / free * (basis.corners + caution * basis.roots)
-    corners = []
-    for plane, gain in enumerate(gains):
-        gain[basis.corners > room] = -np.inf
-        order, delay = divmod(int(gain.argmax()), 12)
-        corners.append((order + 1, delay + 1) if plane == 0 or gain[order, delay] > 0 else (0, 0))
-        room -= basis.corners[order, delay]
-        gains[1, order + 2 :] = -np.inf  # The difference changes no faster than the sum.
-    return corners
+def _corner_sums(values: Array) -> Array:
+    """The sums over every corner of the last two axes."""
+    sums: Array = (values.astype(float) @ _RUNNING_SUM).cumsum(axis=-2)
+    return sums
 
 
-def _limit(
-    energy: Array, total: float, basis: _Basis, free: float, repeats: float, uneven: float
-) -> float:
-    """An upper bound on the signal's energy, from a corner that holds any channel of a car."""
-    orders = math.ceil(_LIMIT_ORDERS_A_SLOT * basis.used.shape[1])
-    order = max(min(orders, int(basis.corners[:, -1].searchsorted(free / 4, "right"))) - 1, 0)
-    dimensions, held = 2 * float(basis.corners[order, -1]), float(energy[:, order, -1].sum())
-    if dimensions >= free:
-        return total
-    noise = max(total - held, 0.0) / (free - dimensions) * basis.count / free
-    spread = uneven * dimensions * free / (free - dimensions)
-    # The signal that is so many of its own standard deviations above what was seen.
-    seen, scale = max(held - dimensions * noise, 0.0), _LIMIT_SIGMAS**2 * repeats * noise
-    bound = seen + scale + math.sqrt(scale * (scale + 2 * seen + spread * noise))
-    return bound * basis.count / free
-
-
-def _repetition(rest: Array, energy: float) -> float:
-    """How much more than white noise the rest may hold at one Doppler shift.
+def _repetition(values: Array, energy: float) -> float:
+    """How much more than white noise the values may hold at one Doppler shift.
 
     Another cell's own known signals repeat every frame, so more frames do not average them out.
     """
-    gain, floor = 1.0, 2 / rest.size
-    for lag in range(SLOTS, rest.shape[1], SLOTS):
-        product = np.vdot(rest[0, lag:], rest[0, :-lag]) + np.vdot(rest[1, lag:], rest[1, :-lag])
-        gain += 2 * math.sqrt(max(abs(complex(product) / energy) ** 2 - floor, 0.0))
+    gain, floor, in_time = 1.0, 2 / values.size, values.transpose(1, 0, 2).ravel()
+    for lag in range(24 * SLOTS, len(in_time), 24 * SLOTS):
+        alike = abs(complex(np.vdot(in_time[lag:], in_time[:-lag]))) / energy
+        gain += 2 * math.sqrt(max(alike**2 - floor, 0.0))
     return gain
 
 
-def _unevenness(power: Array, rows: Array, columns: Array) -> float:
+def _unevenness(power: Array, basis: _Basis) -> float:
     """How much more the energy of many coefficients scatters, since noise gathers in places."""
-    by_row = (power @ np.ones(12, np.float32)).ravel().astype(float)
-    by_column = (np.ones(power.shape[1], np.float32) @ power).ravel().astype(float)
-    square = by_row.sum() ** 2 + TINY**2
-    in_time = by_row @ by_row * np.count_nonzero(rows) / square / (1 + 1 / 12)
-    in_frequency = by_column @ by_column * np.count_nonzero(columns) / square
-    return float(max(in_time, 1) * max(in_frequency, 1))
+    power = power.astype(float)
+    by_row, by_column = power.reshape(-1, 12) @ np.ones(12), np.ones(power.shape[1]) @ power
+    square = float(by_column.sum()) ** 2 + TINY**2
+    in_time = float(by_row @ by_row) * basis.rows / square / (1 + 1 / 12)
+    in_frequency = float(np.vdot(by_column, by_column)) * basis.columns / square
+    return max(in_time, 1) * max(in_frequency, 1)
 
 
 @lru_cache(256)
@@ -171,7 +220,9 @@ def _basis(shift: int, row_bytes: bytes, column_bytes: bytes) -> _Basis:
     corners = time_orders.cumsum(axis=1).T @ frequency_orders.cumsum(axis=1) / 2
     used = (rows[:, :, None] & columns[:, None, :]).astype(np.complex64)
     count = int(rows.sum(axis=1) @ columns.sum(axis=1))
-    return _Basis(in_time, in_frequency, used, count, corners, np.sqrt(corners))
+    weights = power_of(in_time), power_of(in_frequency)
+    counts = count, int(rows.sum()), int(columns.sum())
+    return _Basis(in_time, in_frequency, *weights, used, *counts, corners, np.sqrt(corners))
 
 
 @lru_cache(256)

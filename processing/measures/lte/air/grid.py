@@ -9,7 +9,7 @@ from scipy import fft
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.lte.air.cell import Cell
 from radiosurvey.processing.measures.lte.air.conditioning import Block
-from radiosurvey.processing.measures.lte.air.numerics import phasors
+from radiosurvey.processing.measures.lte.air.numerics import phasors, windows_of
 from radiosurvey.processing.measures.lte.air.sequences import (
     BODY,
     RATE_HZ,
@@ -79,7 +79,7 @@ def spectra(samples: Array, starts: Array, offset_hz: float, lead: int) -> Array
     """
     first = np.rint(starts - lead).astype(int)
     cycles = -offset_hz / RATE_HZ
-    windows = np.lib.stride_tricks.sliding_window_view(samples, BODY)[first]
+    windows = windows_of(samples, BODY)[first]
     windows *= phasors(cycles * np.arange(BODY)) / np.float32(BODY)
     values: Array = fft.fft(windows, overwrite_x=True).take(SUBCARRIERS % BODY, axis=-1)
     late = ((starts - first) / BODY).astype(np.float32)[..., None]

@@ -7,10 +7,12 @@ what the others leave, until the fits have settled.
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.lte.air import subframes
 from radiosurvey.processing.measures.lte.air.cell import Cell, Reading
-from radiosurvey.processing.measures.lte.air.channel import Channel, fit_channel
+from radiosurvey.processing.measures.lte.air.channel import Channel
 from radiosurvey.processing.measures.lte.air.conditioning import Block
 from radiosurvey.processing.measures.lte.air.grid import Grid, reference_grid
 from radiosurvey.processing.measures.lte.air.levels import read_levels
@@ -27,15 +29,14 @@ from radiosurvey.processing.measures.lte.air.sequences import (
     reference_symbols,
 )
 
-HEARD = 19.0  # The evidence that a known cell needs
+HEARD = 20.0  # The evidence that a known cell needs
 _SECOND_CHANCE = 7.0  # The evidence that noise gains from a second port
 _TOGETHER = 3.0  # Cells within so many samples share one FFT.
 _COLLIDING = 14.0  # And within so many, if their reference signals collide.
 _SAME_CARRIER_HZ = 1000.0
 _RETIME, _RETUNE_HZ = 2.0, 150.0  # Errors that would leak between subcarriers at about -30 dB
-_SURE = 100.0  # With this evidence, a cell's centre and subframes need no second look.
 _FAINT = 40.0  # Below this on port 0, port 1 is asked too.
-_SETTLED, _MAX_PASSES = 0.01, 6
+_SETTLED, _STEADY, _MAX_PASSES = 0.004, 0.15, 6
 
 
 class Port:
@@ -64,13 +65,13 @@ class Group:
     def __init__(self, block: Block, cells: list[Cell]) -> None:
         self._start(block, cells)
         lead = self.ports[cells[0].pci, 0]
-        if lead.channel.evidence > _SURE and (
+        if not _is_faint(lead.channel) and (
             abs(lead.delay) > _RETIME or abs(lead.doppler_hz) > _RETUNE_HZ
         ):
             self._start(block, [_moved(cell, lead.delay, lead.doppler_hz) for cell in cells])
         self._fit_combs({cell.pci % 6 for cell in cells})
         # Port 0 can be in a deep fade while port 1 is not. Then port 1 shows where the cell is.
-        faint = [cell for cell in cells if self.ports[cell.pci, 0].channel.evidence < _FAINT]
+        faint = [cell for cell in cells if _is_faint(self.ports[cell.pci, 0].channel)]
         self._fit_combs({(cell.pci + 3) % 6 for cell in faint})
         for cell in faint:
             if self._guide(self.ports[cell.pci, 0]):
@@ -100,8 +101,10 @@ class Group:
     def _guide(self, port: Port) -> Port | None:
         """The cell's other port, if that is clear and the clearer."""
         other = self.ports.get((port.cell.pci, 1 - port.number))
+        if other is None or (port.fitted is not None and port.channel.clear):
+            return None
         own = 0.0 if port.fitted is None else port.channel.evidence
-        return other if other and other.channel.evidence > max(own, HEARD) else None
+        return other if other.channel.clear or other.channel.evidence > max(own, HEARD) else None
 
     def _start(self, block: Block, cells: list[Cell]) -> None:
         self._given = cells
@@ -125,10 +128,16 @@ class Group:
         if len(ports) < 2:
             return
         for passes in range(2, _MAX_PASSES + 1):
+            before = [port.channel.power for port in ports]
             for port in ports:
-                self._fit(port, afresh=passes == 2 and port.channel.evidence < _SURE)
+                self._fit(port, afresh=passes == 2 and not port.channel.clear)
             # Each fit takes about its share of the dimensions from what is left of the others.
-            if sum(p.channel.dimensions / p.channel.count for p in ports) ** passes < _SETTLED:
+            share = sum(port.channel.dimensions / port.channel.count for port in ports)
+            steady = all(
+                abs(port.channel.power - power) <= _STEADY * power or not port.channel.clear
+                for port, power in zip(ports, before, strict=True)
+            )
+            if steady and share**passes < _SETTLED:
                 return
 
     def _fit(self, port: Port, afresh: bool) -> None:
@@ -149,9 +158,10 @@ class Group:
                 port.presence, port.coherence = guide.presence, guide.coherence
                 port.carrier = port.sent * self._turns(port)
             responses = received * port.carrier.conj()
-            if afresh or port.usable[0].sum() < port.rows.sum():
+            if afresh or port.channel.count < 12 * np.count_nonzero(port.rows):
                 port.usable = unjammed(responses, port.rows)
-            port.channel = fit_channel(responses, port.shift, *port.usable, taken)
+            scatter = 0.0 if afresh else port.channel.scatter
+            port.channel = Channel(responses, port.shift, *port.usable, taken, scatter)
         port.fitted = port.channel.values * port.carrier
         received -= port.fitted
 
@@ -177,8 +187,8 @@ class Group:
             cell.presence, cell.tdd, port.slots, paths.amplitudes, port.coherence, power
         )
         port.usable = usable if (port.rows == searched).all() else unjammed(responses, port.rows)
-        port.channel = fit_channel(responses, port.shift, *port.usable, taken)
-        if port.channel.evidence >= HEARD:
+        port.channel = Channel(responses, port.shift, *port.usable, taken)
+        if port.channel.clear or port.channel.evidence >= HEARD:
             port.delay += paths.delay
             port.doppler_hz += paths.doppler_hz
             port.carrier = port.carrier * moved
@@ -188,7 +198,7 @@ class Group:
         port.presence = cell.presence
         if paths.delay or paths.doppler_hz or (rows != port.rows).any():
             port.rows, port.usable = rows, unjammed(expected, rows)
-            port.channel = fit_channel(expected, port.shift, *port.usable, taken)
+            port.channel = Channel(expected, port.shift, *port.usable, taken)
 
     def _read(self, block: Block, cell: Cell) -> Cell:
         """Store a cell's reading, and return its new state."""
@@ -251,6 +261,10 @@ def _distance(cell: Cell, group: list[Cell]) -> float:
     if apart <= _COLLIDING and any((cell.pci - other.pci) % 3 == 0 for other in group):
         return apart - _COLLIDING
     return apart if apart <= _TOGETHER else math.inf
+
+
+def _is_faint(channel: Channel) -> bool:
+    return not channel.clear and channel.evidence < _FAINT
 
 
 def _moved(cell: Cell, delay: float, doppler_hz: float) -> Cell:

@@ -19,7 +19,7 @@ _MODEL_ERROR = 0.007  # What remains without noise: 0.03 dB.
 _LIMIT_MARGIN = 1.3  # For echoes beyond the prefix, and for a timing that has drifted.
 _MOST_CLIPPED = 0.15  # Of the I and Q values in the measured symbols
 _NOTED_CLIPPED = 0.001
-_CLIPPING_ERROR = 0.3  # Of the share that clipped: the error of RSRP once the gain is restored
+_CLIPPING_ERROR = 0.7  # Of the share that clipped: the error of RSRP once the gain is restored
 _MOST_DISTORTION = 0.2  # Of the interference. More would lower the SINR by over 1 dB.
 
 

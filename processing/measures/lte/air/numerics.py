@@ -28,6 +28,12 @@ def row_products(first: Array, second: Array) -> Array:
     return products
 
 
+def windows_of(samples: Array, length: int) -> Array:
+    """Return a view of every run of `length` samples in a contiguous array. NumPy's is slower."""
+    shape, step = (len(samples) - length + 1, length), samples.itemsize
+    return np.ndarray(shape, samples.dtype, samples.data, strides=(step, step))
+
+
 def median(values: Array) -> float:
     """Return the middle value, or the upper of the two. It is far quicker than NumPy's."""
     return float(np.partition(values, values.size // 2, axis=None)[values.size // 2])

@@ -12,6 +12,7 @@ from radiosurvey.processing.measures.lte.air.grid import Grid, reference_grid
 from radiosurvey.processing.measures.lte.air.numerics import TINY, phasors
 from radiosurvey.processing.measures.lte.air.paths import (
     SLOT_RATE_HZ,
+    Paths,
     delay_doppler,
     find_paths,
     unjammed,
@@ -30,8 +31,8 @@ MAX_CLOCK = 130e-6
 _SPREAD_DRIFT = 1.0  # In samples: how far the paths of a fading channel seem to drift by chance
 
 
-def _clearer_port(grid: Grid) -> tuple[Array, int]:
-    """The responses of port 0 or 1 of the grid's own cell, zero where jammed, and its shift."""
+def _clearer_port(grid: Grid) -> tuple[Paths, Array, int]:
+    """The paths, responses (zero where jammed) and shift of port 0 or 1 of the grid's cell."""
     cell, in_frame = grid.cell, grid.slots % SLOTS
     sent = reference_signals(cell.pci, cell.extended, reference_symbols(cell.extended))
     pattern = pattern_to_search(cell.tdd, cell.presence)[:, in_frame]
@@ -39,8 +40,9 @@ def _clearer_port(grid: Grid) -> tuple[Array, int]:
     for shift in (cell.pci % 6, (cell.pci + 3) % 6):
         responses = grid.combs(shift) * sent.take(in_frame, axis=1).conj()
         rows, columns = unjammed(responses, pattern)
-        ports.append((responses * (rows[:, :, None] & columns[:, None, :]), shift))
-    return max(ports, key=lambda port: find_paths(*port, grid.times_s).strength)
+        responses *= rows[:, :, None] & columns[:, None, :]
+        ports.append((find_paths(responses, shift, grid.times_s), responses, shift))
+    return max(ports, key=lambda port: port[0].strength)
 
 
 def fit_carrier(block: Block, cell: Cell, reach: int) -> tuple[Cell, float]:
@@ -52,7 +54,7 @@ def fit_carrier(block: Block, cell: Cell, reach: int) -> tuple[Cell, float]:
     trials = []
     for offset_hz in cell.offset_hz + SLOT_RATE_HZ * np.arange(-reach, reach + 1):
         grid = reference_grid(block, replace(cell, offset_hz=offset_hz))
-        paths = find_paths(*_clearer_port(grid), grid.times_s)
+        paths = _clearer_port(grid)[0]
         trials.append((paths.strength, float(offset_hz) + paths.doppler_hz, paths.delay))
     strength, offset_hz, delay = max(trials)
     return replace(cell, offset_hz=offset_hz, start=cell.start + delay), strength - trials[reach][0]
@@ -65,7 +67,7 @@ def fit_clock(block: Block, cell: Cell, steps: int) -> tuple[Cell, float]:
     """
     cell = cell.started_near(len(block.samples) / 2)
     grid = reference_grid(block, cell)
-    responses, shift = _clearer_port(grid)
+    _, responses, shift = _clearer_port(grid)
     responses /= np.float32(math.sqrt(float(np.vdot(responses, responses).real) + TINY))
     span = float(np.ptp(grid.times_s)) * RATE_HZ
     from_middle = (grid.times_s - grid.times_s.mean()) * RATE_HZ / span

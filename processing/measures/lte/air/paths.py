@@ -87,9 +87,8 @@ def unjammed(responses: Array, rows: Array) -> tuple[Array, Array]:
         loud[:, 1:] &= ~alike
         loud[:, :-1] &= ~alike
         rows = rows & ~loud
-    shares = rows / np.maximum(rows.sum(axis=1, keepdims=True), 1)
-    by_column = (shares[:, None, :] @ power)[:, 0]
-    chance = 20 / np.maximum(rows.sum(axis=1, keepdims=True), 1)
+    counts = np.maximum(rows.sum(axis=1, keepdims=True), 1)
+    by_column, chance = (rows.astype(np.float32)[:, None, :] @ power)[:, 0] / counts, 20 / counts
     loud = by_column > (_LOUD_SUBCARRIER + chance) * np.sort(by_column)[:, 6:7]
     if loud.any():
         pairs = (rows[:, 1:] & rows[:, :-1])[:, :, None]

@@ -104,22 +104,25 @@ def _at_same_timing(group: Group, pcis: set[int]) -> Iterator[Cell]:
     rows = group.ports[lead.pci, 0].rows
     steps = math.ceil(_NEAR_DOPPLER_HZ * 1.3 * len(grid.slots) / SLOT_RATE_HZ)
     doppler_hz = np.linspace(-_NEAR_DOPPLER_HZ, _NEAR_DOPPLER_HZ, 2 * steps + 1)
-    along = phasors(-doppler_hz[:, None] * grid.times_s[rows])  # (shifts, symbols)
-    comb, slot = np.nonzero(rows)
-    sent = all_reference_signals(lead.extended).reshape(PCIS, 2 * SLOTS, 12)
-    in_frame = comb * SLOTS + grid.slots[slot] % SLOTS
+    # The four symbols of each millisecond are summed first, which costs 1 dB at the widest shift.
+    pairs = len(grid.slots) // 2
+    along = phasors(-doppler_hz[:, None] * grid.times_s[0, : 2 * pairs : 2])
+    sent = all_reference_signals(lead.extended).conj()[
+        :, :, (grid.slots[0] + np.arange(SLOTS)) % SLOTS
+    ]
+    sent = sent.reshape(PCIS, 2, SLOTS // 2, 24).transpose(2, 0, 1, 3).reshape(-1, PCIS, 48)
     energy = np.zeros((6, len(doppler_hz), PCIS // 6, len(_NEAR_DELAYS)), np.float32)
     for shift, rest in group.cancel_all().items():
-        rest = rest[rows]
         power = row_products(rest, rest)
-        rest /= np.maximum(power, median(power) + TINY)[:, None]  # Loud symbols count for less.
+        gains = rows / np.maximum(power, median(power[rows]) + TINY)  # Loud symbols count for less.
+        rest = rest * gains[:, :, None]
         rest /= np.float32(math.sqrt(float(np.vdot(rest, rest).real) + TINY))
-        across = phasors(comb_subcarriers(shift)[:, :, None] * _NEAR_DELAYS / BODY)
-        weights = rest[:, :, None] * across[comb]  # (symbols, 12, delays)
+        across = phasors(comb_subcarriers(shift)[:, None, :, None] * _NEAR_DELAYS / BODY)
+        weights = (rest[:, : 2 * pairs, :, None] * across).reshape(2, pairs, 24, -1)
+        weights = weights.transpose(1, 0, 2, 3).reshape(pairs, 48, -1)
         for first in (shift, (shift + 3) % 6):  # The PCIs that have port 0, or 1, on these combs
-            trial = sent[first::6].conj().transpose(1, 0, 2)[in_frame]
-            sums = along @ (trial @ weights).reshape(len(rest), -1)
-            energy[first] += power_of(sums).reshape(energy.shape[1:])
+            taps = sent[np.arange(pairs) % len(sent), first::6] @ weights
+            energy[first] += power_of(along @ taps.reshape(pairs, -1)).reshape(energy.shape[1:])
     scores = np.maximum(energy - 6, 0).sum(axis=1).sum(axis=2).T.ravel()
     least = _LIKELY_PCI + 3 * median(scores)
     scores[list(pcis)] = 0

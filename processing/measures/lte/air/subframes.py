@@ -28,6 +28,7 @@ _MBSFN_ODDS = -3.0  # Few cells have any.
 _TDD_SYMBOL_ODDS = -0.4  # To leave a symbol out costs far less than to count an empty one.
 _MOST_ODDS = 8.0  # So that a change is followed within a few blocks.
 _CHANCE_COHERENCE, _COHERENCE_VARIANCE = 0.115, 0.08  # Of the larger of two, in noise
+_UPLINK_POWER = 5.0  # Times that of the downlink
 _PLAIN_COHERENCE = 0.65  # From here on, a single subframe shows what it is.
 
 
@@ -68,6 +69,7 @@ def likely_pattern(tdd: bool, presence: Array) -> Array:
         return np.asarray(~multicast)
     patterns = _tdd_patterns() & ~multicast
     scores = patterns.reshape(len(patterns), -1) @ (presence.ravel() + _TDD_SYMBOL_ODDS)
+    scores += _MBSFN_ODDS / 3 * (_tdd_patterns() & multicast).sum(axis=(1, 2))
     pattern: Array = patterns[scores.argmax()]
     return pattern
 
@@ -104,6 +106,8 @@ def learn(
     usual_power = float(power[certain].sum()) / count
     fit = 2 * (amplitudes * path.conjugate()).real - abs(path) ** 2
     odds += 12 * (1 - usual) ** 2 * fit / (np.maximum(power, usual_power) + TINY)
+    if tdd:  # A handset nearby drowns the evidence, and is evidence itself.
+        odds -= np.log(np.maximum(power / (_UPLINK_POWER * usual_power), 1))
     sums = np.array([np.bincount(in_frame, comb, SLOTS) for comb in odds])
     presence = np.minimum(np.maximum(presence + sums, -_MOST_ODDS), _MOST_ODDS)
     rows = likely_pattern(tdd, presence)[:, in_frame]

@@ -16,6 +16,7 @@ from radiosurvey.processing.measures.lte.air.numerics import (
     power_of,
     row_products,
     surprise,
+    windows_of,
 )
 from radiosurvey.processing.measures.lte.air.sequences import (
     BODY,
@@ -194,7 +195,7 @@ def _levelled(samples: Array) -> Array:
     """Scale the samples to an even power, so that a loud uplink or burst makes no peaks."""
     chunks = samples[: len(samples) // 64 * 64].reshape(-1, 64)
     power = np.convolve(row_products(chunks, chunks), np.ones(3, np.float32), "same")
-    gains = 1 / np.sqrt(np.maximum(power, 0.25 * median(power) + TINY))
+    gains = 1 / np.sqrt(np.maximum(power, np.sort(power)[len(power) // 8] + TINY))
     levelled: Array = (chunks.view(np.float32) * gains[:, None]).view(np.complex64).ravel()
     return levelled
 
@@ -203,7 +204,7 @@ def _segment_spectra(samples: Array, size: int, overlap: int) -> Array:
     step = size - overlap
     padded = np.zeros(-(-len(samples) // step) * step + overlap, np.complex64)
     padded[: len(samples)] = samples
-    segments: Array = fft.fft(np.lib.stride_tricks.sliding_window_view(padded, size)[::step])
+    segments: Array = fft.fft(windows_of(padded, size)[::step])
     return segments
 
 

@@ -33,6 +33,7 @@ from radiosurvey.processing.sets.flags import Flag
 
 SEARCH_EVERY = 16
 _WIDE_EVERY = 16  # While cells are heard, one search in so many tries every carrier offset.
+_RECHECK_EVERY = 4  # And one in so many checks the carrier, once the MIBs have vouched for it.
 _FORGET = 32  # After so many blocks unheard, a cell's timing is not trusted. A search must find it.
 _LOOK_BACK = 16  # A cell found late is followed backwards until it is missed so many times.
 _SUDDEN_RISE = 3.0  # Of the loudest symbol, relative to the strongest cell
@@ -112,7 +113,8 @@ class CellTracker:
         return self._wait <= 0 or lost or risen
 
     def _search(self, followed: Followed) -> Followed:
-        followed = _on_true_carrier(followed)
+        if self._searches % _RECHECK_EVERY == 1 or self._seen.keys() - self._mibs.keys():
+            followed = _on_true_carrier(followed)
         block, heard = followed.block, followed.heard
         self._searches += 1
         found = find_cells(block, heard, wide=not heard or self._searches % _WIDE_EVERY == 0)
