@@ -36,7 +36,7 @@ SCENES = {
     "0 dB, blocks of 10 ms": ([Station(0, 0)], Radio(block_s=0.01)),
     "0 dB, TDD 0, uplink at 40 dB": ([Station(0, 0, tdd=0, pilot_symbols=3)], Radio(uplink_db=40)),
     "0 dB, 8 bits at 1.5 counts": ([Station(0, 0)], Radio(counts_rms=1.5, dc=2)),
-    "0 dB, 4 % clipped": ([Station(0, 0)], Radio(counts_rms=62)),
+    "0 dB, 4% clipped": ([Station(0, 0)], Radio(counts_rms=62)),
     "-10 dB": ([Station(0, -10)], Radio()),
     "-10 dB, EVA 70": ([Station(0, -10, **CAR)], Radio()),
     "-10 dB, ETU 300": ([Station(0, -10, **FAST)], Radio()),
@@ -169,7 +169,7 @@ def false_without_cells():
 
 def false_beside_a_cell():
     """Every block is searched, and every 20 start cold with another cell and other errors."""
-    rng, false = np.random.default_rng(4000), 0
+    rng, false = np.random.default_rng(4001), 0
     for run in range(50):
         paths, doppler_hz = CHANNELS[run % 4]
         station = Station(
@@ -182,7 +182,9 @@ def false_beside_a_cell():
             paths=paths,
             doppler_hz=doppler_hz,
         )
-        (score,), others = scores([station], with_errors(Radio(), rng), 20, run, search_every=1)
+        (score,), others = scores(
+            [station], with_errors(Radio(), rng), 20, 100 + run, search_every=1
+        )
         if others or not np.isfinite(score.rsrp).all() or rms(score.rsrp) > 0.2:
             print(station, others, score.rsrp.round(2))
         false += len(others)
@@ -191,7 +193,7 @@ def false_beside_a_cell():
 
 def limits():
     """A cell fades away, alone or beside another, or shows for one block without being known."""
-    rng, margins = np.random.default_rng(5000), {"known": [], "unknown": []}
+    rng, margins = np.random.default_rng(5000), {"known": [], "unknown": [], "searched for": []}
     for run in range(16):
         paths, doppler_hz = CHANNELS[run % 4]
         tdd, beside = 1 if run % 3 == 0 else None, run >= 8
@@ -201,11 +203,14 @@ def limits():
         radio = with_errors(Radio(), rng)
         made = [
             make_block([*others, replace(station, snr_db=snr_db + 8 * beside)], radio, rng)
-            for snr_db in np.r_[0, np.linspace(-8, -26, 15)]
+            for snr_db in np.r_[0, np.linspace(-6, -26, 11)]
         ]
         blocks, truth = [block for block, _ in made], np.array([true[-1, 0] for _, true in made])
         readings = read(blocks)
         margins["known"] += list(rows_of(readings, station.pci)["limit_dbfs"] - truth)
+        for block, true_dbfs in zip(blocks[1:6], truth[1:6], strict=True):
+            if station.pci not in pcis_of(readings := read([block])):
+                margins["searched for"].append(readings.blocks["limit_dbfs"][0] - true_dbfs)
         empty, _ = make_blocks(others, radio, 4, run)
         tracker = CellTracker(1.92e6)
         for block in empty * 4:

@@ -30,9 +30,8 @@ ETU = (
     (2300, -5),
     (5000, -7),
 )
-UPLINK_DOWNLINK = (
-    "DSUUUDSUUU DSUUDDSUUD DSUDDDSUDD DSUUUDDDDD DSUUDDDDDD DSUDDDDDDD DSUUUDSUUD".split()
-)
+UPLINK_DOWNLINK = ("DSUUUDSUUU", "DSUUDDSUUD", "DSUDDDSUDD", "DSUUUDDDDD", "DSUUDDDDDD")
+UPLINK_DOWNLINK += ("DSUDDDDDDD", "DSUUUDSUUD")
 PERMUTATION = (1, 17, 9, 25, 5, 21, 13, 29, 3, 19, 11, 27, 7, 23, 15, 31)
 PERMUTATION += (0, 16, 8, 24, 4, 20, 12, 28, 2, 18, 10, 26, 6, 22, 14, 30)
 
@@ -54,6 +53,7 @@ class Station:
     delay_us: float = 0.0
     paths: tuple = FLAT
     doppler_hz: float = 0.0  # With 0, a single path does not fade.
+    sync_port: int = 0
     port_1_db: float = 0.0  # Relative to port 0
     offset_hz: float = 0.0
 
@@ -180,7 +180,7 @@ def resource_grid(station, subframes, rng):
     alphabet = np.array([1 + 1j, 1 - 1j, -1 + 1j, -1 - 1j], np.complex64)
     grid = (alphabet * np.float32(scale / np.sqrt(2 * s.ports)))[rng.integers(4, size=pilots.shape)]
     grid *= (rng.random(len(subframes)) < s.load)[:, None, None] & ~reserved[subframes % 10]
-    grid[0] += np.float32(scale) * sync[subframes % 10]
+    grid[s.sync_port] += np.float32(scale) * sync[subframes % 10]
     for n, subframe in enumerate(subframes):
         if subframe % 10 == 0:
             bits = broadcast_bits(s, subframe // 10, 8 * mib.sum()).reshape(4, -1)

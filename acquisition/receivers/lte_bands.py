@@ -30,8 +30,8 @@ class LteBand:
         step = (frequency_hz - self.low_hz) / RASTER_HZ
         if not (-0.5 < step < len(self.earfcns) - 0.5 and abs(step - round(step)) < 0.01):
             raise InputError(
-                f"{frequency_hz / 1e6:.9g} MHz is not a channel of LTE band {self.number}, which has "
-                f"one every 0.1 MHz from {self.low_hz / 1e6:g} MHz up to {self.high_hz / 1e6:g} MHz."
+                f"{frequency_hz / 1e6:.9g} MHz is not a channel of LTE band {self.number}. They "
+                f"are 0.1 MHz apart, from {self.low_hz / 1e6:g} MHz up to {self.high_hz / 1e6:g}."
             )
         return self.earfcns[round(step)]
 

@@ -109,12 +109,10 @@ def _carrier(blocks: list[Block], cells: list[Cell], centre_hz: float) -> Carrie
 
 
 def _channels(measured_hz: float, clock_ppm: float, error_ppm: float) -> tuple[float, ...]:
-    """The channels that agree with the clock, or else all within reach, the nearest first."""
+    """The channels that agree with the clock, or else all within reach, the best fit first."""
     expected_hz = measured_hz * (1 + clock_ppm * 1e-6)
     doubt_hz = measured_hz * 1e-6 * (_AGREEMENT * error_ppm + _DOPPLER_PPM)
     channels = RASTER_HZ * (round(measured_hz / RASTER_HZ) + np.arange(-8.0, 9.0))
     near = channels[np.abs(channels - measured_hz) <= MAX_OFFSET_HZ].tolist()
     agreeing = channels[np.abs(channels - expected_hz) <= doubt_hz].tolist()
-    if agreeing:
-        return tuple(sorted(agreeing, key=lambda hz: abs(hz - expected_hz)))
-    return tuple(sorted(near, key=lambda hz: abs(hz - measured_hz)))
+    return tuple(sorted(agreeing or near, key=lambda hz: abs(hz - expected_hz)))

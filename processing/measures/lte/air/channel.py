@@ -21,6 +21,8 @@ _MOST_FITTED = 0.75  # Of the dimensions. The rest measure the noise.
 _CAUTION = 5.0  # A corner must gain this many standard deviations of its noise.
 _LIMIT_SIGMAS = 4.0
 _CLEAR = 100.0  # Times the mean power of a response
+_SWAMPED = 1000.0  # From this energy on, what repeats every frame adds under 0.02 dB.
+_ENTANGLED = 0.15  # The error in power, for each share of the dimensions that other cells take
 _NEARLY_ALL = 1 - 1e-5
 _RUNNING_SUM = np.triu(np.ones((12, 12)))
 _PLANES = np.array([[1, 1], [1, -1]], np.complex64) * np.float32(0.5**0.5)
@@ -66,7 +68,7 @@ class Channel:
         self._free = max(self.count - taken, (1 - _MOST_FITTED) * self.count)
         self._blur = self.count / self._free  # Telling cells apart raises the noise of each.
         by_comb = basis.in_time @ responses @ basis.in_frequency
-        # The combs see nearly the same channel, so their sum holds most and their difference little.
+        # The combs see nearly the same channel, so their sum holds most of it.
         planes = (_PLANES @ by_comb.reshape(2, -1)).reshape(by_comb.shape)
         self._energy = _corner_sums(power_of(planes))
         self._total = float(np.vdot(responses, responses).real) + TINY
@@ -75,10 +77,12 @@ class Channel:
         power = power_of(responses)
         first, second = basis.time_weights @ power @ basis.frequency_weights
         self._expected = _corner_sums(first + second) * (self.count / 2 / self._total)
-        self.scatter = scatter or _unevenness(power, basis) * _repetition(responses, self._total)
+        self.scatter = scatter or _unevenness(power, basis) * _repetition(responses)
 
         self.dimensions = held = noisy = 0.0
-        for plane, (orders, delays) in enumerate(self._corners(_CAUTION * math.sqrt(self.scatter))):
+        corners = self._corners()
+        self._by_comb = by_comb[:, : corners[0][0], : corners[0][1]]
+        for plane, (orders, delays) in enumerate(corners):
             planes[plane, orders:] = planes[plane, :, delays:] = 0
             if orders:
                 self.dimensions += float(basis.corners[orders - 1, delays - 1])
@@ -88,8 +92,11 @@ class Channel:
         by_comb = by_comb @ basis.in_frequency.transpose(0, 2, 1)
         self.values: Array = basis.in_time.transpose(0, 2, 1) @ by_comb  # Zero where not used
         self._rest = responses - self.values
-        self._rest_energy = float(np.vdot(self._rest, self._rest).real) + TINY
-        self.noise = self._rest_energy / (self._free - self.dimensions)
+        rest_energy = float(np.vdot(self._rest, self._rest).real) + TINY
+        self.noise = rest_energy / (self._free - self.dimensions)
+        delays = corners[0][1] + corners[1][1]
+        if held < _SWAMPED * delays * self.noise:  # Take off what did pile up there.
+            noisy += delays * 2 * sum(alike.real for alike in _frame_correlations(self._rest))
         self._signal = max(held - noisy * self.noise * self._blur, 0.0)
         self.power = self._signal / self.count
         self._excess = held / self._total * self._free - noisy * self._blur
@@ -113,16 +120,23 @@ class Channel:
         evidence *= lines / np.minimum(uneven, np.maximum(basis.corners, 1))
         return float(evidence.max()) * self._free / repeats
 
-    @property
-    def variance(self) -> float:
-        """That of `power`."""
+    def estimate(self) -> tuple[float, float]:
+        """Return `power` with the paths too faint and many for the corner, and its variance."""
         noise = self.noise * self._blur
         # The 2 stands for the choice of the corner, which may favour some noise.
         spread = 2 * self._spread(self.dimensions)
         variance = self._repeats * noise * (2 * self._signal + spread * noise)
-        seen, noise, spread = self._widest()  # It also holds paths too faint for the corner.
-        missed = max(seen - noise * math.sqrt(self._repeats * spread) - self._signal, 0.0)
-        return (variance + missed**2) / self.count**2
+        seen, noise, spread = self._widest()
+        doubt = noise * math.sqrt(self._repeats * spread)
+        missed = max(seen - self._signal - doubt, 0.0)
+        variance += min(2 * missed, doubt) ** 2
+        variance += (_ENTANGLED * (1 - 1 / self._blur) * self._signal) ** 2
+        return (self._signal + missed) / self.count, variance / self.count**2
+
+    @property
+    def irregularity(self) -> float:
+        """How far the noise is from white and even: 1 or more."""
+        return self._repeats * self._uneven
 
     @property
     def limit(self) -> float:
@@ -137,9 +151,14 @@ class Channel:
         same, opposite = self._energy[:, -1, -1]
         return bool(opposite - same > 0.5 * self._signal > 50 * self.noise)
 
+    @property
+    def comb_phase(self) -> float:
+        """The phase between the combs, in radians: near 0, but 0.9 if the carrier is 4 kHz off."""
+        return float(np.angle(np.vdot(*self._by_comb)))
+
     @cached_property
     def _repeats(self) -> float:
-        return _repetition(self._rest, self._rest_energy)
+        return _repetition(self._rest)
 
     @cached_property
     def _uneven(self) -> float:
@@ -149,7 +168,7 @@ class Channel:
         """The variance of a corner's noise less its estimate, in squares of the noise."""
         return self._uneven * dimensions * self._free / (self._free - dimensions)
 
-    def _corners(self, caution: float) -> list[tuple[int, int]]:
+    def _corners(self) -> list[tuple[int, int]]:
         """For each plane, the numbers of orders in time and frequency that surely hold signal."""
         basis, energy, room = self._basis, self._energy, _MOST_FITTED * self._free
         others = np.maximum(self._free - 2 * basis.corners, self._free - room)
@@ -157,7 +176,9 @@ class Channel:
         doubts = noises * (1 + 6 / np.sqrt(others))
         doubts[basis.corners > room / 2] = np.inf
         noise = noises.ravel()[doubts.argmin()] * self._blur
-        gains = energy - noise * (self._expected + caution * basis.roots)
+        # What repeats every frame can pile up in the first order of time.
+        needed = self._expected + (self.scatter - 1) * basis.corners[0]
+        gains = energy - noise * (needed + _CAUTION * math.sqrt(self.scatter) * basis.roots)
         corners = []
         for plane, gain in enumerate(gains):
             gain[basis.corners > room] = -np.inf
@@ -178,7 +199,11 @@ class Channel:
         if dimensions >= self._free:
             return self._total, self._total / self._free, self._free
         noise = max(self._total - held, 0.0) / (self._free - dimensions) * self._blur
-        return max(held - dimensions * noise, 0.0), noise, self._spread(dimensions)
+        return (
+            max(held - 2 * float(self._expected[order, -1]) * noise, 0.0),
+            noise,
+            self._spread(dimensions),
+        )
 
 
 def _corner_sums(values: Array) -> Array:
@@ -187,16 +212,21 @@ def _corner_sums(values: Array) -> Array:
     return sums
 
 
-def _repetition(values: Array, energy: float) -> float:
+def _frame_correlations(values: Array) -> list[complex]:
+    """The correlations of values (2, slots, 12) with themselves one, two and more frames later."""
+    in_time = values.transpose(1, 0, 2).ravel()
+    energy = float(np.vdot(in_time, in_time).real) + TINY
+    lags = range(24 * SLOTS, len(in_time), 24 * SLOTS)
+    return [complex(np.vdot(in_time[:-lag], in_time[lag:])) / energy for lag in lags]
+
+
+def _repetition(values: Array) -> float:
     """How much more than white noise the values may hold at one Doppler shift.
 
     Another cell's own known signals repeat every frame, so more frames do not average them out.
     """
-    gain, floor, in_time = 1.0, 2 / values.size, values.transpose(1, 0, 2).ravel()
-    for lag in range(24 * SLOTS, len(in_time), 24 * SLOTS):
-        alike = abs(complex(np.vdot(in_time[lag:], in_time[:-lag]))) / energy
-        gain += 2 * math.sqrt(max(alike**2 - floor, 0.0))
-    return gain
+    beyond_chance = (abs(alike) ** 2 - 2 / values.size for alike in _frame_correlations(values))
+    return 1 + 2 * sum(math.sqrt(max(square, 0.0)) for square in beyond_chance)
 
 
 def _unevenness(power: Array, basis: _Basis) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from radiosurvey.processing.measures.lte.air import sync
 from radiosurvey.processing.measures.lte.air.cell import Cell, Reading
 from radiosurvey.processing.measures.lte.air.conditioning import SHORTEST_S, Block
-from radiosurvey.processing.measures.lte.air.group import Group, grouped
+from radiosurvey.processing.measures.lte.air.group import Group, Port, grouped
 from radiosurvey.processing.measures.lte.air.sequences import FRAME, RATE_HZ, SLOT
 
 _QUICK_LOOK = FRAME + 768  # In samples. It is enough to locate a cell above the noise.
@@ -29,6 +29,10 @@ class Followed:
     cells: list[Cell]  # Their new state
     groups: list[Group]  # Empty if none was heard, for then the timing is unknown
     readings: dict[int, Reading]  # By PCI, for the cells in the groups
+
+    def port_of(self, pci: int) -> Port:
+        """Return the clearest port of a cell that has a reading."""
+        return next(group for group in self.groups if pci in group.readings).clearest_port(pci)
 
     @property
     def heard(self) -> list[Cell]:

@@ -49,11 +49,12 @@ def read_levels(
             Flag.BELOW_LIMIT, limit=_LIMIT_MARGIN * channel.limit / gain, evidence=evidence
         )
 
+    power, variance = channel.estimate()
     symbols = int(np.count_nonzero(rows))
     jammed = 1 - channel.count / (12 * symbols)
     # Jammed elements count as interference, less the cell's own share. The fit took some noise.
     interference = float(row_products(unexplained, unexplained)[rows].sum()) / (12 * symbols)
-    interference += channel.noise * channel.dimensions / (12 * symbols) - jammed * channel.power
+    interference += channel.noise * channel.dimensions / (12 * symbols) - jammed * power
     interference = max(interference, channel.noise * (1 - jammed))
     flags = Flag(0)
     if np.count_nonzero(usable[0]) < symbols:
@@ -65,12 +66,12 @@ def read_levels(
     if clipped and _distortion(block, grid.clipped[rows]) > _MOST_DISTORTION * interference:
         flags, interference = flags | Flag.DECLIPPED, math.nan
     # What was left out may have faded differently from the rest.
-    fading = float(power_of(channel.values).std()) / channel.power * jammed if jammed else 0.0
+    fading = float(power_of(channel.values).std()) / power * jammed if jammed else 0.0
     return Reading(
         flags,
-        rsrp=channel.power / gain,
+        rsrp=power / gain,
         relative_error=math.hypot(
-            math.sqrt(channel.variance) / channel.power,
+            math.sqrt(variance) / power,
             _MODEL_ERROR,
             _CLIPPING_ERROR * clipped,
             (1 - gain) / 2,

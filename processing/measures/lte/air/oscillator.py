@@ -42,7 +42,7 @@ def _clearer_port(grid: Grid) -> tuple[Paths, Array, int]:
         rows, columns = unjammed(responses, pattern)
         responses *= rows[:, :, None] & columns[:, None, :]
         ports.append((find_paths(responses, shift, grid.times_s), responses, shift))
-    return max(ports, key=lambda port: port[0].strength)
+    return max(ports, key=lambda port: port[0].energy / port[0].total)
 
 
 def fit_carrier(block: Block, cell: Cell, reach: int) -> tuple[Cell, float]:
@@ -55,9 +55,11 @@ def fit_carrier(block: Block, cell: Cell, reach: int) -> tuple[Cell, float]:
     for offset_hz in cell.offset_hz + SLOT_RATE_HZ * np.arange(-reach, reach + 1):
         grid = reference_grid(block, replace(cell, offset_hz=offset_hz))
         paths = _clearer_port(grid)[0]
-        trials.append((paths.strength, float(offset_hz) + paths.doppler_hz, paths.delay))
-    strength, offset_hz, delay = max(trials)
-    return replace(cell, offset_hz=offset_hz, start=cell.start + delay), strength - trials[reach][0]
+        trials.append((paths.energy, float(offset_hz) + paths.doppler_hz, paths.delay, paths.total))
+    # Not energy over total: a wrong offset also lowers the total, by leaking to other subcarriers.
+    energy, offset_hz, delay, total = max(trials)
+    gain = (energy - trials[reach][0]) / total
+    return replace(cell, offset_hz=offset_hz, start=cell.start + delay), gain
 
 
 def fit_clock(block: Block, cell: Cell, steps: int) -> tuple[Cell, float]:

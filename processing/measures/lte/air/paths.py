@@ -32,7 +32,8 @@ class Paths:
 
     delay: float  # In samples
     doppler_hz: float
-    strength: float  # The strongest path's energy, over the total power of one response
+    energy: float  # Of the strongest path
+    total: float  # Of the responses, which is what noise alone would give a path
     amplitudes: Array  # (2, slots): the strongest path in each symbol, turned to a common phase
 
 
@@ -59,7 +60,7 @@ def find_paths(responses: Array, shift: int, times_s: Array) -> Paths:
     peak, noise = float(energy[row, column]), float(np.vdot(responses, responses).real) + TINY
     amplitudes = taps[:, :, column] * phasors(-doppler_hz[row] * times_s) / np.float32(12)
     if peak < _CLEAR_PATH * noise:
-        return Paths(0.0, 0.0, peak / noise, amplitudes)
+        return Paths(0.0, 0.0, peak, noise, amplitudes)
     weights = np.maximum(energy - np.float32(max(0.15 * peak, min(9 * noise, 0.6 * peak))), 0)
     by_doppler = weights.sum(axis=1)
     total = float(by_doppler.sum())
@@ -67,7 +68,8 @@ def find_paths(responses: Array, shift: int, times_s: Array) -> Paths:
     return Paths(
         delay=float(weights.sum(axis=0) @ _DELAYS) / total,
         doppler_hz=float(doppler_hz[row] + by_doppler @ apart_hz / total),
-        strength=peak / noise,
+        energy=peak,
+        total=noise,
         amplitudes=amplitudes,
     )
 

@@ -34,7 +34,7 @@ from radiosurvey.processing.measures.lte.air.sequences import (
 )
 
 MAX_OFFSET_HZ = 150e3
-_CONFIRMED = 32.0  # The evidence that a new cell needs
+_CONFIRMED = 32.0  # The evidence that a new cell needs in white noise
 _MAX_CELLS = 16
 _WIDE_PEAKS, _NARROW_PEAKS, _TRIALS = 24, 2, 3
 _LIKELY_SSS = 11.0  # Noise gives one score like it in a search over all offsets.
@@ -107,10 +107,9 @@ def _at_same_timing(group: Group, pcis: set[int]) -> Iterator[Cell]:
     # The four symbols of each millisecond are summed first, which costs 1 dB at the widest shift.
     pairs = len(grid.slots) // 2
     along = phasors(-doppler_hz[:, None] * grid.times_s[0, : 2 * pairs : 2])
-    sent = all_reference_signals(lead.extended).conj()[
-        :, :, (grid.slots[0] + np.arange(SLOTS)) % SLOTS
-    ]
-    sent = sent.reshape(PCIS, 2, SLOTS // 2, 24).transpose(2, 0, 1, 3).reshape(-1, PCIS, 48)
+    in_frame = (grid.slots[0] + np.arange(SLOTS)) % SLOTS
+    by_slot = all_reference_signals(lead.extended).conj()[:, :, in_frame]
+    sent = by_slot.reshape(PCIS, 2, SLOTS // 2, 24).transpose(2, 0, 1, 3).reshape(-1, PCIS, 48)
     energy = np.zeros((6, len(doppler_hz), PCIS // 6, len(_NEAR_DELAYS)), np.float32)
     for shift, rest in group.cancel_all().items():
         power = row_products(rest, rest)
@@ -146,6 +145,8 @@ def _confirmed(block: Block, candidate: Cell, cells: list[Cell]) -> Cell | None:
             break
     members = next(group for group in grouped([*cells, candidate]) if candidate in group)
     group = Group(block, members)
-    if group.readings[candidate.pci].evidence < _CONFIRMED:
+    # Interference that repeats or gathers in places fools the test more often than it allows for.
+    needed = _CONFIRMED * group.clearest_port(candidate.pci).channel.irregularity ** (1 / 3)
+    if group.readings[candidate.pci].evidence < needed:
         return None
     return group.cells[members.index(candidate)]

@@ -99,7 +99,7 @@ def _m_sequence(taps: tuple[int, ...]) -> Array:
     bits = [0, 0, 0, 0, 1]
     for n in range(26):
         bits.append(sum(bits[n + tap] for tap in taps) % 2)
-    return 1 - 2 * np.array(bits)
+    return np.array([1 - 2 * bit for bit in bits])
 
 
 @cache

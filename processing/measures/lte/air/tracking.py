@@ -26,7 +26,7 @@ from radiosurvey.processing.measures.lte.air.following import (
     measure,
 )
 from radiosurvey.processing.measures.lte.air.limits import sync_level, unheard_limit
-from radiosurvey.processing.measures.lte.air.oscillator import fit_clock, fit_carrier
+from radiosurvey.processing.measures.lte.air.oscillator import fit_carrier, fit_clock
 from radiosurvey.processing.measures.lte.air.search import find_cells
 from radiosurvey.processing.measures.lte.air.table import Outcome, Readings, joined, tabulate
 from radiosurvey.processing.sets.flags import Flag
@@ -38,6 +38,7 @@ _FORGET = 32  # After so many blocks unheard, a cell's timing is not trusted. A 
 _LOOK_BACK = 16  # A cell found late is followed backwards until it is missed so many times.
 _SUDDEN_RISE = 3.0  # Of the loudest symbol, relative to the strongest cell
 _SUDDEN_LOSS_SINR = 1.0
+_ODD_PHASE = 0.5  # In radians
 _CLEARLY_BETTER = 12.0  # In units of the noise
 _CLOCK_EVIDENCE = 100.0
 
@@ -88,6 +89,10 @@ class CellTracker:
 
     def _step(self, whole: Block, may_search: bool) -> Outcome:
         followed = follow(whole, self._followed)
+        if any(
+            abs(followed.port_of(c.pci).channel.comb_phase) > _ODD_PHASE for c in followed.heard[:1]
+        ):
+            followed = _on_true_carrier(followed)
         level = sync_level(followed.block, followed.heard)
         searched = may_search and self._search_is_due(followed, level)
         if searched:
