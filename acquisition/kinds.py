@@ -23,6 +23,7 @@ from radiosurvey.acquisition.capture.folder import (
 )
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.lte.settings import LteMeasure
 from radiosurvey.acquisition.platforms.base import Message, PositionSource
 from radiosurvey.acquisition.platforms.gnss.receiver import open_gnss
 from radiosurvey.acquisition.platforms.gnss.track import gnss_track
@@ -62,7 +63,7 @@ class ReceiverKind(NamedTuple):
 
 
 # What any radio can measure. The first is the default. Any other is chosen by having its section.
-RADIO_MEASURES: tuple[type[SampledMeasure], ...] = (BeaconMeasure, BandMeasure)
+RADIO_MEASURES: tuple[type[SampledMeasure], ...] = (BeaconMeasure, BandMeasure, LteMeasure)
 # The first is the default. Any other is chosen where its settings say that it is asked for.
 RECEIVERS = {
     "usrp": ReceiverKind(UsrpSettings, RADIO_MEASURES, RadioHeader, open_usrp),

@@ -109,7 +109,11 @@ def example_with(radio: str, measure: str) -> Survey:
     settings = SoapySettings.model_validate(receiver)
     band = kind(**{name: sections[name] for name in kind.model_fields.keys() & sections}).band
     receiver["blocks_per_s"] = int(min(settings.blocks_per_s, settings.most_steps_per_s(band)))
-    return parse_survey({"area": _PLACE, **sections, "receiver": receiver})
+    return _example(sections | {"receiver": receiver})
+
+
+def _example(sections: dict[str, Any]) -> Survey:
+    return parse_survey(sections | {"area": _PLACE | sections.get("area", {})})
 
 
 def is_unchanged(path: Path, *surveys: Survey) -> bool:
@@ -197,7 +201,7 @@ def _suggestion(key: str) -> str:
 
 _PLACE = {"latitude_deg": 58.34, "longitude_deg": 8.52}
 # What `init --measure` writes, by the measure's name.
-EXAMPLES = {kind.name: parse_survey({"area": _PLACE, **kind.example}) for kind in RADIO_MEASURES}
+EXAMPLES = {kind.name: _example(kind.example) for kind in RADIO_MEASURES}
 EXAMPLE = EXAMPLES["beacon"]
 # The 4G survey of Shrestha, Ha, Viet and Romero: 252 by 260 m.
 CELLULAR_EXAMPLE = parse_survey(

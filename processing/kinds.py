@@ -19,6 +19,9 @@ from radiosurvey.processing.measures.base import Request, Source
 from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
 from radiosurvey.processing.measures.beacon.probe import beacon_probe
 from radiosurvey.processing.measures.beacon.source import BeaconSource
+from radiosurvey.processing.measures.lte.origin import LteCellSet, LteFlight
+from radiosurvey.processing.measures.lte.probe import LteProbe
+from radiosurvey.processing.measures.lte.source import LteSource
 from radiosurvey.processing.measures.modem.origin import ModemCell, ModemFlight
 from radiosurvey.processing.measures.modem.source import ModemSource
 from radiosurvey.processing.origin import Origin
@@ -37,12 +40,15 @@ class Measure(NamedTuple):
 MEASURES = {
     "beacon": Measure(BeaconSource, beacon_probe),
     "band": Measure(BandSource, BandProbe),
+    "lte": Measure(LteSource, LteProbe),
     "modem": Measure(ModemSource),
 }
 ORIGINS: dict[str, Origin] = {
     "beacon": BeaconOrigin(),
     "band": BandFlight(),
     "band_channel": BandChannel(),
+    "lte": LteFlight(),
+    "lte_cell": LteCellSet(),
     "modem": ModemFlight(),
     "modem_cell": ModemCell(),
     "log": Log(),

@@ -9,13 +9,17 @@ import numpy as np
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.beacon.waveform import frame
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.lte.settings import LteMeasure
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings
+from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.bench import TRUTH
-from radiosurvey.sim.radios.channel import link_gain_db
+from radiosurvey.sim.radios.channel import RX_FULL_SCALE_DBM, link_gain_db
+from radiosurvey.sim.radios.soapy_converter import full_scale_dbm
 from radiosurvey.sim.world.beacon import World
 from radiosurvey.sim.world.cells import STATIONS, Network
 from radiosurvey.sim.world.emitters import Emitters
+from radiosurvey.sim.world.lte import LteNetwork
 from radiosurvey.sim.world.site import site_of
 
 
@@ -60,6 +64,22 @@ def true_cell_levels(
     levels = Network(survey, seed).levels(_on_survey(survey, latitude_deg, longitude_deg))
     names = [station.name for station in STATIONS]
     return {metric: dict(zip(names, table.T, strict=True)) for metric, table in levels.items()}
+
+
+def true_lte_rsrp_dbfs(
+    survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array
+) -> dict[str, Array]:
+    """Return the RSRP of each cell on an `lte` survey's carriers, at points (N,) of its height."""
+    network, radio = LteNetwork(survey, seed), radio_settings(survey)
+    levels = network.rsrp_dbm(_on_survey(survey, latitude_deg, longitude_deg))
+    levels -= (
+        full_scale_dbm(radio.model, radio.gain_db)
+        if isinstance(radio, SoapySettings)
+        else RX_FULL_SCALE_DBM - radio.gain_db
+    )
+    carriers_hz = survey.part(LteMeasure).lte.carriers_hz
+    pairs = zip(network.sectors, levels.T, strict=True)
+    return {sector.name: level for sector, level in pairs if sector.frequency_hz in carriers_hz}
 
 
 def true_channel_dbm(survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array) -> Array:

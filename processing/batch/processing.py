@@ -158,7 +158,7 @@ def _run(jobs: Sequence["_Job"], pool: Executor, progress: Callable[[int, int], 
 
 
 def _join(results: Sequence[Result], target: ResultsFolder, wanted: bool | None) -> None:
-    """Join the sorties among finished captures, and split a modem's flights into cells."""
+    """Join the sorties among finished captures, and split those that name cells."""
     placed = [(r, r.measurements) for r in results if r.has_poses and r.measurements]
     flights = [flight for _, flight in placed]
     groups = [list(range(len(placed)))] if wanted else []
@@ -177,7 +177,7 @@ def _join(results: Sequence[Result], target: ResultsFolder, wanted: bool | None)
         note = f"Joined {len(group)} {noun} into {target.path / (name + SET)}"
         first.messages.append((logging.INFO, note))
     for result in results:
-        if result.whole and origin_of(result.whole).writes_cells:
+        if result.whole and origin_of(result.whole).writes_cells and result.whole.info.cells:
             count = target.put_cells(name := names[result.name] + CELLS, result.whole)
             note = f"{target.path / name}: {count} sets, one for each cell and metric"
             result.messages.append((logging.INFO, note))

@@ -50,6 +50,14 @@ class RadioOrigin(Origin):
         return "they differ in radio, calibration or sub-bands" if differ else ""
 
 
+def stepping_receiver(info: Info) -> str:
+    """Describe a radio that may have had several tunings, for a report."""
+    if (radio := info.tuning) is None:
+        return ""
+    rate = f"{radio.sample_rate_hz / 1e6:g} MS/s"
+    return f"{radio.model} {radio.serial}, {rate}, gain {radio.gain_db:g} dB"
+
+
 def _of_blocks(measurements: MeasurementSet) -> Iterator[Finding]:
     spoiled = measurements.flagged(Flag.LOST | Flag.CORRUPT | Flag.JAMMED)
     yield finding(

@@ -91,19 +91,25 @@ class Recording:
 
 
 def open_recording(
-    path: Path, header: Header | None, request: Request, block_s: float | None = None
+    path: Path,
+    header: Header | None,
+    request: Request,
+    block_s: float | None = None,
+    always: bool = False,
 ) -> Recording:
     """Open a flight folder, which has a header, or plain SigMF.
 
     SigMF segments that are too long for a block are cut to `block_s`, if no length is requested.
+    With `always`, so are those that hold two such blocks.
     """
     if header:
         return _open_flight(path, header, request)
     plain = read_sigmf(path, request.block_samples)
-    is_long = not request.block_samples and plain.blocks.counts.max() > MAX_BLOCK_SAMPLES
-    if is_long and block_s and plain.sample_rate_hz:
+    if not request.block_samples and block_s and plain.sample_rate_hz:
         samples = np.clip(round(block_s * plain.sample_rate_hz), 10_000, MAX_BLOCK_SAMPLES)
-        plain = read_sigmf(path, int(samples))
+        longest = plain.blocks.counts.max()
+        if longest > MAX_BLOCK_SAMPLES or (always and longest >= 2 * samples):
+            plain = read_sigmf(path, int(samples))
     return Recording(
         path,
         plain.blocks,

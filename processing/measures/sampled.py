@@ -62,11 +62,14 @@ class SampledSource(Source):
     origin: ClassVar[str]  # The key of its sets in `kinds.ORIGINS`.
     options: ClassVar[tuple[str, ...]] = ()  # Those of `Request.own_options` that it takes.
     block_s: ClassVar[float | None] = None  # To this, very long SigMF segments are cut by default.
+    always_cuts: ClassVar[bool] = False  # So is any segment that holds two such blocks.
 
     def __init__(self, path: Path, header: Header | None, request: Request) -> None:
         unused = {n: value for n, value in request.own_options.items() if n not in self.options}
         refuse_unused(f"on the measure {self.origin}", **unused)
-        self.recording = recording = open_recording(path, header, request, self.block_s)
+        self.recording = recording = open_recording(
+            path, header, request, self.block_s, self.always_cuts
+        )
         self.blocks = replace(recording.blocks, frequency_hz=recording.frequency_hz)
         self.has_poses = recording.has_poses
         self._estimator = self.estimator(request)

@@ -12,6 +12,7 @@ from radiosurvey.processing.sets.info import PATH_GAIN, Info
 REQUIRED = ("x_m", "y_m", "z_m", "value_db", "flags")
 LEVELS = {metric: f"{metric}_db" for metric in METRICS}
 OF_EACH_CELL = ("role", *LEVELS.values())  # These are rows x Info.cells.
+_OF_EACH_LTE_CELL = ("cell_error_db", "cell_offset_hz", "cell_limit_db", "cell_flags")  # These too.
 # These are rows x Info.subband_hz. The beacon's sub-bands have only the first.
 OF_EACH_CHANNEL = (
     "subband_db",
@@ -25,6 +26,10 @@ _IN_SETS_UNIT = (
     "value_db",
     "noise_db",
     "limit_db",
+    "unheard_db",
+    "cell_limit_db",
+    "rsrp_db",
+    "rssi_db",
     "subband_db",
     "subband_noise_db",
     "subband_dc_db",
@@ -32,7 +37,6 @@ _IN_SETS_UNIT = (
 _UNITS = {
     "latitude_deg": "degrees_north",
     "longitude_deg": "degrees_east",
-    **{column: METRICS[metric].unit for metric, column in LEVELS.items()},
 }
 _SUFFIXES = {"_m_s": "m/s", "_m": "m", "_s": "s", "_deg": "degree", "_db": "dB", "_hz": "Hz"}
 MEANINGS = {
@@ -50,6 +54,11 @@ MEANINGS = {
     "snr_db": "signal-to-noise ratio",
     "noise_db": "noise power",
     "limit_db": "upper limit of a level too weak to measure",
+    "unheard_db": "upper limit of the RSRP of any cell that was not found",
+    "cell_error_db": "standard error of each cell's RSRP",
+    "cell_offset_hz": "carrier frequency offset of each cell",
+    "cell_limit_db": "upper limit of the RSRP of each cell that was not heard",
+    "cell_flags": "flags of each cell",
     "offset_hz": "carrier frequency offset",
     "frequency_hz": "centre frequency of the block",
     "subband_db": "level in each sub-band or channel",
@@ -75,7 +84,8 @@ def column_names(name: str, info: Info) -> list[str]:
         return [f"{channel} {name}" for channel in info.channels]
     if name == "subband_db":
         return [f"subband_{n + 1}_db" for n in range(len(info.subband_hz or ()))]
-    return [f"{cell} {name}" for cell in info.cells or ()] if name in OF_EACH_CELL else []
+    is_of_cells = name in OF_EACH_CELL or name in _OF_EACH_LTE_CELL
+    return [f"{cell} {name}" for cell in info.cells or ()] if is_of_cells else []
 
 
 def plain_columns(rows: dict[str, Array]) -> dict[str, Array]:

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, InstanceOf, SerializeAsAny
 
 from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.lte.settings import cell_name
 from radiosurvey.acquisition.receivers.modem.port import Identity
 from radiosurvey.acquisition.receivers.radio.interface import Tuning
 from radiosurvey.acquisition.routes.route import Route
@@ -29,6 +30,25 @@ class CheckLine(BaseModel):
     lag_error_s: float | None = None
 
 
+class LteCell(BaseModel):
+    """A cell that the measure `lte` has heard."""
+
+    model_config = ConfigDict(frozen=True)
+
+    pci: int
+    earfcn: int | None = None  # None off the channels of all bands.
+    frequency_hz: float
+    duplex: str
+    extended_prefix: bool
+    ports: int  # This and the next are 0 if its MIB was never decoded.
+    resource_blocks: int
+
+    @property
+    def name(self) -> str:
+        """Its name in `Info.cells`, such as lte-6300-188."""
+        return cell_name(self.earfcn, self.frequency_hz, self.pci)
+
+
 class Info(BaseModel):
     """What holds for all rows. Each field is an attribute of the file."""
 
@@ -49,7 +69,8 @@ class Info(BaseModel):
     metric: str | None = None  # rsrp, rsrq, rssi, sinr, level (of 2G and 3G), or PATH_GAIN.
     cell: str | None = None  # Where all rows are of one.
     separate_cells: bool | None = None  # Of a log: its cells never share a map.
-    cells: tuple[str, ...] | None = None  # Of a modem's flight: the columns of its levels.
+    cells: tuple[str, ...] | None = None  # The columns of a modem's or an `lte` set's levels.
+    lte_cells: tuple[LteCell, ...] | None = None  # What is known of each, or of `cell`.
     calibration_db: float | None = None  # What was added to dBFS to give dBm.
     transmitter_xyz_m: tuple[float, float, float] | None = None
     subband_hz: tuple[float, ...] | None = None

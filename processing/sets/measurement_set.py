@@ -30,6 +30,7 @@ JSON_ATTRIBUTES = (
     "tuning",
     "modem",
     "cells",
+    "lte_cells",
     "channels",
     "check_lines",
 )

@@ -22,6 +22,7 @@ from radiosurvey.acquisition.survey_file import (
     CELLULAR_EXAMPLE,
     EXAMPLE,
     changed,
+    example_with,
     is_unchanged,
     on_foot,
     read_survey,
@@ -49,7 +50,13 @@ from radiosurvey.processing.stored.cell_folder import (
 )
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.radios.usrp import SERIAL
-from radiosurvey.sim.truth import BlockTruth, block_truth, true_cell_levels, true_power_dbfs
+from radiosurvey.sim.truth import (
+    BlockTruth,
+    block_truth,
+    true_cell_levels,
+    true_lte_rsrp_dbfs,
+    true_power_dbfs,
+)
 
 SURVEY = changed(
     EXAMPLE,
@@ -58,7 +65,7 @@ SURVEY = changed(
     beacon={"gain_db": 68.0},
 )
 CELLULAR_SURVEY = changed(CELLULAR_EXAMPLE, area={"lines": 4, "line_length_m": 12.0})
-WALK_SURVEY = on_foot(CELLULAR_EXAMPLE)
+WALK_SURVEY = on_foot(changed(example_with("rtlsdr", "lte"), receiver={"blocks_per_s": 1}))
 _SURVEYS = SURVEY, CELLULAR_SURVEY, WALK_SURVEY
 _SPEED, _CELLULAR_SPEED, _WALK_SPEED = 10.0, 40.0, 40.0
 _FLIGHT, _WALK = "flight", "walk-001"  # The capture's folder.
@@ -86,7 +93,7 @@ def demo(
     cellular : bool
         Hover over a grid with a modem, and map its cells.
     walk : bool
-        Walk through a town with a GNSS receiver, and map its cells.
+        Walk through a town with an RTL-SDR and a GNSS receiver, and map its LTE cells.
     force : bool
         Replace an earlier demo, with its simulated capture.
     progress : callable, optional
@@ -217,7 +224,10 @@ def _compare_cells(setup: Setup, cells: list[CellMaps], best: BestServer) -> Fig
         frame = radio_map.measurements.info.frame
         assert frame
         places = frame.to_wgs84(radio_map.points)
-        levels = true_cell_levels(setup.survey, setup.seed, *places)["rsrp"]
+        if setup.survey.measures_like(WALK_SURVEY):
+            levels = true_lte_rsrp_dbfs(setup.survey, setup.seed, *places)
+        else:
+            levels = true_cell_levels(setup.survey, setup.seed, *places)["rsrp"]
         return {name: level.reshape(radio_map.value_db.shape) for name, level in levels.items()}
 
     figures = []

@@ -60,8 +60,8 @@ def process(
     output : path, optional
         A folder for the command's files. With it, an interrupted call resumes.
     measure : str, optional
-        What to measure in a radio's samples: "beacon" or "band". By default the survey's choice,
-        and without one the beacon.
+        What to measure in a radio's samples: "beacon", "band" or "lte". By default the survey's
+        choice, and without one the beacon.
     channel : str, or list of str
         For "band": channels as "NAME:CENTRE:WIDTH", such as "ism:433.92MHz:200kHz". They replace
         the survey's. Without either, each tuning is one channel.

@@ -57,6 +57,7 @@ for _command in (
     planning.firmware,
     field.beacon,
     field.params,
+    field.scan,
     field.check,
     field.fly,
     field.record,

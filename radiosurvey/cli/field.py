@@ -71,6 +71,43 @@ def beacon(survey_path: Path | None, save: Path | None, sim: Path | None, force:
 
 @click.command()
 @survey_argument
+@click.option(
+    "--band",
+    "bands",
+    type=int,
+    multiple=True,
+    metavar="N",
+    help="An LTE band, such as 20; repeatable.  [default: those of the survey's carriers]",
+)
+@_sim_option
+def scan(survey_path: Path, bands: tuple[int, ...], sim: Path | None) -> None:
+    """List the LTE carriers and cells in a band, and the survey lines that select them.
+
+    It opens only the radio, and transmits nothing.
+    """
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.processing.measures.lte.scan import scan as scan_bands
+
+    survey = read_survey(survey_path)
+    with progress_bar("Scanning tunings") as update:
+        result = scan_bands(_hardware(sim), survey, bands, update)
+    for warning in result.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    if not result.found:
+        numbers = " or ".join(str(band.number) for band in result.bands)
+        raise click.ClickException(
+            f"No LTE carrier was heard in band {numbers}. Check the antenna and receiver.gain_db, "
+            "or try another --band."
+        )
+    print_table(*result.table())
+    if (ppm := result.clock_error_ppm) is not None:
+        click.echo(f"\nThe radio's oscillator is {ppm:+.2f} ppm off.")
+    click.echo(f"\nSet these keys in {survey_path}:\n")
+    click.echo("\n".join(result.survey_lines(survey)))
+
+
+@click.command()
+@survey_argument
 @_captures_option
 @lines_option
 @_sim_option

@@ -50,6 +50,8 @@ def init(
         walk=walk,
         force=force,
     )
+    if (measure or "").strip().lower() == "lte":
+        click.echo(f"`radiosurvey scan {path} --band N` finds the carriers to put under [lte].")
     if walk:
         click.echo(f"Wrote {path}. Look it over, then run `radiosurvey check` and `record`.")
     else:

@@ -136,7 +136,7 @@ def sim(
 @output_option("Where the results go.", default="demo")
 @_seed_option
 @click.option("--cellular", is_flag=True, help="Hover over a grid with a modem, and map its cells.")
-@click.option("--walk", is_flag=True, help="Walk through a town, and map its cells.")
+@click.option("--walk", is_flag=True, help="Walk a town with an RTL-SDR, and map its LTE cells.")
 @force_option
 def demo(output: Path, seed: int, cellular: bool, walk: bool, force: bool) -> None:
     """Fly or walk a small simulated survey, then process and map it."""

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from radiosurvey.sim.air.band import BandAir
 from radiosurvey.sim.air.base import Air
 from radiosurvey.sim.air.beacon import BeaconAir
+from radiosurvey.sim.air.lte import LteAir
 from radiosurvey.sim.bench import Bench
 
 # By the name of the survey's measure.
 AIRS: dict[str, Callable[[Bench], Air]] = {
     "beacon": BeaconAir,
     "band": BandAir,
+    "lte": LteAir,
 }
 
 

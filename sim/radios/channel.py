@@ -14,7 +14,7 @@ from radiosurvey.sim.bench import Bench
 from radiosurvey.sim.radios.tuner import State, Tuner
 
 # Round figures for a B205mini. A real one is not calibrated.
-_RX_FULL_SCALE_DBM = 3.0  # At no gain.
+RX_FULL_SCALE_DBM = 3.0  # At no gain.
 _NOISE_DBM_PER_HZ = -174.0 + 12.0
 _CONVERTER_NOISE_DBFS = -68.0
 _IMPULSES_PER_S, _IMPULSE_SAMPLES, _IMPULSE_DB = 1500, 20, 30.0
@@ -26,7 +26,7 @@ _BLOCKER_DBM, _IN_BAND_SHARE = -34.0, 0.1
 
 def link_gain_db(tx_gain_db: float, rx_gain_db: float) -> float:
     """From dBFS sent to dBFS received, without the path."""
-    return TX_FULL_SCALE_DBM + tx_gain_db + rx_gain_db - _RX_FULL_SCALE_DBM
+    return TX_FULL_SCALE_DBM + tx_gain_db + rx_gain_db - RX_FULL_SCALE_DBM
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Channel:
         rate_hz, gain_db = tuner.rate_hz, state.gain_db
         listener = Listener(state.frequency_hz, rate_hz, self._rx_error, partial(_droop, tuner))
         samples = self._air.samples(start_s, count, listener)
-        scale_db = gain_db - _RX_FULL_SCALE_DBM + 50 * self._bench.faulty("overload", start_s)
+        scale_db = gain_db - RX_FULL_SCALE_DBM + 50 * self._bench.faulty("overload", start_s)
         phase = np.exp(2j * np.pi * self._rng.uniform())  # Each burst starts at a new one.
         samples *= np.complex64(10 ** (scale_db / 20) * phase)
         signal_power = samples.real**2 + samples.imag**2
@@ -60,7 +60,7 @@ class Channel:
             lo = np.exp(2j * np.pi * tuner.lo_offset_hz / rate_hz * np.arange(count))
             samples += _IMAGE * samples.conj() * lo**2 + _LO_LEAKAGE * lo
 
-        noise_dbfs = _NOISE_DBM_PER_HZ + 10 * np.log10(rate_hz) + gain_db - _RX_FULL_SCALE_DBM
+        noise_dbfs = _NOISE_DBM_PER_HZ + 10 * np.log10(rate_hz) + gain_db - RX_FULL_SCALE_DBM
         noise_power = float(10 ** (noise_dbfs / 10) + 10 ** (_CONVERTER_NOISE_DBFS / 10))
         noise = self._rng.standard_normal(2 * count, np.float32).view(np.complex64)
         noise *= np.float32(np.sqrt(noise_power / 2))
@@ -81,7 +81,7 @@ class Channel:
         """A blocker clips the converter, and the filters remove it. Weak signals lose the share of
         time that it spends clipped, and part of a wide blocker's distortion falls into the band.
         """
-        amplitude = 10 ** ((_BLOCKER_DBM + gain_db - _RX_FULL_SCALE_DBM) / 20)
+        amplitude = 10 ** ((_BLOCKER_DBM + gain_db - RX_FULL_SCALE_DBM) / 20)
         if self._bench.faulty("blocker", start_s):
             samples *= 2 / math.pi * math.asin(min(1 / amplitude, 1))
         if self._bench.faulty("wide_blocker", start_s):

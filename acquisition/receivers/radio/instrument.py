@@ -102,13 +102,17 @@ class RadioInstrument:
         taken = [(as_complex(b.samples), b.frequency_hz) for b in blocks if b.samples is not None]
         room_db, tuning = min(headroom_db(samples) for samples, _ in taken), self.receiver.tuning
         levels = [self.probe(samples, frequency_hz) for samples, frequency_hz in taken]
-        snrs_db = [power - noise for power, noise, _ in levels if math.isfinite(power)]
+        snrs_db = [power - noise for power, noise, *_ in levels if math.isfinite(power)]
         measure, settings = sampled_measure(self.survey), radio_settings(self.survey)
         heard = len(snrs_db) >= 0.7 * len(blocks)
         snr_db = float(np.median(snrs_db)) if heard else None
         status: Status = "fail" if snr_db is None else "warn" if snr_db < -10 else "pass"
         detail = f"heard in {len(snrs_db)} of {len(blocks)} blocks"
-        detail += f", SNR {snr_db:.1f} dB" if heard else ""
+        if any(level.text for level in levels):
+            newest = {hz: level.text for (_, hz), level in zip(taken, levels, strict=True)}
+            detail += "".join(f"; {hz / 1e6:g} MHz: {t or 'none'}" for hz, t in newest.items())
+        elif heard:
+            detail += f", SNR {snr_db:.1f} dB"
         if heard and measure.may_be_silent:  # Its power has the noise in it.
             snr_db = max(snrs_db)
             heard = snr_db > _ABOVE_NOISE_DB

@@ -66,5 +66,5 @@ def worst_error_db(triple: Iterable[Block], probe: Probe) -> float:
         for block in triple
         if block.samples is not None
     ]
-    power_dbfs, noise_dbfs, is_steady = np.transpose(levels)
+    power_dbfs, noise_dbfs, is_steady = np.transpose([level[:3] for level in levels])
     return float(np.fmax(*nonlinearity_db(np.where(is_steady, power_dbfs, np.nan), noise_dbfs)))

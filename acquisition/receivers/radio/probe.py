@@ -15,6 +15,7 @@ class Levels(NamedTuple):
     power_dbfs: float  # Of the signal; NaN if it is not heard.
     noise_dbfs: float
     is_steady: bool = True  # Whether the power can be held against that of a linearity test.
+    text: str = ""  # What to show of it, where one level does not say it.
 
 
 # Measures a complex64 block, given its centre frequency in Hz.

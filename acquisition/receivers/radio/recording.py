@@ -17,7 +17,13 @@ from radiosurvey.acquisition.core.watchdog import notify_alive
 from radiosurvey.acquisition.platforms.base import PositionSource
 from radiosurvey.acquisition.receivers.radio.capture import DATA, TESTS, RadioHeader, read_capture
 from radiosurvey.acquisition.receivers.radio.linearity import Triples, worst_error_db
-from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex, headroom_db, level_dbfs
+from radiosurvey.acquisition.receivers.radio.probe import (
+    Levels,
+    Probe,
+    as_complex,
+    headroom_db,
+    level_dbfs,
+)
 from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
 from radiosurvey.acquisition.receivers.radio.schedule import Block
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings, sampled_measure
@@ -67,8 +73,9 @@ class RadioRecording(Recording):
             self._failed_tests = self._failed_tests + 1 if failed else 0
         block = as_complex(latest.samples)
         clipping = headroom_db(block) < 1
-        power_dbfs = math.nan if clipping else self._probe(block, latest.frequency_hz).power_dbfs
-        heard = "not heard" if math.isnan(power_dbfs) else f"{power_dbfs:.1f} dBFS"
+        levels = Levels(math.nan, math.nan) if clipping else self._probe(block, latest.frequency_hz)
+        power_dbfs = levels.power_dbfs
+        heard = "not heard" if math.isnan(power_dbfs) else levels.text or f"{power_dbfs:.1f} dBFS"
         tuned = f"{self._signal} at {latest.frequency_hz / 1e6:g} MHz"
         self.levels = f"{tuned}: {'clipping' if clipping else heard}"
         return {

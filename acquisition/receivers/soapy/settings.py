@@ -77,7 +77,7 @@ class SoapySettings(RadioSettings):
     def min_dbfs(self) -> float:
         if self.model.bits > 8:
             return super().min_dbfs
-        return 10 * math.log10(2 * _LEAST_VARIANCE / self.model.full_scale**2)
+        return faintest_dbfs(self.model.full_scale)
 
     @property
     def scale(self) -> object:
@@ -152,6 +152,11 @@ class SoapySettings(RadioSettings):
         if self.search_network and not model.searches_network:
             raise ValueError(f"search_network has no effect on the {model.title}; remove it")
         return self
+
+
+def faintest_dbfs(full_scale: int) -> float:
+    """The least mean power that a converter with so many counts each way passes in proportion."""
+    return 10 * math.log10(2 * _LEAST_VARIANCE / full_scale**2)
 
 
 def _parse(text: str) -> dict[str, str]:

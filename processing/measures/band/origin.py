@@ -9,7 +9,7 @@ from radiosurvey.acquisition.band.settings import BandMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings
-from radiosurvey.processing.measures.radio_origin import RadioOrigin
+from radiosurvey.processing.measures.radio_origin import RadioOrigin, stepping_receiver
 from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.coverage import covered_share, line_coverage
 from radiosurvey.processing.quality.readings import of_repeats, on_survey, share_of
@@ -57,10 +57,7 @@ class BandFlight(RadioOrigin):
             yield from _of_coverage(parts, covered_share(line_coverage(measurements)))
 
     def receiver(self, info: Info) -> str:
-        if (radio := info.tuning) is None:
-            return ""
-        rate = f"{radio.sample_rate_hz / 1e6:g} MS/s"
-        return f"{radio.model} {radio.serial}, {rate}, gain {radio.gain_db:g} dB"
+        return stepping_receiver(info)
 
     def difference(self, one: Info, other: Info) -> str:
         differ = (one.channels, one.subband_width_hz) != (other.channels, other.subband_width_hz)

@@ -35,11 +35,7 @@ class ModemCell(Origin):
     verified = True
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
-        if not (coverage := line_coverage(measurements.select(measurements.kept))):
-            return Verdict([of_count(measurements, True), *of_extent(measurements)])
-        share = covered_share(coverage)
-        detail = f"the cell was heard at {share:.1%} of the grid points"
-        return Verdict([of_count(measurements, True), Finding("coverage", "pass", share, detail)])
+        return judge_cell(measurements)
 
     def receiver(self, info: Info) -> str:
         return f"{info.modem.model}, firmware {info.modem.revision}" if info.modem else ""
@@ -100,6 +96,15 @@ class ModemFlight(ModemCell):
 
     def hears_several_cells(self, measurements: MeasurementSet) -> bool:
         return True
+
+
+def judge_cell(measurements: MeasurementSet) -> Verdict:
+    """Check the set of one cell. Where it was not heard is a result, and no fault."""
+    if not (coverage := line_coverage(measurements.select(measurements.kept))):
+        return Verdict([of_count(measurements, True), *of_extent(measurements)])
+    share = covered_share(coverage)
+    detail = f"the cell was heard at {share:.1%} of the grid points"
+    return Verdict([of_count(measurements, True), Finding("coverage", "pass", share, detail)])
 
 
 def _of_modem(measurements: MeasurementSet) -> Iterator[Finding]:
