@@ -135,8 +135,8 @@ class Channel:
 
     @property
     def irregularity(self) -> float:
-        """How far the noise is from white and even: 1 or more."""
-        return self._repeats * self._uneven
+        """How far the noise is from white, even and untouched by other fits: 1 or more."""
+        return self._repeats * self._uneven * self._blur
 
     @property
     def limit(self) -> float:

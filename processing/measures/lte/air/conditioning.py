@@ -9,9 +9,11 @@ from scipy import fft
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.processing.measures.lte.air.numerics import TINY, power_of, row_products
 from radiosurvey.processing.measures.lte.air.sequences import BODY, HALF_BAND_HZ, RATE_HZ
 
 SHORTEST_S = 0.006  # Synchronisation signals come every 5 ms.
+_STRETCH = 512  # In samples
 _PIECE_S = 0.04
 _LOWEST_RAIL = 0.05  # Twelve bits, stored unshifted in sixteen, clip at 0.0625.
 _LEAST_CLIPPED = 2e-4  # Unclipped samples also reach their largest value a few times.
@@ -71,10 +73,20 @@ def condition(samples: Array, sample_rate_hz: float, carrier_offset_hz: float) -
         return None
     oversampling = sample_rate_hz / RATE_HZ
     clipped = _at_rails(values, low, high) / (2 * oversampling)
-    centred, centre_hz = samples - samples.mean(), 0.0
+    centred, centre_hz = samples - _dc_offset(samples), 0.0
     if sample_rate_hz != RATE_HZ or carrier_offset_hz:
         centred, centre_hz = _resample(centred, sample_rate_hz, carrier_offset_hz)
     return Block(centred, clipped, max(high, -low), oversampling, centre_hz)
+
+
+def _dc_offset(samples: Array) -> np.complex64:
+    """The mean, with loud stretches counting for less: theirs would leave a tone in the others."""
+    stretches = samples[: len(samples) // _STRETCH * _STRETCH].reshape(-1, _STRETCH)
+    means = stretches @ np.full(_STRETCH, 1 / _STRETCH, np.complex64)
+    power = row_products(stretches, stretches).astype(float) / _STRETCH
+    variance = np.maximum(power - power_of(means), 1e-5 * power.mean() + TINY)
+    weights = (power > 0) / variance + TINY  # Zeros stand for lost samples.
+    return np.complex64(means @ weights / weights.sum())
 
 
 def _at_rails(values: Array, low: float, high: float) -> Array:

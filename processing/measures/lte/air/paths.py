@@ -23,6 +23,7 @@ SLOT_RATE_HZ = RATE_HZ / SLOT
 _DELAYS = np.arange(-10.0, 11.0)  # In samples. One comb repeats after 21.3.
 _CLEAR_PATH = 12.0  # Times the noise
 _LOUD, _LOUD_SUBCARRIER = 5.0, 2.5  # Times the median power
+_LOBE_HZ, _GAPPY = 50.0, 0.7
 _COHERENT = 0.6
 
 
@@ -65,9 +66,14 @@ def find_paths(responses: Array, shift: int, times_s: Array) -> Paths:
     by_doppler = weights.sum(axis=1)
     total = float(by_doppler.sum())
     apart_hz = (doppler_hz - doppler_hz[row] + SLOT_RATE_HZ / 2) % SLOT_RATE_HZ - SLOT_RATE_HZ / 2
+    centre_hz = float(by_doppler @ apart_hz) / total
+    if abs(centre_hz) < _LOBE_HZ and np.count_nonzero(taps[:, :, 0]) < _GAPPY * times_s.size:
+        # Gaps in the frame repeat a path every 100 or 200 Hz, and those copies pull at the centre.
+        by_doppler[np.abs(apart_hz) > _LOBE_HZ] = 0
+        centre_hz = float(by_doppler @ apart_hz / by_doppler.sum())
     return Paths(
         delay=float(weights.sum(axis=0) @ _DELAYS) / total,
-        doppler_hz=float(doppler_hz[row] + by_doppler @ apart_hz / total),
+        doppler_hz=float(doppler_hz[row]) + centre_hz,
         energy=peak,
         total=noise,
         amplitudes=amplitudes,
@@ -95,7 +101,8 @@ def unjammed(responses: Array, rows: Array) -> tuple[Array, Array]:
     if loud.any():
         pairs = (rows[:, 1:] & rows[:, :-1])[:, :, None]
         products = np.abs((responses[:, 1:] * responses[:, :-1].conj() * pairs).sum(axis=1))
-        loud &= products < _COHERENT * by_column * pairs.sum(axis=1)
+        count = pairs.sum(axis=1)
+        loud &= products < by_column * np.maximum(_COHERENT * count, 2 * np.sqrt(count))
     return rows, ~loud
 
 

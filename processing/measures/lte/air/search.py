@@ -117,8 +117,8 @@ def _at_same_timing(group: Group, pcis: set[int]) -> Iterator[Cell]:
         rest = rest * gains[:, :, None]
         rest /= np.float32(math.sqrt(float(np.vdot(rest, rest).real) + TINY))
         across = phasors(comb_subcarriers(shift)[:, None, :, None] * _NEAR_DELAYS / BODY)
-        weights = (rest[:, : 2 * pairs, :, None] * across).reshape(2, pairs, 24, -1)
-        weights = weights.transpose(1, 0, 2, 3).reshape(pairs, 48, -1)
+        by_comb = (rest[:, : 2 * pairs, :, None] * across).reshape(2, pairs, 24, -1)
+        weights = by_comb.transpose(1, 0, 2, 3).reshape(pairs, 48, -1)
         for first in (shift, (shift + 3) % 6):  # The PCIs that have port 0, or 1, on these combs
             taps = sent[np.arange(pairs) % len(sent), first::6] @ weights
             energy[first] += power_of(along @ taps.reshape(pairs, -1)).reshape(energy.shape[1:])

@@ -88,15 +88,11 @@ class CellTracker:
         return joined(outcomes)
 
     def _step(self, whole: Block, may_search: bool) -> Outcome:
-        followed = follow(whole, self._followed)
-        if any(
-            abs(followed.port_of(c.pci).channel.comb_phase) > _ODD_PHASE for c in followed.heard[:1]
-        ):
-            followed = _on_true_carrier(followed)
+        followed = _with_combs_in_phase(follow(whole, self._followed))
         level = sync_level(followed.block, followed.heard)
         searched = may_search and self._search_is_due(followed, level)
         if searched:
-            followed = self._refined(self._search(followed))
+            followed = self._refined(_with_combs_in_phase(self._search(followed)))
             level = sync_level(followed.block, followed.heard)
             self._usual_level = _relative(level, followed)
         self._followed = [cell for cell in followed.cells if cell.missed <= _FORGET]
@@ -190,6 +186,14 @@ def _look_back(
         better = {pci: r for pci, r in new.readings.items() if r.heard or pci in misses}
         outcomes[index] = replace(old, readings=old.readings | better)
         misses = {pci: 0 if new.reading_of(pci).heard else n + 1 for pci, n in misses.items()}
+
+
+def _with_combs_in_phase(followed: Followed) -> Followed:
+    """Check the carrier if the strongest cell's reference signals hint that it is wrong."""
+    for lead in followed.heard[:1]:
+        if abs(followed.port_of(lead.pci).channel.comb_phase) > _ODD_PHASE:
+            return _on_true_carrier(followed)
+    return followed
 
 
 def _on_true_carrier(followed: Followed) -> Followed:
