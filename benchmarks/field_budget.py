@@ -6,6 +6,9 @@ flies only that many lines. After `make test-uhd` or `make test-soapy`:
 
     UHD_MODULE_PATH=.venv-uhd/modules .venv-uhd/bin/python -m benchmarks.field_budget
     LD_LIBRARY_PATH=.venv-uhd/rtlsdr .venv-uhd/bin/python -m benchmarks.field_budget rtlsdr
+
+`lte` in place of `rtlsdr` makes that an LTE survey, which hears a live network's recording from
+RADIOSURVEY_TEST_DATA. `lte-silent` hears no cell, so its probe keeps searching.
 """
 
 import os
@@ -23,7 +26,7 @@ from radiosurvey.acquisition.capture.folder import HEADER
 from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.capture import META, read_capture
 from radiosurvey.acquisition.receivers.radio.schedule import GAIN_CHANGE
-from radiosurvey.acquisition.survey_file import survey_text
+from radiosurvey.acquisition.survey_file import changed, example_with, survey_text
 from radiosurvey.sim.bench import Setup
 from radiosurvey.sim.faults import parse_fault
 from radiosurvey.sim.runner import simulator
@@ -37,8 +40,16 @@ def paper_survey(radio="usrp", lines=45, **vehicle):
     if radio == "rtlsdr":  # As `init` writes it.
         receiver = {"device_args": "driver=rtlsdr,serial=STUB", "block_samples": 40_960}
         waveform = {"sample_rate_hz": 2.048e6}
+    area = {"lines": lines, "line_length_m": 52.8}
+    if radio.startswith("lte"):
+        return changed(
+            example_with("rtlsdr", "lte"),
+            area=area,
+            receiver={"device_args": "driver=rtlsdr,serial=STUB"},
+            vehicle=vehicle,
+        )
     return survey(
-        area={"lines": lines, "line_length_m": 52.8},
+        area=area,
         flight={"check_line": True},
         waveform=waveform,
         beacon=stub,
@@ -50,7 +61,10 @@ def paper_survey(radio="usrp", lines=45, **vehicle):
 def main(folder, radio="usrp", lines=45):
     heard = 0.02 * np.tile(documented_frame(), 8).astype(np.complex64)
     heard += noise(np.random.default_rng(0), len(heard), 1e-4)
-    if radio == "rtlsdr":
+    if radio == "lte":
+        data = Path(os.environ["RADIOSURVEY_TEST_DATA"])
+        (folder / "heard").symlink_to(data.resolve() / "lte/fdd-1860-strong.sigmf-data")
+    elif radio != "usrp":
         np.rint(heard.view(np.float32) * 512 + 127.5).astype("u1").tofile(folder / "heard")
     else:
         (heard.view(np.float32) * 32767).astype("<i2").tofile(folder / "heard")

@@ -1,1 +1,1 @@
-"""The measure `lte` in the field: its settings, and the sweep of a band."""
+"""The measure `lte` in the field."""

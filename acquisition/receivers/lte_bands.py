@@ -71,7 +71,9 @@ BANDS = {
 def lte_band(number: int) -> LteBand:
     """Return a band by its number, or raise InputError."""
     if number not in BANDS:
-        raise InputError(f"LTE band {number} is not known. Give its frequencies instead.")
+        raise InputError(
+            f"LTE band {number} is not known; give its number in 3GPP TS 36.101, as 20."
+        )
     return BANDS[number]
 
 

@@ -177,8 +177,9 @@ def _join(results: Sequence[Result], target: ResultsFolder, wanted: bool | None)
         note = f"Joined {len(group)} {noun} into {target.path / (name + SET)}"
         first.messages.append((logging.INFO, note))
     for result in results:
-        if result.whole and origin_of(result.whole).writes_cells and result.whole.info.cells:
-            count = target.put_cells(name := names[result.name] + CELLS, result.whole)
+        whole = result.whole
+        if whole and result.has_poses and whole.info.cells and origin_of(whole).writes_cells:
+            count = target.put_cells(name := names[result.name] + CELLS, whole)
             note = f"{target.path / name}: {count} sets, one for each cell and metric"
             result.messages.append((logging.INFO, note))
 

@@ -146,7 +146,8 @@ def process(
             results = process_captures(paths, folder, request, pool, update, table, force, join)
     summary(results)
     for level, message in (message for result in results for message in result.messages):
-        _log.log(level, "%s", message)
+        if output is not None or str(folder) not in message:  # That folder is gone.
+            _log.log(level, "%s", message)
     if errors := [r.error for r in results if r.error and not (r.empty and len(results) > 1)]:
         raise InputError("\nError: ".join(errors))
     return [result.whole for result in results if result.whole]

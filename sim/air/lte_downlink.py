@@ -76,7 +76,8 @@ def _sss(pci: int, is_second: bool) -> Array:
         bits = [0, 0, 0, 0, 1]
         while len(bits) < 31:
             bits.append(sum(bits[tap - 5] for tap in taps) % 2)
-        return np.roll(1.0 - 2 * np.array(bits), -shift)
+        signs: Array = np.roll(1.0 - 2 * np.array(bits), -shift)
+        return signs
 
     group, sector = divmod(pci, 3)
     q = (group + group // 30 * (group // 30 + 1) // 2) // 30

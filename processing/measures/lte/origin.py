@@ -138,5 +138,5 @@ def _of_cell(flight: MeasurementSet, place: int, owned: Array) -> Iterator[Measu
             metric=metric,
             unit=unit_of(column, info),
         )
-        if part.kept.any() or (np.isfinite(value_db).any() and not placed.any()):
+        if part.kept.any():
             yield part

@@ -8,14 +8,13 @@ from threadpoolctl import threadpool_limits
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.flight.sweep import CLOCK_KEY, Sweep, bands_to_scan, sweep_rate_hz
 from radiosurvey.acquisition.lte.settings import MAX_CARRIERS, MEASURED_HZ
-from radiosurvey.acquisition.lte.sweep import CLOCK_KEY, Sweep, bands_to_scan, sweep_rate_hz
 from radiosurvey.acquisition.receivers.lte_bands import RASTER_HZ, LteBand
 from radiosurvey.acquisition.receivers.radio.probe import headroom_db, level_dbfs
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.lte.air.carriers import Carrier, find_carriers, scan_step_hz
 
-_GLANCE_S = 0.0105  # A whole frame. Only a tuning with a cell in it is searched at full length.
 _RESOURCE_BLOCK_HZ = 180e3
 
 
@@ -115,9 +114,6 @@ def new_carriers(
     if not is_free(tuning_hz, (MEASURED_HZ - scan_step_hz(rate_hz)) / 2) or not np.var(samples):
         return []
     with threadpool_limits(1), np.errstate(all="ignore"):
-        glanced = find_carriers(samples[: round(_GLANCE_S * rate_hz)], rate_hz, tuning_hz)
-        if not any(is_free(carrier.measured_hz, 0) for carrier in glanced):
-            return []
         return [c for c in find_carriers(samples, rate_hz, tuning_hz) if is_free(c.measured_hz, 0)]
 
 
