@@ -71,9 +71,7 @@ BANDS = {
 def lte_band(number: int) -> LteBand:
     """Return a band by its number, or raise InputError."""
     if number not in BANDS:
-        raise InputError(
-            f"LTE band {number} is not known; give its number in 3GPP TS 36.101, as 20."
-        )
+        raise InputError(f"LTE band {number} is not known; see 3GPP TS 36.101, table 5.7.3-1.")
     return BANDS[number]
 
 
