@@ -8,7 +8,7 @@ import pytest
 import radiosurvey
 from radiosurvey.acquisition.survey_file import changed, example_with, on_foot
 from radiosurvey.sim.truth import true_lte_rsrp_dbfs
-from radiosurvey.sim.world.lte import LteNetwork
+from radiosurvey.sim.world.site import TOWN
 from tests.flights import rig
 
 
@@ -48,6 +48,10 @@ def test_a_scan_finds_the_carrier_and_the_error_of_a_cheap_oscillator(cli, tmp_p
     assert keys["lte"] == {"earfcns": [59115]}
     assert keys["receiver"]["clock_error_ppm"] == pytest.approx(110, abs=0.1)
     pcis = {int(row.split()[3]) for row in listed.splitlines() if "TDD" in row}
-    on_air = {s.pci for s in LteNetwork(survey, 0).sectors if s.frequency_hz == 1429.5e6}
-    assert len(pcis) >= 3 and pcis <= on_air
+    start = [np.array([degrees]) for degrees in (TOWN.latitude_deg, TOWN.longitude_deg)]
+    on_air = {
+        int(n.split("-")[2]): db[0] for n, db in true_lte_rsrp_dbfs(survey, 0, *start).items()
+    }
+    assert {pci for pci, db in on_air.items() if db > max(on_air.values()) - 10} <= pcis
+    assert len(pcis) > 1 and pcis <= on_air.keys()
     assert changed(survey, **keys).measure.findings(changed(survey, **keys).receiver)[0].value < 5e3
