@@ -12,5 +12,5 @@ def hole_label(measurements: MeasurementSet) -> str:
     if info.cell and (measurements.below_limit & ~unserved).any():
         return "Not heard"
     if (measurements.below_limit & unserved).any():
-        return "No service on this technology"
+        return "No cell heard" if info.lte_cells else "No service on this technology"
     return "Below the detection limit" if info.metric in (None, "rssi") else "No service"

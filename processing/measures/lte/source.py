@@ -92,10 +92,11 @@ class LteSource(SampledSource):
         np.fmax.at(limit_db, block, table["limit_dbfs"])
         flags, heard = best["flags"].copy(), np.isfinite(best["power_dbfs"])
         # There is no service only if the blocks around, on the other carriers, have none either.
-        reach = (len({tuned.tuning_hz for tuned in self._layout}) - 1) * self.recording.parts
+        tunings = len({tuned.tuning_hz for tuned in self._layout})
+        reach = tunings * self.recording.parts if tunings > 1 else 0
         is_silent = flags & Flag.BELOW_LIMIT.value > 0
-        is_served = maximum_filter1d(heard | (flags == Flag.CLIPPED.value), 2 * reach + 1)
-        flags[is_silent & ~is_served] |= Flag.NO_SERVICE.value
+        told = np.flatnonzero(heard | is_silent | (flags == Flag.CLIPPED.value))
+        flags[told[maximum_filter1d(~is_silent[told], 2 * reach + 1) == 0]] |= Flag.NO_SERVICE.value
         return {
             "value_db": best["power_dbfs"],
             "std_error_db": best["std_error_db"],

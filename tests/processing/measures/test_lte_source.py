@@ -9,6 +9,7 @@ import pytest
 import radiosurvey
 from radiosurvey.acquisition.receivers.lte_bands import lte_band
 from radiosurvey.acquisition.survey_file import changed, example_with, survey_text
+from radiosurvey.estimation.maps.holes import hole_label
 from radiosurvey.processing.kinds import origin_of, probe_for
 from radiosurvey.processing.measures import sampled
 from radiosurvey.processing.measures.lte.air.carriers import Carrier
@@ -131,6 +132,7 @@ def test_maps_have_holes_only_where_no_carrier_is_heard(table, tmp_path):
     blocks = [heard[place(n)[0] // 3][n % 2] for n in range(54)]
     table(recording(tmp_path / "a.sigmf-meta", blocks, (806e6, 796e6), place))
     (best,) = radiosurvey.make_maps(tmp_path / "out/a.h5", estimator="knn")
+    assert hole_label(best.measurements) == "No cell heard"
     points = np.array([[11, 11], [44, 11], [80, 11]])
     server = best.sample(best.server, points)
     assert [best.cells[int(n)] for n in server[:2]] == ["lte-6300-1", "lte-6200-2"]
