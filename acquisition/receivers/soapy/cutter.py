@@ -46,6 +46,7 @@ class Cutter:
         """Read a stream that has just been started, for as long as blocks are taken."""
         self._pending = deque[tuple[Block, Placing | None]]()
         self._count, self._waited, self._losses = 0, 0.0, 0
+        self._last_end = schedule.tick(first_slot - 1)
         self._fit = SampleClock(self._rate_hz)
         for slot in itertools.count(first_slot):
             due, next_due = schedule.tick(slot), schedule.tick(slot + 1)
@@ -90,7 +91,10 @@ class Cutter:
             self._pending.popleft()
             if placing and placing.tick is not None and block.samples is not None:
                 samples = self._device.stored(block.samples)
-                yield Block(block.slot, placing.tick, block.frequency_hz, samples)
+                # A late block's neighbour follows it at once, but each is placed by itself.
+                tick = max(placing.tick, self._last_end)
+                self._last_end = tick + len(block.samples)
+                yield Block(block.slot, tick, block.frequency_hz, samples)
             else:
                 yield replace(block, samples=None)
 

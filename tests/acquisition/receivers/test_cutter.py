@@ -4,7 +4,7 @@ from itertools import cycle, islice
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from radiosurvey.acquisition.core.errors import RadioError
@@ -43,6 +43,7 @@ def test_blocks_stay_in_place_over_a_long_recording(ppm):
 
 
 @settings(max_examples=40)
+@example("bladerf", [], [(1.5, 0.016), (1.5, 0.45)], 0)
 @given(st.sampled_from(list(MODELS)), EVENTS, EVENTS, st.integers(0, 99))
 def test_losses_and_stalls_lose_blocks_but_misplace_none(driver, losses, stalls, seed):
     radio = Scripted(driver, 120 * (-1) ** seed, losses, stalls, 0.002, seed)
