@@ -121,13 +121,7 @@ class BandMeasure(SampledMeasure):
         return [f"The radio tunes to {listed} MHz{steps if len(tunings_hz) > 1 else ''}."]
 
     def findings(self, radio: RadioSettings) -> list[Finding]:
-        worst = max(self.band_power.channels, key=lambda one: one.centre_hz / one.width_hz)
-        shift_hz = radio.tolerance_ppm * 1e-6 * worst.centre_hz
-        share = shift_hz / worst.width_hz
-        detail = f"the radio's oscillator may shift {worst.name} by {shift_hz / 1e3:.3g} kHz"
-        remedy = "Signals may fall outside it. Set receiver.clock_error_ppm, or widen the channel."
-        status = grade(share, _MAX_SHIFT, math.inf)
-        return [finding("tuning", status, share, f"{detail}, {share:.0%} of its width", remedy)]
+        return [of_tuning(self.band_power.channels, radio.tolerance_ppm)]
 
     def require_blocks_of(self, samples: int) -> None:
         least = least_samples(self.band_power.channels, self.band_power.sample_rate_hz)
@@ -139,6 +133,22 @@ class BandMeasure(SampledMeasure):
 
     def sigmf_fields(self) -> dict[str, Any]:
         return {"radiosurvey:band_power": self.band_power.model_dump(mode="json")}
+
+
+def of_tuning(channels: Iterable[Channel], within_ppm: float) -> Finding:
+    """Hold the doubt about a radio's frequencies against the widths of some channels."""
+    worst = max(channels, key=lambda one: one.centre_hz / one.width_hz)
+    shift_hz = within_ppm * 1e-6 * worst.centre_hz
+    share = shift_hz / worst.width_hz
+    return finding(
+        "tuning",
+        grade(share, _MAX_SHIFT, math.inf),
+        share,
+        f"an oscillator error of up to {within_ppm:.3g} ppm may shift {worst.name} by "
+        f"{shift_hz / 1e3:.3g} kHz, {share:.0%} of its width",
+        "`process` corrects what it can measure, and adds the rest to each reading's error. "
+        "For less, set receiver.clock_error_ppm or widen the channel.",
+    )
 
 
 def least_samples(channels: Sequence[Channel], sample_rate_hz: float) -> int:

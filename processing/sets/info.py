@@ -65,6 +65,9 @@ class Info(BaseModel):
     as_recorded: dict[str, Any] | None = None  # The values that `process --survey` has corrected.
     route: SerializeAsAny[InstanceOf[Route]] | None = None  # With it, rows have a `line`.
     tuning: Tuning | None = None
+    # The oscillator error that `band` has corrected, and how close to it the truth lies.
+    tuning_error_ppm: tuple[float, float] | None = None
+    recorder: str | None = None  # Of plain SigMF on a track: what it states of its radio.
     modem: Identity | None = None
     metric: str | None = None  # rsrp, rsrq, rssi, sinr, level (of 2G and 3G), or PATH_GAIN.
     cell: str | None = None  # Where all rows are of one.

@@ -54,6 +54,8 @@ def test_a_band_survey_is_flown_processed_and_mapped(tmp_path):
     assert occupancy == pytest.approx([1, 1, 0.41], abs=0.06)
 
     for n, layer in enumerate(radiosurvey.make_maps(flight, estimator="kriging")):
+        found = {item.name: item for item in radiosurvey.inspect(layer.measurements).findings}
+        assert f"shift {flight.info.channels[n]} by" in found["tuning"].detail
         xy = layer.measurements.xy
         wanted_dbfs = true_dbfs(*flight.info.frame.to_wgs84(xy))[:, n]
         assert rig.rms(layer.predict(xy) - wanted_dbfs) < 1

@@ -51,6 +51,7 @@ class Capture:
     lost_to: list[str]  # Why; empty if not lost.
     clock_exchanges: Array  # (N, 3): host time asked, radio time, host time answered.
     block_samples: int
+    counted: Array  # Of a stream: how many samples it had delivered before the block; else -1.
 
     @property
     def middle_radio_s(self) -> Array:
@@ -70,6 +71,7 @@ class Capture:
             tick=(self.tick[:, None] + offsets).ravel(),
             sample_start=starts(self.sample_start),
             test_start=starts(self.test_start),
+            counted=starts(self.counted),
             frequency_hz=np.repeat(self.frequency_hz, len(offsets)),
             step_db=np.repeat(self.step_db, len(offsets)),
             lost_to=[cause for cause in self.lost_to for _ in offsets],
@@ -114,6 +116,7 @@ def read_capture(folder: Path, header: Header) -> Capture:
         lost_to,
         exchanges,
         receiver.block_samples,
+        np.array([row.counted for row in rows], np.int64),
     )
 
 
@@ -124,6 +127,7 @@ class _Slot(NamedTuple):
     sample_start: int = -1
     test_start: int = -1
     step_db: float = 0.0
+    counted: int = -1
 
 
 def _read_slots(folder: Path, tuned_hz: float) -> tuple[dict[int, _Slot], Array]:
@@ -142,6 +146,7 @@ def _read_slots(folder: Path, tuned_hz: float) -> tuple[dict[int, _Slot], Array]
                     int(record.get("sample_start", -1)),
                     int(record.get("test_start", -1)),
                     float(record.get("step_db", 0)),
+                    int(record.get("counted", -1)),
                 )
     require_slots(folder / JOURNAL, slots.keys() if exchanges else ())
     return slots, np.array(exchanges)

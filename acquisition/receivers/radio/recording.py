@@ -148,4 +148,6 @@ def _journal_entry(block: Block) -> tuple[dict[str, Any], Payload | None]:
         return {**record, "lost_to": block.lost_to}, None
     if block.is_test:  # Kept apart, so that no reader of the SigMF file takes it for a reading.
         return {**record, "step_db": block.step_db}, Payload(TESTS, block.samples, "test_start")
+    if block.counted is not None:
+        record["counted"] = block.counted
     return record, Payload(DATA, block.samples, "sample_start")

@@ -32,6 +32,7 @@ class Block:
     samples: Array | None  # uint32, each an int16 pair; None if lost.
     lost_to: str = ""
     step_db: float = 0.0  # In a linearity test: how far the gain was lowered.
+    counted: int | None = None  # From a stream: how many samples it had delivered before these.
 
     @property
     def is_test(self) -> bool:

@@ -12,6 +12,8 @@ from radiosurvey.acquisition.survey.settings import MeasureSettings, ReceiverSet
 
 FULL_SCALE = 32767  # Of a 16-bit sample: 0 dBFS.
 MAX_BLOCK_SAMPLES = 1_000_000
+# An 8-bit converter passes a weak signal in proportion only if I and Q each vary by 0.3 counts².
+MIN_8_BIT_DBFS = 10 * math.log10(2 * 0.3 / 128**2)
 
 
 class Band(NamedTuple):
@@ -140,6 +142,11 @@ class RadioSettings(ReceiverSettings):
     @property
     def bytes_per_s(self) -> float:
         return self.blocks_per_s * self.block_samples * 4
+
+    @property
+    def corrected_ppm(self) -> float:
+        """The oscillator error that its tunings are corrected for."""
+        return 0.0
 
     @property
     def tolerance_ppm(self) -> float:

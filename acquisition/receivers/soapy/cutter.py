@@ -94,7 +94,7 @@ class Cutter:
                 # A late block's neighbour follows it at once, but each is placed by itself.
                 tick = max(placing.tick, self._last_end)
                 self._last_end = tick + len(block.samples)
-                yield Block(block.slot, tick, block.frequency_hz, samples)
+                yield Block(block.slot, tick, block.frequency_hz, samples, counted=placing.first)
             else:
                 yield replace(block, samples=None)
 

@@ -1,19 +1,21 @@
 """The settings of a radio that SoapySDR drives."""
 
-import math
 import re
 from typing import Any, Self
 
 from pydantic import Field, StrictBool, field_validator, model_validator
 
-from radiosurvey.acquisition.receivers.radio.settings import RadioSettings, Rates, SampledMeasure
+from radiosurvey.acquisition.receivers.radio.settings import (
+    MIN_8_BIT_DBFS,
+    RadioSettings,
+    Rates,
+    SampledMeasure,
+)
 from radiosurvey.acquisition.receivers.soapy.models import MODELS, Model
 from radiosurvey.acquisition.survey.settings import USERS_CHOICE, MeasureSettings
 
 _DRIVER = re.compile(r"(?:^|,)\s*driver\s*=\s*([^,\s]*)", re.IGNORECASE)
 _BLOCK_S, _MOST_BLOCK_SAMPLES = 0.02, 100_000
-# The variance of I or Q, in squared counts. With less, a weak signal is not passed in proportion.
-_LEAST_VARIANCE = 0.3
 
 
 class SoapySettings(RadioSettings):
@@ -66,6 +68,10 @@ class SoapySettings(RadioSettings):
         return self.model.usable_share
 
     @property
+    def corrected_ppm(self) -> float:
+        return self.clock_error_ppm
+
+    @property
     def tolerance_ppm(self) -> float:
         return super().tolerance_ppm if self.clock_error_ppm else self.model.clock_ppm
 
@@ -75,9 +81,7 @@ class SoapySettings(RadioSettings):
 
     @property
     def min_dbfs(self) -> float:
-        if self.model.bits > 8:
-            return super().min_dbfs
-        return faintest_dbfs(self.model.full_scale)
+        return super().min_dbfs if self.model.bits > 8 else MIN_8_BIT_DBFS
 
     @property
     def scale(self) -> object:
@@ -152,11 +156,6 @@ class SoapySettings(RadioSettings):
         if self.search_network and not model.searches_network:
             raise ValueError(f"search_network has no effect on the {model.title}; remove it")
         return self
-
-
-def faintest_dbfs(full_scale: int) -> float:
-    """The least mean power that a converter with so many counts each way passes in proportion."""
-    return 10 * math.log10(2 * _LEAST_VARIANCE / full_scale**2)
 
 
 def _parse(text: str) -> dict[str, str]:

@@ -5,10 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from radiosurvey.acquisition.band.settings import BandMeasure
+from radiosurvey.acquisition.band.settings import Channel, of_tuning
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
-from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.processing.measures.radio_origin import RadioOrigin, stepping_receiver
 from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.coverage import covered_share, line_coverage
@@ -51,8 +50,8 @@ class BandFlight(RadioOrigin):
         yield from of_repeats(measurements.xy, fail_above=np.inf)
         parts = self.channel_sets(measurements)
         yield from _of_levels(parts)
-        if (survey := measurements.info.survey) and isinstance(survey.measure, BandMeasure):
-            yield from survey.measure.findings(radio_settings(survey))
+        if error_ppm := measurements.info.tuning_error_ppm:
+            yield of_tuning((_channel(part.info) for part in parts), error_ppm[1])
         if len(parts) > 1 and lines_of(measurements):
             yield from _of_coverage(parts, covered_share(line_coverage(measurements)))
 
@@ -91,6 +90,13 @@ class BandChannel(BandFlight):
         """Leave out the coverage of lines, which only all of a flight's blocks can show."""
         findings = super().judge(measurements).findings
         return Verdict([item for item in findings if item.name != "coverage"])
+
+
+def _channel(info: Info) -> Channel:
+    """The channel of a set that has one."""
+    assert info.channels and info.subband_hz and info.subband_width_hz
+    name, centre_hz, width_hz = info.channels[0], info.subband_hz[0], info.subband_width_hz[0]
+    return Channel(name=name, centre_hz=centre_hz, width_hz=width_hz)
 
 
 def _of_levels(parts: list[MeasurementSet]) -> Iterator[Finding]:

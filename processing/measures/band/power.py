@@ -23,6 +23,7 @@ _MATTERS = 0.023  # Of a channel's power: 0.1 dB.
 _BATCHES, _MODEL_ERROR = 32, 0.002
 # Noise alone passes twice its mean in 4 of a million averages over this many independent values.
 _OCCUPANCY_VALUES, _OCCUPIED = 32, 2.0
+_SHIFTS = 21  # Odd, so that the middle one is no shift.
 _SOFT_EDGES = 0.2  # Of a channel's width, both together.
 _FLOOR_FFT, _TILES = 256, ((4, 32), (64, 2))  # Spectra by bins: for bursts, and for carriers.
 
@@ -57,8 +58,11 @@ class BlockSpectrum:
             self._offsets[oscillator] = dc_offset(self._samples)
             self._samples -= self._offsets[oscillator]
 
-    def channel(self, low: float, high: float) -> ChannelPower:
-        """Measure what lies between two frequencies. From -0.5 to 0.5, nothing is filtered."""
+    def channel(self, low: float, high: float, doubt: float = 0.0) -> ChannelPower:
+        """Measure what lies between two frequencies. From -0.5 to 0.5, nothing is filtered.
+
+        The error allows for the channel's true place being up to `doubt` from there.
+        """
         count, width = len(self._samples), high - low
         if width * count > count - 2:
             total = gated = _Energy(np.arange(count + 1.0), power_of(self._samples), count)
@@ -72,6 +76,9 @@ class BlockSpectrum:
         causes = {Flag.CLIPPED: self._clipped, Flag.DC_REMOVED: dc, Flag.IMAGE_REMOVED: image}
         flags = sum(flag.value for flag, size in causes.items() if size > _MATTERS * power)
         error = math.hypot(_standard_error(batches), _MODEL_ERROR * power)
+        if doubt:
+            moved = self._change_if_moved(low - self._shift, high - self._shift, doubt)
+            error = math.hypot(error, moved * power)
         return ChannelPower(power, error, noise, float(occupied.mean()), dc, flags)
 
     @cached_property
@@ -81,6 +88,17 @@ class BlockSpectrum:
         spectrum = fft.fft(longer, fft.next_fast_len(len(longer)), norm="forward")
         images = iq_images(spectrum)
         return spectrum - images, images, margin
+
+    def _change_if_moved(self, low: float, high: float, most: float) -> float:
+        """The RMS change of a channel's log power, over even shifts of up to `most` either way."""
+        spectrum = self._transform[0]
+        size = len(spectrum)
+        bins = np.arange(math.floor((low - most) * size), math.ceil((high + most) * size) + 1)
+        below = np.cumsum(power_of(spectrum[bins % size]), dtype=float)
+        edges = np.add.outer([low, high], np.linspace(-most, most, _SHIFTS)) * size
+        lower, upper = np.interp(edges, bins + 0.5, below)
+        levels = np.log(np.maximum(upper - lower, LEAST_POWER))
+        return float(np.sqrt(np.mean((levels - levels[_SHIFTS // 2]) ** 2)))
 
     def _filtered(self, low: float, high: float) -> tuple["_Energy", "_Energy", float]:
         """A channel's energy through a sharp and a soft filter, and the power of its images.

@@ -23,6 +23,7 @@ from radiosurvey.processing.measures.band.table import Layout, channel_columns, 
 from radiosurvey.processing.measures.base import Request
 from radiosurvey.processing.measures.recording import Recording
 from radiosurvey.processing.measures.sampled import Estimator, Readings, SampledSource
+from radiosurvey.processing.measures.tuning_error import TuningError, tuning_error
 from radiosurvey.processing.sets.columns import OF_EACH_CHANNEL
 from radiosurvey.processing.sets.flags import BAD_POSITION, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -61,7 +62,8 @@ class BandSource(SampledSource):
             pieces += own
         recording.require_blocks_of(least_samples(self.channels, rate_hz))
         oscillator_hz = radio_settings(flight.header.survey).oscillator_offset_hz if flight else 0.0
-        self._layout = Layout(tuple(pieces), rate_hz, oscillator_hz)
+        error = tuning_error(flight) if flight and named else TuningError()
+        self._layout = Layout(tuple(pieces), rate_hz, oscillator_hz, error)
         return Estimator(estimate_chunk, (self._layout,), self.channels)
 
     def linearity_levels(self, table: Array, block: Array) -> Array:
@@ -94,6 +96,8 @@ class BandSource(SampledSource):
             "subband_hz": tuple(channel.centre_hz for channel in self.channels),
             "subband_width_hz": tuple(channel.width_hz for channel in self.channels),
         }
+        if any(self._layout.tuning_error):
+            info["tuning_error_ppm"] = tuple(self._layout.tuning_error)
         # A wide channel's successive readings share pieces, which would pass for repeatability.
         is_whole = np.bincount([piece.channel for piece in self._layout.pieces]) == 1
         return Readings(rows, info, rows["subband_db"][:, is_whole | ~is_whole.any()].astype(float))
@@ -121,6 +125,11 @@ class BandSource(SampledSource):
         if not self._is_named:
             what = "the middle of the band" if self.recording.flight else "all that was recorded"
             notes.append(f"the level is that of {what}; --channel names channels.")
+        if (error := self._layout.tuning_error).ppm:
+            notes.append(
+                f"By the computer's clock the radio was tuned {error.ppm:+.0f} ± "
+                f"{error.within_ppm:.0f} ppm off, and the channels were moved to match."
+            )
         if (removed := rows["subband_flags"] & Flag.DC_REMOVED.value > 0).any():
             level = f"{np.nanmedian(rows['subband_dc_db'][removed]):.1f} {flight.unit}"
             notes.append(

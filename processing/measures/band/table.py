@@ -11,6 +11,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.band.artefacts import power_of
 from radiosurvey.processing.measures.band.power import BlockSpectrum, ChannelPower
 from radiosurvey.processing.measures.blocks import Blocks
+from radiosurvey.processing.measures.tuning_error import TuningError
 from radiosurvey.processing.sets.flags import NO_POWER, Flag
 
 DB_PER_SHARE = 10 / np.log(10)  # Turns a relative error into dB.
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
     pieces: tuple[Piece, ...]
     rate_hz: float
     oscillator_hz: float  # The offset of the radio's own oscillator from the centre.
+    tuning_error: TuningError = TuningError()
 
     def measure(
         self, samples: Array, frequency_hz: float, full_scale: float = 1.0
@@ -41,8 +43,10 @@ class Layout(NamedTuple):
         oscillator = self.oscillator_hz / self.rate_hz
         spectrum = BlockSpectrum(samples, USABLE_SHARE, full_scale, oscillator)
         spans_hz = (self.pieces[n][2:] for n in self.pieces_at(frequency_hz))
-        edges = (((hz - frequency_hz) / self.rate_hz for hz in span) for span in spans_hz)
-        return [spectrum.channel(*pair) for pair in edges], spectrum.noise
+        error_hz, doubt_hz = (ppm * 1e-6 * frequency_hz for ppm in self.tuning_error)
+        edges = (np.subtract(span, frequency_hz + error_hz) / self.rate_hz for span in spans_hz)
+        doubt = doubt_hz / self.rate_hz
+        return [spectrum.channel(low, high, doubt) for low, high in edges], spectrum.noise
 
     def pieces_at(self, frequency_hz: float) -> list[int]:
         """Return the numbers of the pieces that are measured at a tuning."""

@@ -1,6 +1,5 @@
 """Turns a radio's recording into a set of the LTE cells heard in it."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.lte.settings import BLOCK_S, MEASURED_HZ, Lte, LteMeasure, earfcn_at
 from radiosurvey.acquisition.receivers.lte_bands import RASTER_HZ
-from radiosurvey.acquisition.receivers.soapy.settings import faintest_dbfs
 from radiosurvey.processing.measures.base import Request
 from radiosurvey.processing.measures.lte.air.conditioning import SHORTEST_S, check_tuning
 from radiosurvey.processing.measures.lte.air.search import MAX_OFFSET_HZ
@@ -47,8 +45,6 @@ class LteSource(SampledSource):
         except InputError as error:
             raise InputError(f"{recording.path}: {error}") from None
         recording.require_blocks_of(int(np.ceil(SHORTEST_S * rate_hz)))
-        if self.blocks.datatype[2] == "8":
-            self.blocks = replace(self.blocks, min_dbfs=faintest_dbfs(128))
         # A reference may hold only some of the tunings.
         self._settings = None if request.is_reference else _settings(recording, request)
         self._layout = _layout(recording, self._settings, rate_hz)
