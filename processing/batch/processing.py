@@ -173,7 +173,8 @@ def _join(results: Sequence[Result], target: ResultsFolder, wanted: bool | None)
             other.whole = None
         names[first.name] = name = f"{first.name}+{others[-1].name}"
         target.put_joined(name + SET, first.whole)
-        noun = "sorties" if lines_of(first.whole) else "walks"
+        unplanned = "walks" if first.whole.info.route else "recordings"
+        noun = "sorties" if lines_of(first.whole) else unplanned
         note = f"Joined {len(group)} {noun} into {target.path / (name + SET)}"
         first.messages.append((logging.INFO, note))
     for result in results:

@@ -56,8 +56,9 @@ def reasons_not_joined(flights: Sequence[MeasurementSet]) -> Iterator[str]:
 
 
 def _is_unplanned(flight: MeasurementSet) -> bool:
-    """Whether a set has positions on a route without lines."""
-    return bool(flight.info.route and not lines_of(flight) and flight.info.frame)
+    """Whether a set has positions on a route without lines, or from a track."""
+    info = flight.info
+    return bool((info.route or info.recorder) and not lines_of(flight) and info.frame)
 
 
 def _lie_together(first: MeasurementSet, second: MeasurementSet) -> bool:
@@ -80,7 +81,11 @@ def difference(first: MeasurementSet, second: MeasurementSet) -> str:
 def _scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     """Why two flights can never be joined; empty if they can."""
     one, other = first.info, second.info
-    if one.survey is None or other.survey is None or not one.survey.measures_like(other.survey):
+    if one.recorder and other.recorder and not (one.survey or other.survey):
+        return origin_of(first).difference(one, other)
+    if one.survey is None or other.survey is None:
+        return "plain SigMF is joined only to its like, and with --track"
+    if not one.survey.measures_like(other.survey):
         return "they differ in area, heights, yaw, receiver, waveform or gains"
     if not (one.route and other.route and one.route.lines == other.route.lines):
         return "their routes have different lines"
@@ -115,7 +120,7 @@ def _mast_difference(first: MeasurementSet, second: MeasurementSet) -> str:
 
 def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     """Make one set from flights of one survey, in the order given."""
-    for sortie in sorties:
+    for sortie in sorties[1:]:
         if why := _scale_difference(sorties[0], sortie):
             names = f"{sortie.info.source} cannot be joined to {sorties[0].info.source}"
             raise InputError(f"{names}: {why}.")
@@ -127,7 +132,8 @@ def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     sorties = [without_lag(sortie, checks) for sortie in sorties]
     rows = {name: np.concatenate([s.rows[name] for s in sorties]) for name in sorties[0].rows}
     rows["sortie"] = np.repeat(np.arange(len(sorties)) + 1, [len(s.kept) for s in sorties])
-    return without_repeats(MeasurementSet(rows, sorties[0].info)).with_info(
+    whole = MeasurementSet(rows, sorties[0].info)
+    return (without_repeats(whole) if whole.info.route else whole).with_info(
         source=" + ".join(sortie.info.source for sortie in sorties),
         fingerprint="+".join(str(sortie.info.fingerprint) for sortie in sorties),
         check_lines=tuple(checks) or None,

@@ -81,6 +81,7 @@ class Recording:
             unplaced = unplaced.with_info(**flight_info(flight.header, survey))
             return located(unplaced, poses, time_s - time_s[0])
         if self.on_track:
+            unplaced = unplaced.with_info(recorder=self._recorder())
             return placed_on_track(unplaced, self.on_track, survey)
         if self.geolocations is not None:
             frame = _geolocate(rows, self.geolocations, survey)
@@ -88,6 +89,14 @@ class Recording:
         rows |= {name: np.full(len(self.blocks), np.nan) for name in ("x_m", "y_m", "z_m")}
         rows["flags"] |= Flag.NO_POSE.value
         return unplaced
+
+    def _recorder(self) -> str:
+        """All that plain SigMF states of its radio. It has no field for the gain."""
+        tuned = ", ".join(f"{hz / 1e6:.9g}" for hz in np.unique(self.frequency_hz))
+        rate = f"{(self.sample_rate_hz or 0) / 1e6:.9g} MS/s"
+        return (
+            f"{self.fields.get('core:hw', 'A radio')}, {self.blocks.datatype}, {rate}, {tuned} MHz"
+        )
 
 
 def open_recording(

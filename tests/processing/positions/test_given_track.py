@@ -115,3 +115,19 @@ def test_with_a_walks_survey_recordings_are_walks_that_join(tmp_path):
     assert set(walk.xyz[:, 2]) == {1.5} and walk.xy[-1, 1] == pytest.approx(96, abs=0.01)
     assert "position_error" in {item.name for item in radiosurvey.inspect(walk).findings}
     assert len(radiosurvey.make_maps(walk)) == 1
+
+
+def test_recordings_on_one_track_join_unless_their_radios_differ(tmp_path, cli):
+    track, out = gpx(tmp_path, range(60)), tmp_path / "out"
+    paths = [recording(tmp_path, dated(*range(s, s + 20, 2)), f"from-{s}") for s in (1, 31)]
+    assert "Joined 2 recordings" in cli("process", *paths, "--track", track, "-o", out, "-j1")
+    whole = radiosurvey.load(out / "from-1+from-31.h5")
+    assert whole.xy[:, 1] == pytest.approx([*range(0, 40, 4), *range(60, 100, 4)], abs=0.01)
+    cli("map", out, "-o", tmp_path / "map", "--estimator", "knn")
+    paths[1].write_text(paths[1].read_text().replace("918000000", "868000000"))
+    assert len(radiosurvey.process(paths, track=track)) == 2
+
+
+def test_an_offset_that_parts_recording_and_track_is_named(tmp_path):
+    with pytest.raises(radiosurvey.InputError, match=r"once \+7,200 s is added.*-5 s apart"):
+        radiosurvey.process(recording(tmp_path, dated(5)), track=gpx(tmp_path), clock_offset=7200)

@@ -76,10 +76,12 @@ class FlightTrack:
         share = (at_s - track_s[after - 1]) / gap_s
         known = (share >= 0) & (share <= 1) & ((gap_s <= self.max_gap_s) | (share % 1 == 0))
         if not known.any():
-            apart_s = track_s[0] - np.nanmin(at_s) + (offset_s or 0)
+            apart_s = round(track_s[0] - np.nanmin(at_s) + (offset_s or 0))
+            shifted = f" once {offset_s:+,g} s is added" if offset_s else ""
             raise InputError(
                 f"{what} ({log.describe()}) and {self.path} ({self.times.describe()}) do not "
-                f"overlap in time. Their starts are {apart_s:+,.0f} s apart; see --clock-offset."
+                f"overlap in time{shifted}. Their starts are {apart_s:+,} s apart; see "
+                "--clock-offset."
             )
         step = self.points[after] - self.points[after - 1]
         step[:, 1] = (step[:, 1] + 180) % 360 - 180
