@@ -12,6 +12,7 @@ from sigmf.error import SigMFError
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.receivers.radio.settings import MIN_8_BIT_DBFS
 from radiosurvey.processing.measures.blocks import Blocks
 from radiosurvey.processing.measures.sigmf_files import Dataset, open_recording
 
@@ -109,6 +110,7 @@ def _read(path: Path, recording: Any, dataset: Dataset, block_samples: int) -> P
         counts,
         skipped=skipped,
         packed=dataset.packed,
+        min_dbfs=MIN_8_BIT_DBFS if datatype[2] == "8" else -np.inf,
         frequency_hz=_frequencies_hz(segments)[segment_of],
     )
     plain = PlainRecording(

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 import sigmf
 
+import radiosurvey
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.processing.measures.plain_sigmf import read_sigmf
+from radiosurvey.processing.sets.flags import Flag
 from tests.builders import write_sigmf
 from tests.signals import Scene, make_blocks
 
@@ -106,3 +108,14 @@ def test_real_eight_bit_recordings(data):
     for path in sorted(data.glob("lte/*.sigmf-meta")):
         expected = sigmf.fromfile(path, skip_checksum=True).read_samples(20_000, 20_000)
         assert np.abs(read_sigmf(path, 20_000).blocks.read(1) - expected).max() < 1.5 / 128
+
+
+@pytest.mark.parametrize(("datatype", "kind", "zero"), [("cu8", "u1", 127.5), ("ci8", "i1", 0)])
+def test_an_8_bit_block_of_too_few_steps_gives_no_level(tmp_path, datatype, kind, zero):
+    carrier = np.exp(0.7j * np.arange(10_000))
+    counts = 128 * np.concatenate([carrier * 10 ** (db / 20) for db in (-50, -30)])
+    np.rint(counts.view(float) + zero).astype(kind).tofile(tmp_path / "a.sigmf-data")
+    path = describe(tmp_path / "a.sigmf-meta", datatype, [{"core:sample_start": 0}])
+    (levels,) = radiosurvey.process(path, measure="band", block_samples=10_000)
+    assert levels.flagged(Flag.TOO_FAINT).tolist() == [True, False]
+    assert levels.rows["value_db"] == pytest.approx([np.nan, -30], abs=0.2, nan_ok=True)
