@@ -52,7 +52,7 @@ def true_power_dbfs(survey: Survey, seed: int, latitude_deg: Array, longitude_de
     positions = _on_survey(survey, latitude_deg, longitude_deg)
     measure = survey.part(BeaconMeasure)
     sent = np.mean(np.abs(frame(measure.waveform, measure.beacon.peak_amplitude)) ** 2)
-    link_db = link_gain_db(measure.beacon.gain_db or 0.0, radio_settings(survey).gain_db)
+    link_db = link_gain_db(measure.beacon.gain_db or 0.0, _usrp_gain_db(survey))
     power_dbfs: Array = 10 * np.log10(sent) + link_db + World(survey, seed).gain_db(positions)
     return power_dbfs
 
@@ -85,6 +85,14 @@ def true_lte_rsrp_dbfs(
 def true_channel_dbm(survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array) -> Array:
     """Each channel's power without noise, at points (N,) of the first height: (N, channels)."""
     return Emitters(survey, seed).power_dbm(_on_survey(survey, latitude_deg, longitude_deg))
+
+
+def _usrp_gain_db(survey: Survey) -> float:
+    """The gain at which the simulated USRP would read what the survey's radio reads."""
+    radio = radio_settings(survey)
+    if isinstance(radio, SoapySettings):
+        return RX_FULL_SCALE_DBM - full_scale_dbm(radio.model, radio.gain_db)
+    return radio.gain_db
 
 
 def _on_survey(survey: Survey, latitude_deg: Array, longitude_deg: Array) -> Array:
