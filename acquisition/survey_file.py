@@ -182,7 +182,7 @@ def _describe(problem: ErrorDetails) -> str:
     message = re.sub(r"^(Input|Tuple) should", "must", message).replace("valid tuple", "list")
     message = re.sub(r" after validation, not \d+", "", message)
     if problem["type"] == "extra_forbidden":
-        return f"unknown key {key}{_suggestion(key)}"
+        return _describe_unknown(key)
     if problem["type"] == "missing":
         is_item = isinstance(problem["loc"][-1], int)
         return f"{key} = {problem['input']}: has too few items" if is_item else f"{key} is missing"
@@ -191,12 +191,18 @@ def _describe(problem: ErrorDetails) -> str:
     return f"{key} = {repr(problem['input'])[:60]}: {message}"
 
 
-def _suggestion(key: str) -> str:
+def _describe_unknown(key: str) -> str:
     sections = [name for name, _ in all_sections()]
     keys = [*dict.fromkeys(f"{n}.{key}" for n, part in all_sections() for key in part.model_fields)]
+    if key in keys:  # Radios of several kinds share a section.
+        section = key.partition(".")[0]
+        return (
+            f"unknown key {key} for the radio that {section}.device_args names, which is a USRP "
+            "unless it has driver=, as in driver=rtlsdr"
+        )
     misplaced = [known for known in keys if known.endswith("." + key.rpartition(".")[2])]
     close = misplaced or difflib.get_close_matches(key, [*sections, *keys], n=1)
-    return f" (did you mean {' or '.join(close)}?)" if close else ""
+    return f"unknown key {key}" + (f" (did you mean {' or '.join(close)}?)" if close else "")
 
 
 _PLACE = {"latitude_deg": 58.34, "longitude_deg": 8.52}

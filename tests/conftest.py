@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from radiosurvey.acquisition.platforms.gnss.links import GpsdLink
 from radiosurvey.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -16,6 +17,20 @@ settings.load_profile("seeded")
 providers._get_local_constants = lambda: providers._local_constants
 # A shell's background job ignores Ctrl-C, and would pass that on to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_gpsd_only():
+    """A walk's survey names this computer's gpsd by default, which no test may reach."""
+    opened = GpsdLink.open
+
+    def checked(link):
+        assert link._address.host == "127.0.0.1" and link._address.port != 2947
+        opened(link)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(GpsdLink, "open", checked)
+        yield
 
 
 @pytest.fixture(scope="session")

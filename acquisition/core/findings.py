@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Status = Literal["pass", "warn", "fail"]
+# "untested" says that nothing is known, and changes no verdict.
+Status = Literal["pass", "warn", "fail", "untested"]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ import numpy as np
 
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
 from radiosurvey.acquisition.receivers.radio.linearity import STEP_ERROR_DB, UNTESTED
-from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.processing.origin import Origin
 from radiosurvey.processing.quality.flight import judge_flight
 from radiosurvey.processing.quality.readings import (
@@ -45,9 +44,9 @@ class RadioOrigin(Origin):
         return f"{radio.model} {radio.serial}, {tuned}"
 
     def difference(self, one: Info, other: Info) -> str:
-        names = "tuning", "calibration_db", "subband_hz"
+        names = "tuning", "recorder", "calibration_db", "subband_hz"
         differ = any(getattr(one, name) != getattr(other, name) for name in names)
-        return "they differ in radio, calibration or sub-bands" if differ else ""
+        return "they differ in radio, tuning, calibration or sub-bands" if differ else ""
 
 
 def stepping_receiver(info: Info) -> str:
@@ -89,10 +88,9 @@ def _of_blocks(measurements: MeasurementSet) -> Iterator[Finding]:
 
 
 def _of_linearity(measurements: MeasurementSet) -> Iterator[Finding]:
-    rows, info = measurements.rows, measurements.info
-    if info.tuning and info.survey and not radio_settings(info.survey).tests_linearity:
-        yield UNTESTED
+    rows = measurements.rows
     if not measurements.flagged(Flag.GAIN_TEST).any():
+        yield UNTESTED
         return
     surveyed = on_survey(measurements)
     share = float(measurements.flagged(Flag.SATURATED)[surveyed].sum() / max(surveyed.sum(), 1))

@@ -81,5 +81,7 @@ def _lag(
         extent = "" if corrected.all() else f" in {corrected.mean():.0%} of the rows"
         return Finding("lag", "pass", lag_s, f"{detail}; corrected{extent}")
     if error_s * speed_m_s > _TELLING_M:
-        return Finding("lag", "pass", None, "the field is too flat to tell; nothing is corrected")
+        return Finding(
+            "lag", "untested", None, "the field is too flat to tell; nothing is corrected"
+        )
     return Finding("lag", "pass", lag_s, f"{detail}; not significant, so nothing is corrected")

@@ -12,8 +12,8 @@ class Verdict:
     Attributes
     ----------
     findings : list of Finding
-        One for each check: its `name`, `status` ("pass", "warn" or "fail"), `value`, `detail` and
-        `remedy`.
+        One for each check: its `name`, `status` ("pass", "warn", "fail" or "untested"), `value`,
+        `detail` and `remedy`.
     lines_to_refly : list of int
         The survey's lines that lack readings.
     """

@@ -206,7 +206,7 @@ def _map_one(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap
         if held := layer.held_out:
             clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
             where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
-            _log.info("Error on hidden lines%s: %.2f dB RMS%s", where, held.rmse_db, clean)
+            _log.info("Error on hidden passes%s: %.2f dB RMS%s", where, held.rmse_db, clean)
     _log_notes(maps)
     return maps
 

@@ -55,7 +55,7 @@ class Flown:
 
     @property
     def troubles(self):
-        return {item.name for item in self.verdict.findings if item.status != "pass"}
+        return {item.name for item in self.verdict.findings if item.status in ("warn", "fail")}
 
     @property
     def power_error_db(self):

@@ -11,7 +11,9 @@ from radiosurvey.acquisition.receivers.radio.schedule import Schedule
 from radiosurvey.acquisition.receivers.soapy.receiver import SoapyReceiver
 from radiosurvey.acquisition.survey_file import changed, read_survey
 from radiosurvey.processing.kinds import probe_for
+from radiosurvey.processing.measures.tuning_error import tuning_error
 from radiosurvey.processing.sets.flags import Flag
+from radiosurvey.sim.truth import true_power_dbfs
 from tests.builders import stepping, survey
 from tests.flights.rig import arguments, bench, fly, rms, vehicle_log
 
@@ -46,7 +48,11 @@ def test_an_rtlsdr_flies_the_beacon_survey_that_init_writes(tmp_path, cli):
     assert not flown.set.flagged(Flag.LOST | Flag.GAIN_TEST).any()
     assert flown.verdict.word == "good"
     (linearity,) = (item for item in flown.verdict.findings if item.name == "linearity")
-    assert "not tested" in linearity.detail
+    assert linearity.status == "untested" and "not tested" in linearity.detail
+    truth, kept, settings = flown.truth, flown.set.kept, flown.set.info.survey
+    field_dbfs = true_power_dbfs(settings, 0, truth.latitude_deg[kept], truth.longitude_deg[kept])
+    assert np.median(field_dbfs - flown.set.value_db) == pytest.approx(0, abs=0.5)
+    assert tuning_error(flown.capture).ppm == pytest.approx(120, abs=10)
 
 
 def test_faults_of_a_stream_lose_blocks_and_spoil_no_reading(tmp_path, cli):

@@ -68,4 +68,4 @@ def of_fixes(epochs: Sequence[Epoch], walk: Walk, wall_less_host_s: float) -> It
         detail += f"If this computer's clock is set by NTP, walk.delay_s = {late_s:.2f} is right"
     else:
         detail += "To measure it, set this computer's clock by NTP"
-    yield Finding("fix_delay", "pass", late_s, detail)
+    yield Finding("fix_delay", "untested" if walk.delay_s is None else "pass", late_s, detail)

@@ -21,12 +21,17 @@ from radiosurvey.acquisition.receivers.radio.probe import Probe, as_complex, hea
 from radiosurvey.acquisition.receivers.radio.recording import RadioRecording
 from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
 from radiosurvey.acquisition.receivers.radio.schedule import RETUNING, Block
-from radiosurvey.acquisition.receivers.radio.settings import radio_settings, sampled_measure
+from radiosurvey.acquisition.receivers.radio.settings import (
+    RadioSettings,
+    radio_settings,
+    sampled_measure,
+)
 from radiosurvey.acquisition.survey.settings import Survey
 
 _CHECK_SLOTS, _CHECK_TEST_EVERY = 16, 4
 _ABOVE_NOISE_DB = 3.0
 _WANTED_HEADROOM_DB = 25.0  # The vehicle will pass stronger spots than the one it stands on.
+_LEAST_HEADROOM_DB, _SPARE_RESOLUTION_DB = 12.0, 1.0
 
 
 class RadioInstrument:
@@ -119,12 +124,14 @@ class RadioInstrument:
             status = "pass" if heard else "warn"
             detail = f"{min(snrs_db):.1f} to {snr_db:.1f} dB above the noise floor"
         yield finding(measure.signal, status, snr_db, detail, measure.remedy)
+        quietest_dbfs = min(level_dbfs(samples) for samples, _ in taken)
         if math.isfinite(settings.min_dbfs):
-            yield _resolution(min(level_dbfs(samples) for samples, _ in taken), settings.min_dbfs)
-        wanted_db = tuning.gain_db + room_db - _WANTED_HEADROOM_DB
-        gain_db = min(settings.gains_db, key=lambda gain_db: abs(gain_db - wanted_db))
-        status = grade(-room_db, -12, -3)
-        advice = f"receiver.gain_db = {gain_db:g} would leave about {_WANTED_HEADROOM_DB:g}"
+            yield _resolution(quietest_dbfs, settings.min_dbfs)
+        gain_db = suggested_gain_db(settings, room_db, quietest_dbfs)
+        status = grade(-room_db, -_LEAST_HEADROOM_DB, -3)
+        left_db = room_db + tuning.gain_db - gain_db
+        about = "at most" if room_db < 1 else "about"  # Clipping hides how strong the signal is.
+        advice = f"receiver.gain_db = {gain_db:g} would leave {about} {round(left_db)}"
         # Noise alone says nothing of the room that the signal needs, unless it has too little.
         if not heard and status == "pass":
             advice = f"no gain can be suggested until the {measure.signal} is heard"
@@ -132,9 +139,19 @@ class RadioInstrument:
             "headroom",
             status,
             room_db,
-            f"{room_db:.0f} dB; {advice}",
+            f"{round(room_db)} dB; {advice}",
             "Lower receiver.gain_db and check again: clipped blocks give no reading.",
         )
+
+
+def suggested_gain_db(settings: RadioSettings, room_db: float, quietest_dbfs: float) -> int:
+    """Choose a gain from the least headroom and the lowest block level at the present one.
+
+    It leaves 25 dB of headroom, or down to 12 dB where quiet blocks would be too faint.
+    """
+    resolved_db = settings.min_dbfs + _SPARE_RESOLUTION_DB - quietest_dbfs
+    step_db = min(max(room_db - _WANTED_HEADROOM_DB, resolved_db), room_db - _LEAST_HEADROOM_DB)
+    return min(settings.gains_db, key=lambda gain_db: abs(gain_db - settings.gain_db - step_db))
 
 
 def _resolution(quietest_dbfs: float, min_dbfs: float) -> Finding:

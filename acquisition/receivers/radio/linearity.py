@@ -15,12 +15,12 @@ from radiosurvey.acquisition.receivers.radio.schedule import Block
 
 STEP_ERROR_DB = 2.0  # How far the radio's own gain step may be off, where it switches its LNA.
 _LOUD_DBFS = -40.0  # Noise this strong is not the converter's own, and must follow the gain.
-# What the check and the verdict say of a radio that makes no tests.
+# What the check and the verdict say where no test is made.
 UNTESTED = Finding(
     "linearity",
-    "pass",
+    "untested",
     None,
-    "not tested on this radio: a strong signal outside the band could compress readings unseen",
+    "not tested: a strong signal outside the band could compress readings unseen",
 )
 
 

@@ -161,7 +161,7 @@ def _find(soapy: Soapy, settings: SoapySettings) -> dict[str, str]:
     if first.get("tuner") == "unavailable":
         raise RadioError(
             "The RTL-SDR cannot be opened: another program has it (try: sudo systemctl stop "
-            "radiosurvey-record), or the kernel's dvb_usb_rtl28xxu does, or you are not in plugdev."
+            "'radiosurvey-*'), or the kernel's dvb_usb_rtl28xxu does, or you are not in plugdev."
         )
     return first
 

@@ -1,5 +1,11 @@
 """The settings of SoapySDR's radios, and what their modules are told."""
 
+import os
+import signal
+import threading
+import time
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -8,9 +14,14 @@ import numpy as np
 import pytest
 
 from radiosurvey.acquisition.core.errors import InputError, RadioError
+from radiosurvey.acquisition.core.hardware import Hardware
+from radiosurvey.acquisition.receivers.radio import driver_process
+from radiosurvey.acquisition.receivers.radio.instrument import suggested_gain_db
 from radiosurvey.acquisition.receivers.radio.probe import as_complex, headroom_db, level_dbfs
+from radiosurvey.acquisition.receivers.radio.remote import RemoteRadio
 from radiosurvey.acquisition.receivers.soapy.device import SoapyDevice
 from radiosurvey.acquisition.receivers.soapy.models import MODELS, RADIOS
+from radiosurvey.acquisition.receivers.soapy.receiver import SoapyReceiver
 from radiosurvey.acquisition.survey_file import EXAMPLES, changed, example_with, read_survey
 from radiosurvey.processing.measures.beacon.power.conditioning import condition
 from radiosurvey.processing.measures.blocks import Blocks
@@ -186,3 +197,41 @@ def test_the_manual_states_the_table():
         cells = m.title, f"`{driver}`", reach, rates, m.bits, f"{m.usable_share:g}", gains
         row = " | ".join(map(str, (*cells, f"{m.clock_ppm:g}", f"{m.settle_s * 1e3:g}", told)))
         assert f"| {row} |" in manual
+
+
+def test_a_radios_key_without_its_driver_is_explained(cli, tmp_path):
+    cli("init", path := tmp_path / "survey.toml", "--radio", "rtlsdr")
+    path.write_text(path.read_text().replace('"driver=rtlsdr"', '"serial=1"'))
+    with pytest.raises(InputError, match=r"clock_error_ppm for the radio .* has driver="):
+        read_survey(path)
+
+
+@pytest.mark.parametrize(
+    ("room_db", "quietest_dbfs", "gain_db"),
+    [(17, -20, 22), (17, -40, 27), (17, -50, 35), (0, -30, 17), (40, -48, 45), (60, -48, 49)],
+)
+def test_the_suggested_gain_keeps_quiet_blocks_readable(room_db, quietest_dbfs, gain_db):
+    assert suggested_gain_db(example("rtlsdr").receiver, room_db, quietest_dbfs) == gain_db
+
+
+def hanging_receiver(call):
+    """A receiver whose module never returns from one call, once it has been opened."""
+    soapy, hardware = module(), Hardware()
+    hardware.driver, soapy.Device.return_value.getHardwareKey = lambda _: soapy, lambda: "R820T"
+    receiver = SoapyReceiver(hardware, example("rtlsdr"))
+    setattr(soapy.Device.return_value, call, lambda *_: threading.Event().wait())
+    return receiver
+
+
+def test_a_module_that_hangs_is_ended_and_the_radio_opened_again(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[3]), prepend=os.pathsep)
+    radio = RemoteRadio(partial(hanging_receiver, "readStream"), time, example("rtlsdr").receiver)
+    with closing(radio):
+        child = radio._process._process
+        radio.start(30)
+        with monkeypatch.context() as hurried, pytest.raises(RadioError, match="gave no answer"):
+            hurried.setattr(driver_process, "_CALL_S", 0.3)
+            hurried.setattr(driver_process, "_EXIT_S", 0.1)
+            radio.next_block()
+        assert child.returncode == -signal.SIGKILL and radio.reopen(lambda: None)
+        assert {block.lost_to for block in radio.skip_missed()} == {"radio_absent"}
