@@ -70,13 +70,9 @@ def true_lte_rsrp_dbfs(
     survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array
 ) -> dict[str, Array]:
     """Return the RSRP of each cell on an `lte` survey's carriers, at points (N,) of its height."""
-    network, radio = LteNetwork(survey, seed), radio_settings(survey)
+    network = LteNetwork(survey, seed)
     levels = network.rsrp_dbm(_on_survey(survey, latitude_deg, longitude_deg))
-    levels -= (
-        full_scale_dbm(radio.model, radio.gain_db)
-        if isinstance(radio, SoapySettings)
-        else RX_FULL_SCALE_DBM - radio.gain_db
-    )
+    levels += _usrp_gain_db(survey) - RX_FULL_SCALE_DBM
     carriers_hz = survey.part(LteMeasure).lte.carriers_hz
     pairs = zip(network.sectors, levels.T, strict=True)
     return {sector.name: level for sector, level in pairs if sector.frequency_hz in carriers_hz}

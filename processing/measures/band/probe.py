@@ -16,7 +16,10 @@ from radiosurvey.processing.measures.band.table import DB_PER_SHARE, Layout
 
 
 class BandProbe:
-    """Gives the power of all the channels in a block's tuning together, and their noise."""
+    """Gives the power of all the channels in a block's tuning together, and their noise.
+
+    Its text names the strongest.
+    """
 
     def __init__(self, survey: Survey) -> None:
         settings = survey.part(BandMeasure).band_power
@@ -27,6 +30,7 @@ class BandProbe:
             for piece in pieces_of(number, channel.span, settings.tunings_hz, *radio)
         )
         self._layout = Layout(pieces, radio[0], radio_settings(survey).oscillator_offset_hz)
+        self._names = [channel.name for channel in settings.channels]
         self._threads = ThreadpoolController()
 
     def __call__(self, samples: Array, frequency_hz: float) -> Levels:
@@ -39,4 +43,6 @@ class BandProbe:
         power, error, noise, occupancy = np.transpose([channel[:4] for channel in channels])
         total, error_db = power.sum(), DB_PER_SHARE * np.linalg.norm(error) / power.sum()
         steady = is_steady(total, noise.sum(), occupancy[power.argmax()], error_db)
-        return Levels(10 * math.log10(total), 10 * math.log10(noise.sum()), bool(steady))
+        strongest = self._layout.pieces[self._layout.pieces_at(planned_hz)[power.argmax()]]
+        text = f"{self._names[strongest.channel]} {10 * math.log10(power.max()):.1f} dBFS"
+        return Levels(10 * math.log10(total), 10 * math.log10(noise.sum()), bool(steady), text)

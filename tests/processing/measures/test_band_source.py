@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 
 import radiosurvey
+from radiosurvey.acquisition.survey_file import EXAMPLES
 from radiosurvey.estimation.estimators.neighbours import KNearest
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
+from radiosurvey.processing.measures.band.probe import BandProbe
 from tests.band_signals import CENTRE_HZ, RATE_HZ, carrier, db, gate, white
 from tests.builders import write_sigmf
 
@@ -158,3 +160,11 @@ def test_a_beacon_flight_gives_its_band_power_too(released):
     assert (band.value_db > beacon.value_db - 0.2).all()
     with pytest.raises(radiosurvey.InputError, match="no samples"):
         radiosurvey.process(released / "modem-flight", measure="band")
+
+
+def test_the_live_level_names_its_channel(rng):
+    survey = EXAMPLES["band"]
+    tuned_hz, rate_hz = survey.measure.band.frequencies_hz[1], survey.measure.band.sample_rate_hz
+    samples = 0.1 * np.exp(2j * np.pi * (868.1e6 - tuned_hz) / rate_hz * np.arange(COUNT))
+    samples = (samples + white(rng, COUNT, -60)).astype(np.complex64)
+    assert BandProbe(survey)(samples, tuned_hz).text == "lora-868 -20.0 dBFS"
