@@ -54,6 +54,7 @@ if __name__ == "__main__":
             "0 dB": Scene(0),
             "20 dB, fading at 15 Hz": Scene(20, doppler_hz=15),
             "-20 dB": Scene(-20),
+            "20 dB, impulses": Scene(20, impulses=True),
             "0 dB, impulses": Scene(0, impulses=True),
             "0 dB, impulses, tone and stalls": Scene(0, impulses=True, tone=True, stall_share=0.25),
             "no beacon": Scene(None),

@@ -22,6 +22,7 @@ from radiosurvey.processing.measures.beacon.power.symbols import Symbols
 _JAMMED = 3.5  # Times the noise of a quiet tile ...
 _HARMFUL = 4.0  # ... and times the beacon.
 _JAMMED_AT_AN_END = 15.0  # Up to this, it may be a step in the receiver's gain.
+_MILD = 0.25  # Of the beacon.
 _LEAST_CLEAN = 0.25  # Of a band's tiles. With fewer, the band is judged as a whole.
 
 
@@ -38,6 +39,7 @@ class Tiles:
     seen: Array  # (symbols,): the share of the beacon's power that is in clean tiles
     band_spread: float = 0.0  # The deviation of the beacon's power between bands, over its mean
     is_even: bool = True  # Whether the noise is the same in all tiles
+    is_mild: bool = True  # Whether it is even, or all tiles are clean and far under the beacon
 
     def noise_by_symbol(self) -> Array:
         """(symbols,): the mean noise of each one's clean tiles, in units of `noise`."""
@@ -90,9 +92,12 @@ def judge_tiles(symbols: Symbols, reference: Reference) -> Tiles:
     spread = float(by_band[quiet.any(axis=0)].std()) / max(signal, 1e-30)
     weights = (np.maximum(by_band, 0) + 0.2 * floor) * clean.any(axis=0)
     seen = clean @ weights / weights.sum()
+    is_mild = bool(clean.all()) and mean < _MILD * signal
     beside = beside * np.repeat(quiet, dimensions, axis=1)
     repeating = _repeating(beside, floor, reference)
-    return Tiles(clean, noise, mean, max(unevenness, 1.0), floor, repeating, seen, spread, False)
+    return Tiles(
+        clean, noise, mean, max(unevenness, 1.0), floor, repeating, seen, spread, False, is_mild
+    )
 
 
 def bridge(responses: Array, tiles: Tiles, turns: Array, reference: Reference) -> Bridged:

@@ -1,4 +1,4 @@
-"""A shortcut for the usual block: a strong and nearly steady beacon in even noise.
+"""A shortcut for the usual block: a strong and nearly steady beacon with no harmful interference.
 
 Such a beacon needs no search over delays and Doppler shifts. The block is checked for every other
 case, and left to `measure_stretch` at the first sign of one.
@@ -33,10 +33,10 @@ _NOISE_ERROR = 0.01
 def measure_plain(block: Conditioned, reference: Reference, carrier: Carrier) -> Stretch | None:
     """Measure a whole block, or return None if it is not plain."""
     samples, lag = block.samples, round(reference.frame * (1 - reference.clock_error(carrier)))
-    if len(samples) < 2 * lag or len(block.clipped):
+    if len(samples) < lag + 2 * reference.symbol or len(block.clipped):
         return None
     later = samples[lag : 2 * lag]
-    likeness = complex(np.vdot(samples[:lag], later)) / max(float(energy_of(later)), 1e-30)
+    likeness = complex(np.vdot(samples[: len(later)], later)) / max(float(energy_of(later)), 1e-30)
     if abs(likeness) < _STRONG:
         return None
     turned = cmath.phase(likeness) / (2 * math.pi) - reference.cycles(carrier.offset_hz) * lag
@@ -47,7 +47,7 @@ def measure_plain(block: Conditioned, reference: Reference, carrier: Carrier) ->
     if symbols is None or not symbols.intact.all():
         return None
     tiles, responses = judge_tiles(symbols, reference), symbols.responses
-    if not tiles.is_even:
+    if not tiles.is_mild:
         return None
 
     # The channel is taken as one frequency response, times an amplitude for each symbol.
@@ -73,23 +73,24 @@ def measure_plain(block: Conditioned, reference: Reference, carrier: Carrier) ->
     # Paths that fade apart change the response's shape. That counts, if the noise lets it be told.
     rest = float(np.vdot(responses, responses).real) / noise - responses.size - energy
     doubt = responses.size * _NOISE_ERROR
-    variance = 2 * energy + dimensions
-    if doubt < MODEL_ERROR * energy:
+    variance = 2 * energy + dimensions * tiles.unevenness
+    if tiles.is_even and doubt < MODEL_ERROR * energy:
         energy, variance = energy + rest, variance + doubt**2 / 4
-    elif rest > 1.5 * doubt:
+    elif abs(rest) > (1.5 * doubt if tiles.is_even else MODEL_ERROR * energy):
         return None
     step = count // 4
-    cycles += cmath.phase(np.vdot(whole[:-step], whole[step:])) / (
-        2 * math.pi * step * reference.symbol
-    )
+    drift = cmath.phase(np.vdot(whole[:-step], whole[step:])) / (2 * math.pi * step)
+    steady = abs(phasors(-drift * np.arange(count)) @ whole) ** 2 / count
+    moving = min(max(1 - steady / energy, 0.0), 1.0)
+    cycles += drift / reference.symbol
     return Stretch(
         power=beacon_power(energy * noise / responses.size, block, reference),
-        relative_error=math.hypot(variance**0.5 / energy, MODEL_ERROR),
+        relative_error=math.hypot(variance**0.5 / energy, MODEL_ERROR, 0.5 / count * moving**0.5),
         energy=energy,
-        noise=noise / symbols.noise_gain,
+        noise=tiles.floor / symbols.noise_gain,
         offset_hz=carrier.offset_hz + cycles * reference.waveform.sample_rate_hz,
         flags=Flag(0),
         spectrum=power_of(shape) / (count * noise) - 1,
-        moving=0.0,
+        moving=moving,
         dip=None,
     )

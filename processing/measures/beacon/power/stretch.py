@@ -71,7 +71,7 @@ def measure_stretch(
     if symbols is None or not symbols.intact.any():
         return Flag.JAMMED
     tiles, starts = judge_tiles(symbols, reference), span.start + symbols.starts
-    if not (tiles.is_even or block.is_cleared):
+    if not (tiles.is_mild or block.is_cleared):
         return Flag.NARROWBAND
     seen, usable = tiles.seen, tiles.clean.sum(axis=0)[reference.band_of] > 0
     if len(block.clipped):
