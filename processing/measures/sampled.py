@@ -159,7 +159,9 @@ class SampledSource(Source):
     def flag_column(self, flags: Array) -> Array:
         """Name flags for `--blocks-csv`, without those that say nothing of one block's samples."""
         hidden = Flag.BEACON_OFF if self.has_poses else Flag.BEACON_OFF | Flag.NO_POSE
-        return np.array([flag_names(value & ~hidden.value) for value in flags.tolist()], object)
+        values, index = np.unique(flags, return_inverse=True)
+        names = [flag_names(value & ~hidden.value) for value in values.tolist()]
+        return np.array(names, object)[index]
 
     def calibrate(self, level_dbm: float) -> Calibration:
         """Take the capture as a recording of a signal generator with that total power.

@@ -30,15 +30,16 @@ def with_check_line(
     if route is None or not route.has_check_line:
         return flight
     levels_db = rows["value_db"][:, None] if levels_db is None else levels_db
-    delays_s = np.zeros(levels_db.shape) if delays_s is None else delays_s
+    delays_s = np.broadcast_to(0.0, levels_db.shape) if delays_s is None else delays_s
     for line, index, is_late in _candidates(flight, route):
         xyz = np.column_stack([flight.all_xy[index], rows["z_m"][index]])
         velocity = np.column_stack([rows["vx_m_s"][index], rows["vy_m_s"][index], 0 * index])
+        on_line_db = levels_db[index].astype(float)
         series = [
             Series(xyz + delay_s[:, None] * velocity, velocity, level_db, is_late)[
                 ~np.isnan(level_db)
             ]
-            for level_db, delay_s in zip(levels_db[index].T, delays_s[index].T, strict=True)
+            for level_db, delay_s in zip(on_line_db.T, delays_s[index].T, strict=True)
         ]
         find_lag = route.measures_lag and np.ptp(xyz[:, 1]) >= _MIN_LAG_LINE_M
         if fit := fit_passes(series, find_lag):

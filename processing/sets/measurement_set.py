@@ -194,7 +194,9 @@ def write_set(path: Path, measurements: MeasurementSet) -> None:
         for name, value in measurements.info.model_dump(mode="json", exclude_none=True).items():
             file.attrs[name] = json.dumps(value) if name in JSON_ATTRIBUTES else value
         for name, column in measurements.rows.items():
-            file.create_dataset(name, data=column, fletcher32=column.size > 0)
+            # A column for each cell or channel is mostly empty. Level 1 is the quickest.
+            gzip = 1 if column.ndim > 1 and column.size else None
+            file.create_dataset(name, data=column, fletcher32=column.size > 0, compression=gzip)
         file["flags"].attrs["bits"] = json.dumps({str(f.name).lower(): f.value for f in Flag})
     write_bytes(path, image.getbuffer())
 

@@ -11,6 +11,7 @@ from radiosurvey.processing.sets.info import LteCell
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 MAX_CELLS = 2000
+MAX_ENTRIES = 100_000_000  # Blocks times cells. Each takes 32 bytes of memory.
 # Each with its name in the table of blocks.
 NUMBERS = {
     "rsrp_db": "power_dbfs",
@@ -39,6 +40,15 @@ def merged(cells: Iterable[LteCell]) -> tuple[LteCell, ...]:
     return tuple(sorted(by_name.values(), key=lambda cell: (cell.frequency_hz, cell.pci)))
 
 
+def require_room(blocks: int, cells: int, remedy: str) -> None:
+    """Raise InputError if the columns of so many blocks and cells would be too large."""
+    if blocks * cells > MAX_ENTRIES:
+        raise InputError(
+            f"{blocks:,} blocks times {cells:,} cells is over the limit of {MAX_ENTRIES:,} in a "
+            f"set. {remedy}"
+        )
+
+
 def unheard_columns(rows: dict[str, Array], due: Array) -> dict[str, Array]:
     """Return `OF_CELLS` for cells that were not heard in the blocks where they are `due`.
 
@@ -55,6 +65,8 @@ def with_same_cells(sorties: Sequence[MeasurementSet]) -> list[MeasurementSet]:
     """Give each sortie the columns of all cells, with limits for those that only others heard."""
     if not (cells := merged(cell for sortie in sorties for cell in sortie.info.lte_cells or ())):
         return list(sorties)
+    blocks = sum(len(sortie.kept) for sortie in sorties)
+    require_room(blocks, len(cells), "Join fewer of them, or give `process` --no-join.")
     names = tuple(cell.name for cell in cells)
     tunings_hz = {
         name: np.unique(sortie.rows["frequency_hz"][is_due(sortie.rows["cell_flags"][:, n])])

@@ -18,6 +18,7 @@ from radiosurvey.processing.measures.lte.columns import (
     flags_of_cells,
     is_due,
     merged,
+    require_room,
     unheard_columns,
 )
 from radiosurvey.processing.measures.lte.table import ANY_CELL, Tuned, estimate_chunk
@@ -29,6 +30,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _USABLE_SHARE = 0.8  # Of the rate: how far from the centre a named carrier is looked for.
 _PCIS = 504
+_LISTED_BLOCKS = 1500  # The table of blocks lists a cell this far from where it was heard.
 
 
 class LteSource(SampledSource):
@@ -58,6 +60,7 @@ class LteSource(SampledSource):
         numbers, place = np.unique(keys[named], return_inverse=True)
         if not len(numbers):
             return Readings(rows, {"metric": "rsrp"})
+        require_room(len(self.blocks), len(numbers), "Name fewer carriers in a --survey.")
         table, block = table[named], block[named]
         best_known = np.lexsort((-np.nan_to_num(table["evidence"]), table["ports"] == 0, place))
         firsts = best_known[np.unique(place[best_known], return_index=True)[1]]
@@ -73,11 +76,10 @@ class LteSource(SampledSource):
         for name, in_table in (NUMBERS | {"cell_flags": "flags"}).items():
             rows[name][block, place] = table[in_table]
         names = tuple(cell.name for cell in cells)
-        heard = np.isfinite(rows["value_db"])
-        strongest = np.nanargmax(rows["rsrp_db"][heard], axis=1)
-        rows["cell"][heard] = np.array(names, "S")[strongest]
+        is_strongest = table["power_dbfs"] == rows["value_db"][block]
+        rows["cell"][block[is_strongest]] = np.array(names, "S")[place[is_strongest]]
         info: dict[str, Any] = {"metric": "rsrp", "cells": names, "lte_cells": cells}
-        return Readings(rows, info, rows["rsrp_db"].astype(float))
+        return Readings(rows, info, rows["rsrp_db"])
 
     def _of_blocks(self, table: Array, block: Array) -> dict[str, Array]:
         """Each block's strongest cell, or else the limit that holds for every cell."""
@@ -115,7 +117,7 @@ class LteSource(SampledSource):
         rows, cells = flight.rows, flight.info.lte_cells or ()
         if not cells:
             rows = rows | unheard_columns(rows, np.zeros((len(flight.kept), 0), bool))
-        block, place = np.nonzero(is_due(rows["cell_flags"]))
+        block, place = np.nonzero(_listed(rows))
 
         def of_cells(name: str) -> Array:
             return np.array([getattr(cell, name) or "" for cell in cells], object)[place]
@@ -149,6 +151,14 @@ class LteSource(SampledSource):
 
 
 _IDENTITY = ("pci", "duplex", "extended_prefix", "ports", "resource_blocks")
+
+
+def _listed(rows: dict[str, Array]) -> Array:
+    """Which blocks and cells get a row in the table: not those that a drive left far behind."""
+    heard = np.isfinite(rows["cell_offset_hz"])
+    near = maximum_filter1d(heard, 2 * _LISTED_BLOCKS + 1, axis=0) | ~heard.any(axis=0)
+    listed: Array = near & is_due(rows["cell_flags"])
+    return listed
 
 
 def _settings(recording: Recording, request: Request) -> Lte | None:

@@ -12,6 +12,7 @@ from radiosurvey.acquisition.survey_file import changed, example_with, survey_te
 from radiosurvey.estimation.maps.holes import hole_label
 from radiosurvey.processing.kinds import origin_of, probe_for
 from radiosurvey.processing.measures import sampled
+from radiosurvey.processing.measures.lte import columns, source
 from radiosurvey.processing.measures.lte.air.carriers import Carrier
 from radiosurvey.processing.measures.lte.scan import on_channels
 from radiosurvey.processing.measures.lte.table import Tuned, estimate_chunk
@@ -119,6 +120,36 @@ def test_a_cell_has_limits_in_the_chunks_and_sorties_that_missed_it(table, tmp_p
     assert again.info.lte_cells == sorties[0].info.lte_cells
     assert (again.rows["cell_flags"] == sorties[0].rows["cell_flags"]).all()
     assert again.to_xarray()["rsrp_db"].units == "dBFS"
+
+
+def test_the_table_leaves_out_a_cell_far_from_where_it_was_heard(table, tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "_LISTED_BLOCKS", 1)
+    blocks = blocks_of(Station(10, 15))[0] * 3 + blocks_of(Station(20, 15))[0] * 3
+    rows = table(recording(tmp_path / "a.sigmf-meta", blocks))
+    assert rows.groupby("pci").block.agg(list).to_dict() == {10: [0, 1, 2, 3], 20: [2, 3, 4, 5]}
+    flight = radiosurvey.load(tmp_path / "out/a.h5")
+    assert flight.rows["cell"].tolist() == [b"lte-6300-10"] * 3 + [b"lte-6300-20"] * 3
+    assert np.isfinite(flight.rows["cell_limit_db"][3:, 0]).all()
+
+
+def test_too_many_blocks_times_cells_are_refused_and_the_work_is_kept(table, tmp_path, monkeypatch):
+    path = recording(tmp_path / "a.sigmf-meta", blocks_of(Station(10, 15), Station(11, 12))[0] * 2)
+    monkeypatch.setattr(columns, "MAX_ENTRIES", 3)
+    table(path, error="2 blocks times 2 cells is over the limit of 3")
+    monkeypatch.setattr(columns, "MAX_ENTRIES", 4)
+    monkeypatch.setattr(sampled.Blocks, "read", None)
+    assert len(table(path)) == 4
+    flight = radiosurvey.load(tmp_path / "out/a.h5")
+    with pytest.raises(radiosurvey.InputError, match=r"4 blocks times 2 cells .* --no-join"):
+        origin_of(flight).aligned([flight, flight])
+
+
+def test_a_set_with_many_unheard_cells_makes_a_small_file(table, tmp_path):
+    table(recording(tmp_path / "a.sigmf-meta", blocks_of(Station(10, 15))[0]))
+    flight = radiosurvey.load(tmp_path / "out/a.h5").select(np.zeros(1000, int))
+    wide = columns.unheard_columns(flight.rows, np.ones((1000, 200), bool))
+    replace(flight, rows=flight.rows | wide).save(tmp_path / "wide.h5")
+    assert (tmp_path / "wide.h5").stat().st_size < sum(c.nbytes for c in wide.values()) / 10
 
 
 def test_maps_have_holes_only_where_no_carrier_is_heard(table, tmp_path):
