@@ -53,6 +53,44 @@ def output_option(
     )
 
 
+def figure_options(colours: bool = True) -> Callable[[Command], Command]:
+    """Make the options that `FigureStyle.of` takes. Without `colours`: `formats` and `title`."""
+    options = [
+        click.option(
+            "--format",
+            "formats",
+            multiple=True,
+            metavar="png|pdf|svg",
+            help="Of the figures in a folder. Repeat it for several.  [default: png]",
+        ),
+        click.option("--title", metavar="TEXT", help='Above the figure; "" for none.'),
+    ]
+    if colours:
+        options += [
+            click.option(
+                "--colour-range",
+                "--color-range",
+                type=float,
+                nargs=2,
+                metavar="LOW HIGH",
+                help="The ends of the colour scale.  [default: the data's]",
+            ),
+            click.option(
+                "--colour-map",
+                "--color-map",
+                metavar="NAME",
+                help="One of matplotlib's, such as turbo.",
+            ),
+        ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 def measure_option(what: str) -> Callable[[Command], Command]:
     """Make the option --measure. Its function checks the name, so that --help loads no library."""
     return click.option("--measure", metavar="beacon|band|lte", help=what)
