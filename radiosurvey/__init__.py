@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from radiosurvey.api.planning import init as init
     from radiosurvey.api.planning import plan as plan
     from radiosurvey.api.published import dataset as dataset
+    from radiosurvey.api.simulation import simulate as simulate
     from radiosurvey.api.studies import benchmark as benchmark
     from radiosurvey.api.tables import export as export
     from radiosurvey.api.tables import import_log as import_log
@@ -47,6 +48,7 @@ _HOMES = {
     "init": "api.planning",
     "plan": "api.planning",
     "dataset": "api.published",
+    "simulate": "api.simulation",
     "benchmark": "api.studies",
     "export": "api.tables",
     "import_log": "api.tables",
