@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError
+from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError, on_one_scale
 from radiosurvey.estimation.maps.fitting import MapOptions, predict
 from radiosurvey.estimation.maps.layers import height_layers
 from radiosurvey.estimation.maps.making import make_maps
@@ -104,7 +104,7 @@ def map_cells(
         for layer, canvas in zip(layers, canvases, strict=True)
     ]
     progress(len(sets), len(sets))
-    return cells, best
+    return cells, on_one_scale(best, options)
 
 
 def _in_one_frame(sets: Sequence[MeasurementSet]) -> list[MeasurementSet]:

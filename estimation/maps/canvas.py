@@ -1,7 +1,8 @@
 """Lays out a map's pixels, and decides which are estimated, which are holes and which blank."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,14 +11,18 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point
 from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.overlays import inside, survey_polygon
 from radiosurvey.estimation.maps.radio_map import RadioMap, pixel_centres
+from radiosurvey.estimation.maps.scale import DEFAULT_COLOUR_MAP, Scale, value_range
 from radiosurvey.processing.importers.origins import ROAD_REACH_M
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.movement import of_movement
+from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MAX_PIXELS_A_SIDE, _NEAREST_ROWS = 200, 5
 _REACH = 2.5  # In distances between neighbouring grid points that have data.
+Map = TypeVar("Map", bound=RadioMap)
 
 
 class TooFewPlacesError(InputError):
@@ -31,8 +36,9 @@ class Canvas:
     spacing_m: float
     x_m: Array
     y_m: Array
-    near: Array  # bool, row by row: within reach of a row
+    near: Array  # bool, row by row: within reach of a row, and inside any polygon
     shown: Array  # Near, and not among readings that were mostly below the limit.
+    clip_xy: Array | None
 
     @classmethod
     def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
@@ -50,6 +56,9 @@ class Canvas:
             )
         visited, index = group_by_grid_point(measurements.all_xy, spacing_m)
         low, high = visited.min(axis=0) - spacing_m / 2, visited.max(axis=0) + spacing_m / 2
+        if (clip_xy := _polygon(info, options)) is not None:
+            low = np.maximum(low, clip_xy.min(axis=0))
+            high = np.minimum(high, clip_xy.max(axis=0))
         pixel_m = max(spacing_m / 3, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
         x_m, y_m = (
             start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
@@ -59,9 +68,14 @@ class Canvas:
         reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
         reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
         distance_m, nearest = tree.query(pixel_centres(x_m, y_m))
-        near = distance_m <= max(reach_m, pixel_m)
+        near = (distance_m <= max(reach_m, pixel_m)) & inside(clip_xy, pixel_centres(x_m, y_m))
+        if clip_xy is not None and not (near.any() and (low < high).all()):
+            raise TooFewPlacesError(
+                f"The polygon holds no part of the map of {info.title}; check where it lies, and "
+                "that its corners give longitude before latitude."
+            )
         holes = _holes(measurements, index, nearest, pixel_centres(x_m, y_m))
-        return cls(spacing_m, x_m, y_m, near, near & ~holes)
+        return cls(spacing_m, x_m, y_m, near, near & ~holes, clip_xy)
 
     def require_shown(self, measurements: MeasurementSet) -> None:
         """Refuse a map of these rows that would be nothing but a hole."""
@@ -86,7 +100,6 @@ class Canvas:
         self, layer: MeasurementSet, value_db: Array, std_db: Array | None, options: MapOptions
     ) -> RadioMap:
         """Make the map of a layer, from the estimates at the shown pixels."""
-        threshold_db = options.threshold_db
         return RadioMap(
             measurements=layer,
             height_m=float(np.median(layer.rows["z_m"])),
@@ -96,8 +109,39 @@ class Canvas:
             value_db=self.raster(value_db),
             std_db=None if std_db is None else self.raster(std_db),
             too_weak=(self.near & ~self.shown).reshape(len(self.y_m), len(self.x_m)),
-            threshold_db=round(np.median(value_db)) if threshold_db is None else threshold_db,
+            threshold_db=_threshold([value_db], options),
+            scale=_scale([value_db], [std_db], options),
+            clip_xy=self.clip_xy,
         )
+
+
+def on_one_scale(maps: Sequence[Map], options: MapOptions) -> list[Map]:
+    """Give the maps of several heights one threshold and one colour scale."""
+    values = [radio_map.value_db for radio_map in maps]
+    scale = _scale(values, [radio_map.std_db for radio_map in maps], options)
+    threshold_db = _threshold(values, options)
+    return [replace(radio_map, threshold_db=threshold_db, scale=scale) for radio_map in maps]
+
+
+def _threshold(values: Sequence[Array], options: MapOptions) -> float:
+    if options.threshold_db is not None:
+        return options.threshold_db
+    return round(float(np.nanmedian(np.concatenate([raster.ravel() for raster in values]))))
+
+
+def _scale(values: Sequence[Array], stds: Sequence[Array | None], options: MapOptions) -> Scale:
+    low, high = options.colour_range or value_range(values)
+    return Scale(low, high, options.colour_map or DEFAULT_COLOUR_MAP, value_range(stds)[1])
+
+
+def _polygon(info: Info, options: MapOptions) -> Array | None:
+    """The corners (K, 2) that a map is clipped to: the user's, or else the survey's."""
+    if not options.clip:
+        return survey_polygon(info)
+    if not info.frame:
+        raise InputError(f"{info.source} is not georeferenced, so no polygon can be laid on it.")
+    longitude_deg, latitude_deg = np.transpose(options.clip)
+    return info.frame.to_xy(latitude_deg, longitude_deg)
 
 
 def _holes(measurements: MeasurementSet, of_row: Array, of_pixel: Array, points: Array) -> Array:

@@ -27,6 +27,9 @@ class MapOptions:
     spacing_m: float | None = None
     threshold_db: float | None = None
     model: str | Path | None = None  # The file of a trained network.
+    clip: tuple[tuple[float, float], ...] = ()  # A polygon's corners, as longitude and latitude.
+    colour_range: tuple[float, float] | None = None
+    colour_map: str | None = None
 
     def build(self, spacing_m: float) -> Any:
         """Make the chosen estimator, unfitted, for a grid of this spacing."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError
+from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError, on_one_scale
 from radiosurvey.estimation.maps.fitting import MapOptions, discounted, fit_set, predict
 from radiosurvey.estimation.maps.hidden_passes import held_out
 from radiosurvey.estimation.maps.layers import usable_layers
@@ -14,7 +14,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
 def make_maps(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
-    """Make a map for each height of a set, lowest first.
+    """Make a map for each height of a set, lowest first, on one scale.
 
     A height with readings at too few places gets none.
     """
@@ -26,7 +26,7 @@ def make_maps(measurements: MeasurementSet, options: MapOptions) -> list[RadioMa
             refusals.append(error)
     if not maps:
         raise refusals[0]
-    return maps
+    return on_one_scale(maps, options)
 
 
 def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:

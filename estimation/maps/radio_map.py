@@ -2,10 +2,12 @@
 
 import textwrap
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import distance_transform_edt
 from scipy.special import ndtr
 
 from radiosurvey.acquisition.core.arrays import Array
@@ -13,6 +15,8 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.heights import Layer
 from radiosurvey.estimation.maps.hidden_passes import HeldOut
 from radiosurvey.estimation.maps.holes import HOLE_COLOUR, hole_label
+from radiosurvey.estimation.maps.overlays import Overlays, inside
+from radiosurvey.estimation.maps.scale import Scale
 from radiosurvey.processing.sets.columns import loss_column
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -45,7 +49,11 @@ class RadioMap:
         The holes: where the map is blank because the receiver listened and mostly heard nothing.
         The beacon was below the detection limit, there was no service, or the cell was not listed.
     threshold_db : float
-        The level that `exceedance` refers to.
+        The level that `exceedance` refers to. All heights share it.
+    scale : Scale
+        The colour scale that all heights share: `low`, `high`, `colour_map` and `std_high`.
+    clip_xy : array (K, 2), or None
+        The corners of the polygon outside which the map is blank.
     held_out : HeldOut or None
         The error on passes hidden from the estimator: `rmse_db`, and `clean_rmse_db` without
         dropouts. `distance_m` is how far they lay from the rest. None if there are too few passes.
@@ -65,6 +73,8 @@ class RadioMap:
     std_db: Array | None
     too_weak: Array
     threshold_db: float
+    scale: Scale
+    clip_xy: Array | None = None
     held_out: HeldOut | None = None
     model: Any = None
     dropout_share: float = 0.0
@@ -82,6 +92,11 @@ class RadioMap:
             return None
         chance: Array = ndtr((self.value_db - self.threshold_db) / np.maximum(self.std_db, 1e-9))
         return chance
+
+    @cached_property
+    def overlays(self) -> Overlays:
+        """What pictures show over the map: its route, outline and transmitter, and north."""
+        return Overlays.of(self.measurements, self.clip_xy)
 
     @property
     def pixel_m(self) -> float:
@@ -113,12 +128,31 @@ class RadioMap:
         Returns
         -------
         array, (...)
-            NaN outside the map.
+            NaN outside the map, and outside its polygon.
         """
         steps = np.rint((np.asarray(xy) - [self.x_m[0], self.y_m[0]]) / self.pixel_m).astype(int)
         column, row = np.moveaxis(steps.clip(-1, [len(self.x_m), len(self.y_m)]) + 1, -1, 0)
-        values: Array = np.pad(raster, 1, constant_values=np.nan)[row, column]
-        return values
+        values = np.pad(self.to_the_edge(raster), 1, constant_values=np.nan)[row, column]
+        return np.where(inside(self.clip_xy, np.asarray(xy)), values, np.nan)
+
+    def to_the_edge(self, raster: Array) -> Array:
+        """Continue a raster across the polygon's edge, so that cutting along it leaves no steps.
+
+        Parameters
+        ----------
+        raster : array, (len(y_m), len(x_m))
+
+        Returns
+        -------
+        array, (len(y_m), len(x_m))
+            Each pixel outside the polygon has the value of the nearest one inside.
+        """
+        if self.clip_xy is None:
+            return raster
+        outside = ~inside(self.clip_xy, self.points).reshape(raster.shape)
+        nearest = distance_transform_edt(outside, return_distances=False, return_indices=True)
+        continued: Array = raster[tuple(nearest)]
+        return continued
 
     @overload
     def predict(self, points: ArrayLike, return_std: Literal[False] = False) -> Array: ...

@@ -9,7 +9,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point, group_means
 from radiosurvey.estimation.estimators.spectra import estimate_spectra
-from radiosurvey.estimation.maps.canvas import Canvas
+from radiosurvey.estimation.maps.canvas import Canvas, on_one_scale
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.layers import usable_layers
 from radiosurvey.estimation.maps.radio_map import RadioMap
@@ -30,7 +30,9 @@ def spectrum_maps(measurements: MeasurementSet, options: MapOptions) -> list[lis
             f"{info.source} has {len(info.subband_hz or ())} sub-bands; make it again with "
             f"`process --subbands N`, for N up to {MAX_BANDS}, or with `--measure band`."
         )
-    return [_layer(layer, options) for layer in usable_layers(measurements)]
+    maps = [band for layer in usable_layers(measurements) for band in _layer(layer, options)]
+    maps, count = on_one_scale(maps, options), len(info.subband_hz)
+    return [maps[start : start + count] for start in range(0, len(maps), count)]
 
 
 def _layer(layer: MeasurementSet, options: MapOptions) -> list[RadioMap]:

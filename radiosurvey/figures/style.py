@@ -27,7 +27,7 @@ from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.estimation.maps.scale import checked_colour_map, checked_range
 from radiosurvey.figures.pictures import FORMATS, is_drawn_by, rendered
 
-_FOLDER_DPI, _FILE_DPI = 130, 300  # For a screen, and for print.
+_FOLDER_DPI, _FILE_DPI = 150, 300  # For a screen, and for print.
 _LETTERS_AN_INCH = 10
 # Whoever gives -o such a name expects a file, and must not get a folder.
 _OTHER_FILES = r"\.(jpe?g|e?ps|tiff?|gif|bmp|webp|emf|pgf|svgz|html?|csv|json|km[lz])"
