@@ -118,7 +118,8 @@ def receiver_kind(table: dict[str, Any]) -> ReceiverKind:
 def survey_kind(table: dict[str, Any]) -> tuple[ReceiverKind, type[MeasureSettings]]:
     """The receiver and the measure that a survey's table names."""
     default, *others = (kind := receiver_kind(table)).measures
-    return kind, next((other for other in others if other.model_fields.keys() & table), default)
+    own = table.keys() - default.model_fields.keys()  # Several measures have a [link].
+    return kind, next((other for other in others if other.model_fields.keys() & own), default)
 
 
 def all_sections() -> list[tuple[str, Any]]:

@@ -20,6 +20,8 @@ from radiosurvey.acquisition.kinds import (
     section_types,
     survey_kind,
 )
+from radiosurvey.acquisition.link.antenna import Pattern
+from radiosurvey.acquisition.link.settings import Link, with_patterns
 from radiosurvey.acquisition.receivers.soapy.models import RADIOS
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.routes.kinds import route_of
@@ -34,15 +36,7 @@ _TITLE = "# One survey, for every radiosurvey command. Units are in the names."
 
 def read_survey(path: Path) -> Survey:
     """Read and check a survey file. Keys may be in any letter case."""
-    require_file(path, "a survey file (`radiosurvey init` writes one)", MAX_BYTES)
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        table = tomllib.loads(text)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; expected a survey file in TOML.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}{_quote_line(text, error)}") from None
-    table = _lower_keys(table, path)
+    table = _read_toml(path)
     kind, measure = survey_kind(table)
     foreign = dict(all_sections()).keys() - section_types(kind, measure).keys()
     if unused := [name for name in table if name in foreign]:
@@ -52,7 +46,25 @@ def read_survey(path: Path) -> Survey:
         raise InputError(f"{path}: [{own}] replaces [{'], ['.join(unused)}]; keep one {what}.")
     if isinstance(area := table.get("area"), dict) and "polygon_file" in area:
         table["area"] = _polygon_area(area, path)
+    if "link" in table:
+        table["link"] = with_patterns(table["link"], path.parent)
     return parse_survey(table, str(path))
+
+
+def read_link(path: Path | None, **keys: Any) -> Link:
+    """Read the [link] of a TOML file, which needs no other section. `keys` replace its own."""
+    own, source = {}, str(path or "The link")
+    if path and not isinstance(own := _read_toml(path).get("link"), dict):
+        raise InputError(f"{path} has no [link] section.")
+    own = with_patterns({k: v for k, v in own.items() if k not in keys}, (path or Path()).parent)
+    try:
+        return _OnlyLink.model_validate({"link": own | with_patterns(keys, Path())}).link
+    except ValidationError as error:
+        raise InputError(f"{source}: {'; '.join(_causes(error.errors())[:3])}.") from None
+
+
+class _OnlyLink(Section):
+    link: Link
 
 
 def parse_survey(table: dict[str, Any], source: str = "The survey") -> Survey:
@@ -122,6 +134,18 @@ def is_unchanged(path: Path, *surveys: Survey) -> bool:
     return is_commented and survey_text(read_survey(path)) in map(survey_text, surveys)
 
 
+def _read_toml(path: Path) -> dict[str, Any]:
+    require_file(path, "a survey file (`radiosurvey init` writes one)", MAX_BYTES)
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        table = tomllib.loads(text)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; expected a survey file in TOML.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}{_quote_line(text, error)}") from None
+    return _lower_keys(table, path)
+
+
 def _polygon_area(keys: dict[str, Any], path: Path) -> Area:
     of_rectangle = {"latitude_deg", "longitude_deg", "lines", "line_length_m"}
     if clashes := sorted(of_rectangle & keys.keys()):
@@ -131,6 +155,8 @@ def _polygon_area(keys: dict[str, Any], path: Path) -> Area:
 
 
 def _toml(value: Any) -> str:
+    if isinstance(value, Pattern):
+        return _toml(value.name)
     if isinstance(value, Section):
         return f"{{ {', '.join(f'{key} = {_toml(item)}' for key, item in value)} }}"
     if isinstance(value, tuple) and value and isinstance(value[0], Section):

@@ -12,8 +12,9 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator, mode
 from radiosurvey.acquisition.band.tunings import Span, plan_tunings
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
+from radiosurvey.acquisition.link.settings import Link, Transmitter
 from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, SampledMeasure
-from radiosurvey.acquisition.survey.settings import Section
+from radiosurvey.acquisition.survey.settings import Mast, Section
 
 MAX_CHANNELS = MAX_TUNINGS = 64
 MIN_SAMPLES = 1000
@@ -100,6 +101,20 @@ class BandMeasure(SampledMeasure):
     }
 
     band_power: BandPower
+    transmitter: Transmitter = Transmitter()
+    link: Link = Link()
+
+    @model_validator(mode="after")
+    def _has_the_channel(self) -> Self:
+        names = [channel.name for channel in self.band_power.channels]
+        if self.transmitter.channel not in (None, *names):
+            raise ValueError(f"transmitter.channel must be one of {', '.join(names[:8])}")
+        return self
+
+    @property
+    def mast(self) -> Mast | None:
+        position = self.transmitter.position
+        return Mast(*position, self.transmitter.clearance_m) if position else None
 
     @property
     def band(self) -> Band:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, SampledMeasure
 from radiosurvey.acquisition.receivers.usrp.settings import UsrpOptions
 from radiosurvey.acquisition.survey.settings import USERS_CHOICE, Mast, Section
@@ -105,6 +106,7 @@ class BeaconMeasure(SampledMeasure):
 
     waveform: Waveform = Waveform()
     beacon: Beacon = Beacon()
+    link: Link = Link()
 
     @property
     def band(self) -> Band:

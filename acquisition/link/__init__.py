@@ -1,0 +1,1 @@
+"""The link: transmit power, cables and antennas."""

@@ -1,0 +1,120 @@
+"""The settings of the link: the sections [link] and [transmitter]."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from radiosurvey.acquisition.link.antenna import Antenna, Pattern, restored_pattern
+from radiosurvey.acquisition.link.pattern_files import read_pattern
+from radiosurvey.acquisition.survey.settings import Section, Survey
+
+ANTENNA_KEYS = ("transmit_antenna", "receive_antenna")
+# A capture or a set stores the gains themselves, so it stays whole when their file is gone.
+_Pattern = Annotated[Pattern, PlainValidator(restored_pattern), PlainSerializer(Pattern.stored)]
+_Latitude = Annotated[float, Field(ge=-85, le=85)]
+_Longitude = Annotated[float, Field(ge=-180, le=180)]
+
+
+class Link(Section):
+    """What turns levels into path loss. It can also be given afterwards, to `process --survey`."""
+
+    transmit_power_dbm: float | None = Field(
+        default=None,
+        ge=-100,
+        le=90,
+        description="The mean power that you measure at the transmitter's port. It sets nothing.",
+        examples=[0.0],
+    )
+    transmit_cable_loss_db: float = Field(
+        default=0.0, ge=0, le=150, description="From that port to the antenna."
+    )
+    transmit_antenna: _Pattern | None = Field(
+        default=None,
+        description='"dipole", "monopole", "isotropic", a gain as "3 dBi", or a CSV or MSI file.',
+        examples=["dipole"],
+    )
+    transmit_bearing_deg: float = Field(
+        default=0.0,
+        ge=-360,
+        le=360,
+        description="Where the pattern's azimuth 0 points, clockwise from true north.",
+    )
+    transmit_downtilt_deg: float = Field(
+        default=0.0, ge=-90, le=90, description="Mechanical: how far that is tipped down."
+    )
+    transmit_roll_deg: float = Field(
+        default=0.0, ge=-180, le=180, description="Clockwise about it. 180 is upside down."
+    )
+    receive_cable_loss_db: float = Field(
+        default=0.0,
+        ge=-60,
+        le=150,
+        description="From the antenna to where the calibration was fed in, less any amplifier.",
+    )
+    receive_antenna: _Pattern | None = Field(default=None, examples=["dipole"])
+    receive_bearing_deg: float = Field(
+        default=0.0,
+        ge=-360,
+        le=360,
+        description="The same three angles, from the vehicle's nose.",
+    )
+    receive_downtilt_deg: float = Field(default=0.0, ge=-90, le=90)
+    receive_roll_deg: float = Field(default=0.0, ge=-180, le=180)
+
+    @property
+    def transmitting(self) -> Antenna | None:
+        """The antenna on the mast, if it is given."""
+        angles_deg = self.transmit_bearing_deg, self.transmit_downtilt_deg, self.transmit_roll_deg
+        return Antenna(self.transmit_antenna, *angles_deg) if self.transmit_antenna else None
+
+    @property
+    def receiving(self) -> Antenna | None:
+        """The antenna on the vehicle, if it is given."""
+        angles_deg = self.receive_bearing_deg, self.receive_downtilt_deg, self.receive_roll_deg
+        return Antenna(self.receive_antenna, *angles_deg) if self.receive_antenna else None
+
+    @property
+    def is_given(self) -> bool:
+        """Whether any key differs from its default."""
+        return dict(self) != dict(Link())
+
+
+Link.correctable = tuple(Link.model_fields)
+
+
+class Transmitter(Section):
+    """A transmitter of your own, if there is one."""
+
+    correctable = ("position", "channel")
+
+    position: tuple[_Latitude, _Longitude, float] | None = Field(
+        default=None,
+        description="Its antenna: latitude, longitude, metres above the take-off point or ground.",
+        examples=[(58.3398, 8.5204, 0.5)],
+    )
+    clearance_m: float = Field(
+        default=5.0,
+        ge=1,
+        le=500,
+        description="No route or return may come this near the mast at that position.",
+    )
+    channel: str | None = Field(
+        default=None,
+        description="The name of the channel in which it sends without a pause, if there are more.",
+        examples=["ism-433"],
+    )
+
+
+def link_of(survey: Survey | None) -> Link | None:
+    """Return a survey's [link], if its measure has one."""
+    link = survey.sections().get("link") if survey else None
+    return link if isinstance(link, Link) else None
+
+
+def with_patterns(keys: Any, folder: Path) -> Any:
+    """Return the keys of a [link] with the patterns that they name read, from a folder."""
+    if not isinstance(keys, dict):
+        return keys
+    named = (key for key in ANTENNA_KEYS if isinstance(keys.get(key), str | Path))
+    return keys | {key: read_pattern(keys[key], folder) for key in named}

@@ -1,0 +1,1 @@
+"""Where each row lies from the transmitter, and its path loss."""
