@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.processing.link.columns import Levels, link_note, own_levels, with_link
 from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -16,6 +17,7 @@ class Origin(ABC):
     columns: ClassVar[tuple[str, ...]] = ()  # What its sets always have, beside the required ones.
     verified: ClassVar[bool] = False  # Each reading was verified, so dips are real fades.
     writes_cells: ClassVar[bool] = False  # `process` also writes a set for each cell.
+    has_link: ClassVar[bool] = False  # Its levels can be those of one known transmitter.
 
     @abstractmethod
     def judge(self, measurements: MeasurementSet) -> Verdict:
@@ -28,6 +30,20 @@ class Origin(ABC):
     def up_to_date(self, measurements: MeasurementSet) -> MeasurementSet:
         """Give a stored set the flags and limits that it would get today."""
         return measurements
+
+    def link_levels(self, measurements: MeasurementSet) -> Levels | None:
+        """Return the levels of the set's transmitter alone, if they are known."""
+        return own_levels(measurements) if self.has_link else None
+
+    def linked(self, measurements: MeasurementSet) -> MeasurementSet:
+        """Give a set its geometry, corrected levels and path loss, as far as they are known."""
+        if measurements.info.transmitter_xyz_m is None:
+            return measurements
+        return with_link(measurements, self.link_levels(measurements))
+
+    def link_note(self, measurements: MeasurementSet) -> str:
+        """Say what a set lacks for path loss, and which of its rows are not corrected."""
+        return link_note(measurements) if self.has_link else ""
 
     def unheard(self, measurements: MeasurementSet) -> Array:
         """Mark the rows in which the receiver listened and heard nothing. Maps have holes there."""

@@ -104,12 +104,11 @@ class BandMeasure(SampledMeasure):
     transmitter: Transmitter = Transmitter()
     link: Link = Link()
 
-    @model_validator(mode="after")
-    def _has_the_channel(self) -> Self:
-        names = [channel.name for channel in self.band_power.channels]
-        if self.transmitter.channel not in (None, *names):
-            raise ValueError(f"transmitter.channel must be one of {', '.join(names[:8])}")
-        return self
+    @property
+    def own_channel(self) -> str | None:
+        """The name of the channel in which the user's transmitter sends, if that is known."""
+        first, *others = self.band_power.channels
+        return self.transmitter.channel or (None if others else first.name)
 
     @property
     def mast(self) -> Mast | None:

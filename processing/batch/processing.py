@@ -202,7 +202,12 @@ def measure(source: Source, pool: Executor, progress: Callable[[int, int], None]
         tables[number] = future.result()
         done += chunks[number].blocks
         progress(done, total)
-    return source.assemble([tables[number] for number in range(len(chunks))])
+    return _assembled(source, [tables[number] for number in range(len(chunks))])
+
+
+def _assembled(source: Source, tables: Sequence[Array]) -> MeasurementSet:
+    flight = source.assemble(tables)
+    return origin_of(flight).linked(flight)
 
 
 class _Job:
@@ -223,8 +228,9 @@ class _Job:
         if self.waiting or result.error:
             return
         with result.own_errors():
-            flight = self._stored or source.assemble(self.store.tables())
-            notes = source.note(flight), source.placing_note(flight), str(source.correction or "")
+            flight = self._stored or _assembled(source, self.store.tables())
+            notes = [source.note(flight), source.placing_note(flight), str(source.correction or "")]
+            notes.append(origin_of(flight).link_note(flight) if source.has_poses else "")
             result.note = " ".join(filter(None, notes))
             self._target.put(self._name, None if result.reused else partial(self._write, flight))
             result.output = self._target.path / self._name

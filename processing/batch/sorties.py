@@ -9,10 +9,12 @@ import numpy as np
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.routes.route import MAX_HEIGHT_ERROR_M
 from radiosurvey.processing.kinds import origin_of
+from radiosurvey.processing.link.columns import link_in
 from radiosurvey.processing.positions.check_line import without_lag
 from radiosurvey.processing.positions.placing import flown, in_frame, lines_of, without_repeats
 from radiosurvey.processing.quality.coverage import complete_lines
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.sets.sorties import stacked
 
 _MAX_MAST_ERROR_M = 1.0
 _TOGETHER_M = 2000.0  # Walks farther apart than this are of different places.
@@ -75,6 +77,7 @@ def difference(first: MeasurementSet, second: MeasurementSet) -> str:
         _scale_difference(first, second)
         or _ground_difference(first, second)
         or _mast_difference(first, second)
+        or _link_difference(first, second)
     )
 
 
@@ -118,6 +121,13 @@ def _mast_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     return ""
 
 
+def _link_difference(first: MeasurementSet, second: MeasurementSet) -> str:
+    one, other = link_in(first.info), link_in(second.info)
+    if one.is_given and other.is_given and dict(one) != dict(other):
+        return "they differ in [link] (--survey corrects it, and --join overrules this)"
+    return ""
+
+
 def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     """Make one set from flights of one survey, in the order given."""
     for sortie in sorties[1:]:
@@ -130,11 +140,8 @@ def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     # A sortie that was cut short has no check line, and the same lag as the others.
     checks = [check for sortie in sorties for check in sortie.info.check_lines or ()]
     sorties = [without_lag(sortie, checks) for sortie in sorties]
-    rows = {name: np.concatenate([s.rows[name] for s in sorties]) for name in sorties[0].rows}
-    rows["sortie"] = np.repeat(np.arange(len(sorties)) + 1, [len(s.kept) for s in sorties])
-    whole = MeasurementSet(rows, sorties[0].info)
+    whole = stacked([origin_of(sortie).linked(sortie) for sortie in sorties])
     return (without_repeats(whole) if whole.info.route else whole).with_info(
-        source=" + ".join(sortie.info.source for sortie in sorties),
         fingerprint="+".join(str(sortie.info.fingerprint) for sortie in sorties),
         check_lines=tuple(checks) or None,
     )

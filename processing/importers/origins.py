@@ -61,6 +61,8 @@ class Log(Origin):
     from a heading, so it has no say in how the levels are judged or whether dips are discounted.
     """
 
+    has_link = True
+
     def judge(self, measurements: MeasurementSet) -> Verdict:
         series, whose = measurements, ""
         if measurements.kept.any() and self.hears_several_cells(measurements):
@@ -99,7 +101,8 @@ class Log(Origin):
             return []
         scans = scans_of(measurements)
         marked = measurements.with_limits(self.unheard(measurements))
-        return split_by_cell(marked, marked.rows["cell"], scans.number, scans.by_level)
+        cells = split_by_cell(marked, marked.rows["cell"], scans.number, scans.by_level)
+        return [self.linked(cell) for cell in cells]
 
     def with_unlisted(self, cells: Sequence[MeasurementSet]) -> Sequence[MeasurementSet]:
         return self.cell_sets(concatenated(cells)) or cells

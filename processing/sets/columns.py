@@ -10,6 +10,7 @@ from radiosurvey.processing.sets.flags import flag_names
 from radiosurvey.processing.sets.info import PATH_GAIN, Info
 
 REQUIRED = ("x_m", "y_m", "z_m", "value_db", "flags")
+ATTITUDE = ("roll_deg", "pitch_deg", "yaw_deg")
 LEVELS = {metric: f"{metric}_db" for metric in METRICS}
 OF_EACH_CELL = ("role", *LEVELS.values())  # These are rows x Info.cells.
 _OF_EACH_LTE_CELL = ("cell_error_db", "cell_offset_hz", "cell_limit_db", "cell_flags")  # These too.
@@ -26,6 +27,8 @@ _IN_SETS_UNIT = (
     "value_db",
     "noise_db",
     "limit_db",
+    "corrected_db",
+    "corrected_limit_db",
     "unheard_db",
     "cell_limit_db",
     "rsrp_db",
@@ -49,6 +52,16 @@ MEANINGS = {
     "latitude_deg": "latitude (WGS84)",
     "longitude_deg": "longitude (WGS84)",
     "accuracy_m": "horizontal error of the position: RMS, or as the log states it",
+    "distance_m": "distance from the transmitter, in three dimensions",
+    "elevation_deg": "elevation of the receiver, seen from the transmitter",
+    "azimuth_deg": "azimuth of the receiver, seen from the transmitter: clockwise from true north",
+    "body_azimuth_deg": "azimuth of the transmitter, clockwise from the vehicle's nose",
+    "body_elevation_deg": "elevation of the transmitter in the body frame",
+    "antenna_gain_db": "gain of both antennas along the line of sight",
+    "corrected_db": "level less the gain of both antennas",
+    "corrected_limit_db": "upper limit of the level less the gain of both antennas",
+    "path_loss_db": "path loss",
+    "path_loss_limit_db": "lower limit of the path loss, where the level is too weak to measure",
     "line": "survey line, or 0 if off the survey",
     "std_error_db": "standard error of the level",
     "snr_db": "signal-to-noise ratio",
@@ -101,7 +114,7 @@ def flat_columns(rows: dict[str, Array], info: Info) -> dict[str, Array]:
         names = column_names(name, info) if table.ndim > 1 else [name]
         columns |= dict(zip(names, table.T if table.ndim > 1 else [table], strict=True))
     columns["flags"] = np.array([flag_names(flags) for flags in rows["flags"].tolist()], object)
-    columns |= loss_column(rows["value_db"], info)
+    columns |= {} if "path_loss_db" in rows else loss_column(rows["value_db"], info)
     count = len(rows["flags"])
     for name, text in (("cell", info.cell), ("metric", info.metric), ("unit", info.unit)):
         columns |= {name: np.full(count, text, object)} if text and name not in columns else {}

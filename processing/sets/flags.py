@@ -44,6 +44,8 @@ class Flag(IntFlag):
     TOO_FAINT = 1 << 28
     # A repair: the gain that light clipping took from an LTE cell was restored.
     DECLIPPED = 1 << 22
+    # The level is good, but an antenna's gain towards the other is not known well enough.
+    UNSURE_GAIN = 1 << 29
 
 
 NO_POWER = 0x8C0FF | Flag.TOO_FAINT.value

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, InstanceOf, SerializeAsAny
 
 from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.frame import LocalFrame
+from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.lte.settings import cell_name
 from radiosurvey.acquisition.receivers.modem.port import Identity
 from radiosurvey.acquisition.receivers.radio.interface import Tuning
@@ -76,6 +77,7 @@ class Info(BaseModel):
     lte_cells: tuple[LteCell, ...] | None = None  # What is known of each, or of `cell`.
     calibration_db: float | None = None  # What was added to dBFS to give dBm.
     transmitter_xyz_m: tuple[float, float, float] | None = None
+    link: Link | None = None  # Of a set without a survey, or in place of its survey's.
     subband_hz: tuple[float, ...] | None = None
     subband_width_hz: tuple[float, ...] | None = None
     channels: tuple[str, ...] | None = None  # The sub-bands' names, where they are channels.

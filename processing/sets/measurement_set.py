@@ -26,6 +26,7 @@ JSON_ATTRIBUTES = (
     "frame",
     "survey",
     "as_recorded",
+    "link",
     "route",
     "tuning",
     "modem",

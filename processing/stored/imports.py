@@ -1,16 +1,25 @@
 """Chooses the importer for a file, and says what an import may replace."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError, OverwriteError
+from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.processing.importers.logs.importer import Imported, Options, import_table
+from radiosurvey.processing.importers.logs.joining import joined
 from radiosurvey.processing.importers.logs.places import Named
 from radiosurvey.processing.importers.logs.table import open_table
 from radiosurvey.processing.importers.published import import_published
+from radiosurvey.processing.importers.transmitter import (
+    Position,
+    transmitter_notes,
+    with_given_link,
+    with_transmitter,
+)
+from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.flags import LEFT_OUT, flag_names
 from radiosurvey.processing.sets.measurement_set import MeasurementSet, labels_of
 from radiosurvey.processing.stored.cell_folder import cell_labels
@@ -18,11 +27,15 @@ from radiosurvey.processing.stored.exported import read_exported
 
 
 def import_output(
-    target: Path, log: Path, force: bool, inputs: Iterable[object], names: Collection[str] = ()
+    target: Path,
+    logs: Sequence[Path],
+    force: bool,
+    inputs: Iterable[object],
+    names: Collection[str] = (),
 ) -> Output:
-    """Claim the .h5 file, or the folder of sets, that a log is imported into.
+    """Claim the .h5 file, or the folder of sets, that logs are imported into.
 
-    In a folder, the earlier output is every imported cell, the set of this log without cells, and
+    In a folder, the earlier output is every imported cell, the set of these logs without cells, and
     any imported set under one of the `names` that are to be written.
     """
 
@@ -31,10 +44,10 @@ def import_output(
 
     def is_of_folder(path: Path) -> bool:
         labels = cell_labels(path)
-        is_same = labels.get("source") == log.name or path.name in names
+        is_same = labels.get("source") == " + ".join(log.name for log in logs) or path.name in names
         return is_imported(path) and ("cell" in labels or is_same)
 
-    what, inputs = "an imported set", [log, *inputs]
+    what, inputs = "an imported set", [*logs, *inputs]
     if is_set_file(target):
         return Output.file(target, what, is_imported, force=force, inputs=inputs)
     if any({"cell", "fingerprint"} <= cell_labels(path).keys() for path in target.glob("*.h5")):
@@ -49,6 +62,29 @@ def import_output(
 def is_set_file(target: Path) -> bool:
     """Whether the output of `import` names one file, and not a folder."""
     return target.suffix.lower() in (".h5", ".hdf5")
+
+
+def import_files(
+    paths: Sequence[Path], options: Options, transmitter: Position | None, link: Link | None
+) -> Imported:
+    """Make one set from some files, with the geometry and the link of any transmitter."""
+    if not paths:
+        raise InputError("Name a file to import.")
+    path, count = Counter(path.resolve() for path in paths).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{path} is named twice, and its readings would count twice.")
+    imported = joined([import_file(path, options) for path in paths])
+    measurements, origin = imported.measurements, origin_of(imported.measurements)
+    if transmitter:
+        measurements = with_transmitter(measurements, transmitter)
+    if link:
+        if origin.link_levels(measurements) is None:
+            raise InputError(f"{paths[0]} holds no levels of one transmitter, which a link needs.")
+        measurements = with_given_link(measurements, link)
+    if transmitter or link or "distance_m" not in measurements.rows:
+        measurements = origin.linked(measurements)
+    notes = [*imported.notes, *transmitter_notes(measurements), origin.link_note(measurements)]
+    return replace(imported, measurements=measurements, notes=list(filter(None, notes)))
 
 
 def import_file(path: Path, options: Options) -> Imported:

@@ -20,7 +20,8 @@ def restored(rows: dict[str, Array], fields: dict[str, Any]) -> MeasurementSet:
     measurements = MeasurementSet(rows, Info(**with_settings({**fields, "origin": name})))
     if "origin" not in fields:
         measurements = ORIGINS[name].mark_beacon_off(measurements)
-    return ORIGINS[name].up_to_date(measurements)
+    measurements = ORIGINS[name].up_to_date(measurements)
+    return measurements if "distance_m" in rows else ORIGINS[name].linked(measurements)
 
 
 def _first_release_origin(rows: dict[str, Array], fields: dict[str, Any]) -> str:

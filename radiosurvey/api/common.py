@@ -31,6 +31,11 @@ def chosen(name: str, value: str | None, choices: Collection[str]) -> str | None
     return word
 
 
+def paths_in(given: str | Path | Iterable[str | Path]) -> list[Path]:
+    """Return several paths as a list, and a single one as a list of one."""
+    return [Path(path) for path in ([given] if isinstance(given, str | Path) else given)]
+
+
 def optional_output(
     folder: str | Path | None,
     what: str,

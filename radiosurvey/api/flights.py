@@ -12,7 +12,7 @@ from radiosurvey.acquisition.band.settings import parse_channels
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.kinds import RADIO_MEASURES, read_header
 from radiosurvey.acquisition.survey_file import read_survey
-from radiosurvey.api.common import ProgressBar, chosen, no_progress, require_number
+from radiosurvey.api.common import ProgressBar, chosen, no_progress, paths_in, require_number
 from radiosurvey.processing.batch.campaign import measured_so_far
 from radiosurvey.processing.batch.captures import find_captures
 from radiosurvey.processing.batch.processing import Result, open_one, process_captures
@@ -69,8 +69,8 @@ def process(
         Also write a table with one row for each block, or for each block and channel or cell.
     survey : path, optional
         A survey.toml that corrects each flight's antenna offset, `require_rtk`, beacon position,
-        SINR scale, or a walk's delay, height and spacing. All other settings stay as they were
-        recorded.
+        [link], SINR scale, or a walk's delay, height and spacing. All other settings stay as they
+        were recorded.
     survey_route : bool
         Also take that file's [area] and [flight], if the recorder had another plan than was flown.
     track : path, optional
@@ -110,7 +110,7 @@ def process(
     InputError
         If a capture cannot be processed. The others have been written to `output` by then.
     """
-    paths, references = _paths(captures), _paths(reference or ())
+    paths, references = paths_in(captures), paths_in(reference or ())
     refuse_unused("without an output", force=force and output is None and not blocks_csv)
     refuse_unused("without --survey", survey_route=survey_route and not survey)
     refuse_unused("without --track", clock_offset=clock_offset is not None and not track)
@@ -193,10 +193,6 @@ def inspect(
     with executor(jobs) as pool, progress("Blocks") as update:
         campaign = measured_so_far(path, None, pool, update)
         return judge(campaign or measured(open_one(path, Request()), pool, update))
-
-
-def _paths(given: str | Path | Iterable[str | Path]) -> list[Path]:
-    return [Path(path) for path in ([given] if isinstance(given, str | Path) else given)]
 
 
 def _measure_of(paths: list[Path], request: Request) -> str | None:

@@ -1,7 +1,7 @@
 """Brings other people's data in, and ours out."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -9,23 +9,25 @@ import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.outputs.output import Output
-from radiosurvey.api.common import chosen
+from radiosurvey.acquisition.survey_file import read_link
+from radiosurvey.api.common import chosen, paths_in
 from radiosurvey.api.sets import loaded
 from radiosurvey.processing.importers.logs.importer import Options
 from radiosurvey.processing.importers.logs.places import Named
 from radiosurvey.processing.importers.logs.technologies import TECHNOLOGIES
 from radiosurvey.processing.importers.logs.times import DateOrder
+from radiosurvey.processing.importers.transmitter import parse_position
 from radiosurvey.processing.quality.logs import of_constant_level, of_extent
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import cell_files, write_cells
 from radiosurvey.processing.stored.export import format_of
-from radiosurvey.processing.stored.imports import import_file, import_output, is_set_file
+from radiosurvey.processing.stored.imports import import_files, import_output, is_set_file
 
 _log = logging.getLogger(__name__)
 
 
 def import_log(
-    path: str | Path,
+    path: str | Path | Iterable[str | Path],
     output: str | Path | None = None,
     *,
     value: str | None = None,
@@ -44,14 +46,20 @@ def import_log(
     track: str | Path | None = None,
     clock_offset: float | None = None,
     date_order: str | None = None,
+    transmitter: str | Sequence[float] | None = None,
+    transmit_power_dbm: float | None = None,
+    transmit_antenna: str | Path | None = None,
+    receive_antenna: str | Path | None = None,
+    link: str | Path | None = None,
     force: bool = False,
 ) -> MeasurementSet:
-    """Make a measurement set from a log or a published flight, as `radiosurvey import` does.
+    """Make a measurement set from logs or a published flight, as `radiosurvey import` does.
 
     Parameters
     ----------
-    path : path
-        A table (CSV or .xlsx), or a published flight (.pickle).
+    path : path, or list of paths
+        A table (CSV or .xlsx), or a published flight (.pickle). Several tables make one set, whose
+        column `sortie` numbers them from 1.
     output : path, optional
         Also write the set: to an .h5 file, or to a folder with one set for each cell.
     value, latitude, longitude, x, y, height, time : str, optional
@@ -75,6 +83,16 @@ def import_log(
         Seconds to add to the log's times to get the track's.
     date_order : {"dmy", "mdy"}, optional
         How to read dates such as 01/02/2024.
+    transmitter : (latitude, longitude, height), optional
+        Gives each row its distance and angles. The height is in the datum of the log's heights.
+    transmit_power_dbm : float, optional
+        At the transmitter's port. With both antennas and levels in dBm, it gives `path_loss_db`.
+    transmit_antenna, receive_antenna : str or path, optional
+        "dipole", "monopole", "isotropic", a gain such as "3 dBi", or a pattern file (CSV or MSI
+        Planet). Together they give `corrected_db`.
+    link : path, optional
+        A TOML file with a survey's [link], which also has the cable losses and how the antennas
+        are pointed. The three keywords above replace its keys.
     force : bool
         Replace an earlier import, all of it.
 
@@ -107,15 +125,24 @@ def import_log(
         clock_offset,
         cast(DateOrder | None, chosen("date_order", date_order, ("dmy", "mdy"))),
     )
-    target = None if output is None else Path(output)
+    paths, target = paths_in(path), None if output is None else Path(output)
     refuse_unused("without an output", force=force and target is None)
-    if target:  # Refuse it before the log is read.
-        import_output(target, Path(path), force, [track])
-    imported = import_file(Path(path), options)
-    measurements, where = imported.measurements, f"{path}"
+    keys = {
+        "transmit_power_dbm": transmit_power_dbm,
+        "transmit_antenna": transmit_antenna,
+        "receive_antenna": receive_antenna,
+    }
+    keys = {key: given for key, given in keys.items() if given is not None}
+    given_link = read_link(Path(link) if link else None, **keys) if link or keys else None
+    position = None if transmitter is None else parse_position(transmitter)
+    if target:  # Refuse it before the logs are read.
+        import_output(target, paths, force, [track])
+    imported = import_files(paths, options, position, given_link)
+    measurements = imported.measurements
+    where = f"{paths[0]}" if len(paths) == 1 else f"{len(paths)} logs"
     if target:
         files = {target.name: measurements} if is_set_file(target) else cell_files(measurements)
-        claimed = import_output(target, Path(path), force, [track], files)
+        claimed = import_output(target, paths, force, [track], files)
         with claimed.writing() as folder:
             write_cells(folder, files)
         only = claimed.folder / next(iter(files))

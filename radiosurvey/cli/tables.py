@@ -34,7 +34,7 @@ def _column_options(command: Command) -> Command:
 
 
 @click.command("import")
-@click.argument("path", metavar="FILE", type=PATH)
+@click.argument("paths", metavar="FILE...", type=PATH, nargs=-1, required=True)
 @output_option("One .h5 file, or a folder that gets one set for each cell.", metavar="PATH")
 @_column_options
 @click.option("--cell", multiple=True, metavar="COLUMN", help="Repeat it to combine columns.")
@@ -58,17 +58,31 @@ def _column_options(command: Command) -> Command:
 )
 @clock_offset_option("log")
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Of dates like 01/02/2024.")
+@click.option(
+    "--transmitter",
+    metavar="LAT,LON,HEIGHT",
+    help="Gives distances and angles. The height is in the datum of the log's heights.",
+)
+@click.option("--transmit-power-dbm", type=float, help="Gives path loss, with both antennas.")
+@click.option(
+    "--transmit-antenna",
+    metavar="PATTERN",
+    help='dipole, monopole, isotropic, a gain such as "3 dBi", or a CSV or MSI Planet file.',
+)
+@click.option("--receive-antenna", metavar="PATTERN", help="The same, on the vehicle.")
+@click.option("--link", type=PATH, help="A TOML file with a [link]: also cables and pointing.")
 @force_option
-def import_(path: Path, **options: Any) -> None:
-    """Make a measurement set from a log (CSV or .xlsx) or a published flight (.pickle).
+def import_(paths: tuple[Path, ...], **options: Any) -> None:
+    """Make a measurement set from logs (CSV or .xlsx) or a published flight (.pickle).
 
     The usual column names are recognised, and so are the exports of Nemo, G-NetTrack, Network
     Survey, OpenCellID, WiGLE, TTN Mapper and Meshtastic. A COLUMN is a heading, or a number from 1.
+    Several logs make one set.
     """
     from radiosurvey.api.tables import import_log
 
     with notes_on_terminal():
-        import_log(path, **options)
+        import_log(paths, **options)
 
 
 @click.command()

@@ -52,6 +52,7 @@ class Imported:
     measurements: MeasurementSet
     left_out: dict[str, int]  # By each row's first reason.
     notes: list[str] = field(default_factory=list)  # Which columns were taken, and the like.
+    start_s: float | None = None  # When `time_s` is 0, in seconds since 1970, if the log has dates.
 
 
 def import_table(table: Table, options: Options) -> Imported:
@@ -72,6 +73,7 @@ class _Import:
         self._technologies: Array | None = None  # Of the rows that are kept.
         self._reasons: list[tuple[str, Flag, Array]] = []
         self._remarks: list[str] = []
+        self._start_s: float | None = None
 
     def result(self) -> Imported:
         rows, path = self._rows, self._table.path
@@ -100,7 +102,7 @@ class _Import:
             {"source": path.name, "frame": frame, "separate_cells": separate or None, **about}
         )
         measurements = MeasurementSet(rows | {"flags": flags}, info).select(is_data)
-        return Imported(measurements, dict(+left_out), self._notes(is_data))
+        return Imported(measurements, dict(+left_out), self._notes(is_data), self._start_s)
 
     def _find_roles(self) -> dict[str, list[int]]:
         headings, options, found = self._headings, self._options, self._places.found
@@ -200,6 +202,7 @@ class _Import:
         frame, datum, rows["z_m"] = None, places.height_datum, places.height_m(texts)
         if times := places.times(texts, options.date_order, dated=options.track is not None):
             rows["time_s"] = times.seconds - np.nanmin(times.seconds)
+            self._start_s = float(np.nanmin(times.seconds)) if times.since == "1970" else None
         if options.track:
             given, datum = self._on_track(options.track, times)
         else:
@@ -207,7 +210,7 @@ class _Import:
         stray = np.zeros(len(given), bool) if options.track else self._strays(given)
         placed = np.where(stray[:, None], np.nan, given)
         if "x" not in places.found:
-            frame = _frame(placed)
+            frame = middle_frame(placed)
             rows["latitude_deg"], rows["longitude_deg"] = given.T
             placed = frame.to_xy(*placed.T)
         rows["x_m"], rows["y_m"] = placed.T
@@ -307,8 +310,8 @@ def _examples(value_db: Array) -> str:
     return ", ".join(f"{level:g}" for level in np.unique(value_db)[:3])
 
 
-def _frame(wgs84: Array) -> LocalFrame:
-    """North is up. The origin has the median latitude and longitude, whatever a stray fix says."""
+def middle_frame(wgs84: Array) -> LocalFrame:
+    """Return a frame with north up, at the median of some latitudes and longitudes (N, 2)."""
     known = wgs84[np.isfinite(wgs84[:, 0])]
     middle = np.sort(known, axis=0)[len(known) // 2] if len(known) else np.zeros(2)
     return LocalFrame(*middle.tolist())

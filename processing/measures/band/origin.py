@@ -5,9 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from radiosurvey.acquisition.band.settings import Channel, of_tuning
+from radiosurvey.acquisition.band.settings import BandMeasure, Channel, of_tuning
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
+from radiosurvey.acquisition.receivers.radio.settings import sampled_measure
+from radiosurvey.processing.link.columns import Levels, link_in, link_note, without_link
 from radiosurvey.processing.measures.radio_origin import RadioOrigin, stepping_receiver
 from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.coverage import covered_share, line_coverage
@@ -55,6 +57,26 @@ class BandFlight(RadioOrigin):
         if len(parts) > 1 and lines_of(measurements):
             yield from _of_coverage(parts, covered_share(line_coverage(measurements)))
 
+    def link_levels(self, measurements: MeasurementSet) -> Levels | None:
+        """Its channel's power less the noise. Near the noise, that power is only an upper limit."""
+        if (n := _own_channel(measurements.info)) is None:
+            return None
+        level_db, noise_db = (
+            measurements.rows[name][:, n].astype(float)
+            for name in ("subband_db", "subband_noise_db")
+        )
+        above_db = np.where(level_db >= noise_db + _NEAR_NOISE_DB, level_db - noise_db, np.nan)
+        signal_db = level_db + 10 * np.log10(1 - 10 ** (-above_db / 10))
+        return Levels(signal_db, np.where(np.isnan(signal_db), level_db, np.nan))
+
+    def link_note(self, measurements: MeasurementSet) -> str:
+        if not link_in(
+            info := measurements.info
+        ).is_given:  # Most have no transmitter of their own.
+            return ""
+        lacking = "" if _own_channel(info) is not None else "transmitter.channel to name a channel"
+        return link_note(measurements, lacking)
+
     def receiver(self, info: Info) -> str:
         return stepping_receiver(info)
 
@@ -73,12 +95,14 @@ class BandFlight(RadioOrigin):
                 key: (column[:, n : n + 1] if key in OF_EACH_CHANNEL else column)[due]
                 for key, column in measurements.rows.items()
             }
-            of_position = rows["flags"] & BAD_POSITION
+            of_position = rows["flags"] & (BAD_POSITION | Flag.UNSURE_GAIN.value)
             rows |= whole_columns(rows)
             rows["flags"] |= of_position
             own = {"subband_hz": info.subband_hz, "subband_width_hz": info.subband_width_hz}
             own = {key: values[n : n + 1] for key, values in own.items()}
             part = MeasurementSet(rows, info)
+            if _own_channel(info) != n:  # Its signal comes from elsewhere.
+                part = without_link(part).with_info(transmitter_xyz_m=None)
             sets.append(part.with_info(origin="band_channel", channels=(name,), **own))
         return sets
 
@@ -90,6 +114,18 @@ class BandChannel(BandFlight):
         """Leave out the coverage of lines, which only all of a flight's blocks can show."""
         findings = super().judge(measurements).findings
         return Verdict([item for item in findings if item.name != "coverage"])
+
+
+def _own_channel(info: Info) -> int | None:
+    """The index of the channel in which the user's transmitter sends, if that is known."""
+    if not (info.survey and info.channels and info.subband_hz and info.subband_width_hz):
+        return None
+    if isinstance(measure := info.survey.measure, BandMeasure):
+        return info.channels.index(own) if (own := measure.own_channel) in info.channels else None
+    band = sampled_measure(info.survey).band  # A channel that holds all of a beacon is its own.
+    room_hz = (np.array(info.subband_width_hz) - band.used_share * band.sample_rate_hz) / 2
+    holds = np.abs(np.array(info.subband_hz) - band.frequencies_hz[0]) <= room_hz
+    return int(holds.argmax()) if holds.any() else None
 
 
 def _channel(info: Info) -> Channel:

@@ -21,6 +21,7 @@ class BeaconOrigin(RadioOrigin):
     """One row for each block, with the beacon's power or an upper limit."""
 
     columns = ("block", "std_error_db", "snr_db", "noise_db", "limit_db", "offset_hz")
+    has_link = True
 
     def of_signal(self, measurements: MeasurementSet) -> Iterator[Finding]:
         yield of_beacon_loss(measurements)

@@ -1,0 +1,53 @@
+"""The gain of both antennas along the line of sight, and where it cannot be trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.link.antenna import Antenna
+from radiosurvey.acquisition.link.directions import angles_deg, unit_vectors
+from radiosurvey.processing.link.geometry import Sight
+
+NULL_DEPTH_DB = 20.0  # Farther below the peak, reflections and the other polarisation prevail.
+POINTING_ERROR_DEG = 1.0
+MAX_DOUBT_DB = 2.0  # What such an error, or an unknown heading, may do to a gain.
+_ELEVATIONS_DEG, _HEADINGS_DEG = np.arange(-90.0, 90.1, 0.5), np.arange(0.0, 360.0, 5.0)
+
+
+class Gain(NamedTuple):
+    """The gain in dBi for N rows, NaN where unknown, and whether each can be trusted."""
+
+    gain_db: Array
+    is_sure: Array
+
+
+def link_gain(transmitting: Antenna, receiving: Antenna, sight: Sight) -> Gain:
+    """Add both antennas' gains. A receiver without an attitude is level, and may face any way."""
+    sent, heard = _gain(transmitting, sight.outward), _gain(receiving, sight.in_body)
+    if (unknown := np.isnan(sight.in_body[:, 0])).any():
+        level = _at_any_heading(receiving, angles_deg(sight.back[unknown])[1])
+        heard.gain_db[unknown], heard.is_sure[unknown] = level
+    return Gain(sent.gain_db + heard.gain_db, sent.is_sure & heard.is_sure)
+
+
+def _gain(antenna: Antenna, direction: Array) -> Gain:
+    pattern, step_deg = antenna.pattern, POINTING_ERROR_DEG
+    around_deg, up_deg = antenna.own_angles_deg(direction)
+    gain_db = pattern.gain_db(around_deg, up_deg)
+    is_sure = gain_db >= pattern.peak_db - NULL_DEPTH_DB
+    for aside_deg, above_deg in ((step_deg, 0), (-step_deg, 0), (0, step_deg), (0, -step_deg)):
+        beside_db = pattern.gain_db(around_deg + aside_deg, np.clip(up_deg + above_deg, -90, 90))
+        is_sure &= ~(np.abs(beside_db - gain_db) > MAX_DOUBT_DB)
+    return Gain(gain_db, is_sure)
+
+
+def _at_any_heading(antenna: Antenna, elevation_deg: Array) -> Gain:
+    """The mean over all headings, which is sure only where the heading hardly matters."""
+    rings_db, is_sure = _gain(antenna, unit_vectors(_HEADINGS_DEG, _ELEVATIONS_DEG[:, None]))
+    mean_db = rings_db.mean(axis=1)
+    is_sure = (is_sure & (np.abs(rings_db - mean_db[:, None]) <= MAX_DOUBT_DB)).all(axis=1)
+    return Gain(
+        np.interp(elevation_deg, _ELEVATIONS_DEG, mean_db),
+        np.interp(elevation_deg, _ELEVATIONS_DEG, is_sure) > 0.5,
+    )
