@@ -12,6 +12,7 @@ import radiosurvey
 from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.survey_file import read_survey
 from radiosurvey.processing.kinds import judge
+from radiosurvey.processing.link.geometry import GEOMETRY
 from tests.builders import lawnmower_xy, make_set
 
 READINGS = {"usrp-flight": (51, -60.1454), "modem-flight": (80, -83.7375)}
@@ -74,7 +75,8 @@ def test_a_set_opens_whole_and_survives_saving(released, tmp_path, name):
     again = radiosurvey.load(tmp_path / "again.h5")
     assert flight.info.origin == SETS[name] and again.info == flight.info
     with h5py.File(released / f"{name}.h5") as file:
-        assert set(flight.rows) == set(again.rows) == set(file)
+        added = GEOMETRY if "transmitter_xyz_m" in file.attrs else ()
+        assert set(flight.rows) == set(again.rows) == {*file, *added}
         for column in file:
             np.testing.assert_array_equal(again.rows[column], file[column][()])
         np.testing.assert_array_equal(
