@@ -112,6 +112,11 @@ def link_of(survey: Survey | None) -> Link | None:
     return link if isinstance(link, Link) else None
 
 
+def given_link(survey: Survey | None) -> Link | None:
+    """Return a survey's [link], if the user has set any of it."""
+    return link if (link := link_of(survey)) and link.is_given else None
+
+
 def with_patterns(keys: Any, folder: Path) -> Any:
     """Return the keys of a [link] with the patterns that they name read, from a folder."""
     if not isinstance(keys, dict):

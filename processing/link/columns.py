@@ -77,7 +77,8 @@ def lacking_for_loss(info: Info) -> list[str]:
     """List, for a message, what a set lacks for absolute path loss."""
     link, lacking = link_in(info), []
     if info.transmitter_xyz_m is None:
-        lacking.append("the transmitter's position")
+        datum = "" if info.survey else ", and a track with heights above the take-off point"
+        lacking.append(f"the transmitter's position{datum}")
     if info.metric != PATH_GAIN:
         if info.unit != "dBm":
             how = "--reference" if info.unit == "dBFS" else "--unit, if they are"

@@ -11,6 +11,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.kinds import read_track
+from radiosurvey.acquisition.link.settings import given_link
 from radiosurvey.acquisition.receivers.radio.capture import (
     TESTS,
     Capture,
@@ -85,7 +86,8 @@ class Recording:
             return placed_on_track(unplaced, self.on_track, survey)
         if self.geolocations is not None:
             frame = _geolocate(rows, self.geolocations, survey)
-            return unplaced.with_info(frame=frame, height_datum="above the WGS84 ellipsoid")
+            datum = "above the WGS84 ellipsoid"
+            return unplaced.with_info(frame=frame, height_datum=datum, link=given_link(survey))
         rows |= {name: np.full(len(self.blocks), np.nan) for name in ("x_m", "y_m", "z_m")}
         rows["flags"] |= Flag.NO_POSE.value
         return unplaced

@@ -6,15 +6,18 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.link.settings import given_link
 from radiosurvey.acquisition.platforms.gnss.epochs import PLAIN_ERROR_M
 from radiosurvey.acquisition.platforms.track import Poses
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.survey.on_foot import OnFoot
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.positions.placing import frame_of, in_frame, located, route_info
+from radiosurvey.processing.sets.columns import ATTITUDE
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
+ABOVE_HOME = "above the take-off point"
 _CLOCK_ERROR_S = 0.5  # Assumed between a recorder's clock and a logger's, and their delays.
 
 
@@ -26,6 +29,7 @@ class OnTrack(NamedTuple):
     velocity_m_s: Array  # (N, 2): north, east
     accuracy_m: Array | None
     height_datum: str
+    attitude_deg: Array | None = None  # (N, 3): roll, pitch, yaw
 
 
 class GivenTrack(Protocol):
@@ -53,8 +57,14 @@ def placed_on_track(
     if track.accuracy_m is not None:
         along_m = _CLOCK_ERROR_S * np.hypot(*track.velocity_m_s.T)
         rows["accuracy_m"] = np.hypot(track.accuracy_m, along_m)
+    if track.attitude_deg is not None:
+        rows |= dict(zip(ATTITUDE, track.attitude_deg.T, strict=True))
     placed = MeasurementSet(rows, unplaced.info).with_info(height_datum=track.height_datum)
-    return in_frame(placed, frame_of(survey, latitude_deg, longitude_deg))
+    placed = in_frame(placed, frame := frame_of(survey, latitude_deg, longitude_deg))
+    mast = survey.measure.mast if survey else None
+    if mast and frame and track.height_datum == ABOVE_HOME:  # As the mast's height is.
+        placed = placed.with_info(transmitter_xyz_m=tuple(mast.top_xyz(frame).tolist()))
+    return placed.with_info(link=given_link(survey))
 
 
 def _poses(track: OnTrack, survey: Survey) -> Poses:

@@ -12,7 +12,7 @@ from radiosurvey.acquisition.platforms.track import RTK_FIXED, Poses
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.routes.route import Motion, PlannedRoute, Route
 from radiosurvey.acquisition.survey.corrections import differences
-from radiosurvey.acquisition.survey.settings import Survey
+from radiosurvey.acquisition.survey.settings import Mast, Survey
 from radiosurvey.processing.sets.flags import BAD_POSITION, NO_POWER, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -70,7 +70,10 @@ def in_frame(measurements: MeasurementSet, frame: LocalFrame | None) -> Measurem
     rows["x_m"], rows["y_m"] = (
         (frame or NOWHERE).to_xy(rows["latitude_deg"], rows["longitude_deg"]).T
     )
-    mast = survey.measure.mast if survey else None
+    mast, info = survey.measure.mast if survey else None, measurements.info
+    if not mast and info.frame and (xyz := info.transmitter_xyz_m):
+        latitude_deg, longitude_deg = map(float, info.frame.to_wgs84(xyz[:2]))
+        mast = Mast(latitude_deg, longitude_deg, xyz[2], clearance_m=0)
     top = tuple(mast.top_xyz(frame).tolist()) if mast and frame else None
     return MeasurementSet(rows, measurements.info).with_info(frame=frame, transmitter_xyz_m=top)
 

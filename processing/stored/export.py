@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +20,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.tables import write_columns
 
 ABOUT = "radiosurvey"
+_MAX_CELL_CHARACTERS = 30_000  # A spreadsheet's cell holds 32,767.
 _MAX_GEOPACKAGE_COLUMNS = 1990
 
 
@@ -36,8 +38,16 @@ def format_of(path: Path) -> Format:
     return found
 
 
+def about_heading(piece: int) -> str:
+    """Return the heading of a piece of a table's description, counted from 0."""
+    return f"{ABOUT}_{piece + 1}" if piece else ABOUT
+
+
 def _write_csv(path: Path, measurements: MeasurementSet) -> None:
-    """The first row's last cell describes the set, so that `import` can make the same one again."""
+    """The first row's last cell describes the set, so that `import` can make the same one again.
+
+    A long description, as with antenna patterns, goes on in the columns radiosurvey_2 and so on.
+    """
     rows, info = measurements.rows, measurements.info
     columns = flat_columns(rows, info)
     columns |= {n: c.astype(np.uint8) for n, c in columns.items() if c.dtype == bool}
@@ -49,8 +59,10 @@ def _write_csv(path: Path, measurements: MeasurementSet) -> None:
         "info": info.model_dump(mode="json", exclude_none=True, exclude=left_out),
         "types": {n: "text" if c.dtype.kind == "S" else c.dtype.name for n, c in rows.items()},
     }
-    columns[ABOUT] = np.full(len(rows["flags"]), "", object)
-    columns[ABOUT][:1] = json.dumps(about, separators=(",", ":"))
+    text, size = json.dumps(about, separators=(",", ":")), _MAX_CELL_CHARACTERS
+    for n in (*range(1, math.ceil(len(text) / size)), 0):
+        columns[about_heading(n)] = cells = np.full(len(rows["flags"]), "", object)
+        cells[:1] = text[n * size : (n + 1) * size]
     write_columns(path, columns)
 
 

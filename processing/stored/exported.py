@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import count, takewhile
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from radiosurvey.processing.sets.flags import NO_POWER, Flag, flag_value
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.tables import unescaped
-from radiosurvey.processing.stored.export import ABOUT
+from radiosurvey.processing.stored.export import ABOUT, about_heading
 from radiosurvey.processing.stored.migration import restored
 
 _NEEDED = ("xm", "ym", "zm", "valuedb", "flags")
@@ -29,11 +30,13 @@ def read_exported(table: Table) -> MeasurementSet | None:
     places = {_plain(column.text): n for n, column in enumerate(table.headings.all)}
     if ABOUT not in places:
         return None
-    cells = (row[places[ABOUT]].strip() for row in table.rows() if len(row) > places[ABOUT])
-    if (text := next((cell for cell in cells if cell.startswith("{")), None)) is None:
+    at = places[ABOUT]
+    described = (row for row in table.rows() if len(row) > at and row[at].strip().startswith("{"))
+    if (first := next(described, None)) is None:
         return None
+    pieces = takewhile(places.__contains__, (_plain(about_heading(n)) for n in count()))
     try:
-        about = json.loads(text)
+        about = json.loads("".join(unescaped(first[places[piece]]) for piece in pieces))
         info, types = Info(**with_settings(about["info"])), dict(about["types"])
         names = {name: column_names(name, info) for name in types}
         wanted = [_plain(part) for name in types for part in names[name] or [name]]
@@ -51,7 +54,7 @@ def read_exported(table: Table) -> MeasurementSet | None:
         return restored(rows, about["info"]).select(~(unmeasured & unplaced))
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(
             f"{table.path}: the column {ABOUT!r} is damaged; delete it, and import again."
         ) from None

@@ -12,6 +12,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.processing.importers.logs import cells, levels, service
+from radiosurvey.processing.importers.logs.attitudes import attitude_columns, read_attitude_deg
 from radiosurvey.processing.importers.logs.names import PEERS, UNIQUE_CELLS
 from radiosurvey.processing.importers.logs.numbers import numbers
 from radiosurvey.processing.importers.logs.places import Named, Places
@@ -21,7 +22,7 @@ from radiosurvey.processing.importers.logs.times import DateOrder, Times
 from radiosurvey.processing.importers.logs.tracks.kinds import read_track
 from radiosurvey.processing.positions.strays import on_globe, unreachable
 from radiosurvey.processing.quality.logs import length_text
-from radiosurvey.processing.sets.columns import rounding_error_db
+from radiosurvey.processing.sets.columns import ATTITUDE, rounding_error_db
 from radiosurvey.processing.sets.flags import LEFT_OUT, NO_POWER, Flag, flag_value
 from radiosurvey.processing.sets.info import PATH_GAIN, Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -81,6 +82,7 @@ class _Import:
         frame, datum = self._locate()
         is_data = np.any([np.isfinite(values) for values in rows.values()], axis=0)
         is_data &= ~self._is_summary
+        self._add_attitude()
         flags, left_out = np.zeros(len(is_data), np.uint32), Counter[str]()
         for reason, flag, mask in self._reasons:
             left_out[reason] += int((mask & is_data & (flags == 0)).sum())
@@ -125,6 +127,7 @@ class _Import:
         return {
             "reading": [reading],
             **{role: [n] for role, n in found.items()},
+            **{role: [n] for role, n in attitude_columns(headings).items()},
             "cell": cell or headings.cell(headings[reading]),
             **{role: [] if n is None else [n] for role, n in others.items()},
             **{key: headings.with_keys(key)[:1] for key in ("unit", "flags")},
@@ -225,6 +228,18 @@ class _Import:
             self._leave_out(f"not between {low_m:g} and {high_m:g} m", Flag.OFF_SURVEY, ~inside)
         return frame, datum
 
+    def _add_attitude(self) -> None:
+        """The log's own attitude replaces that of a track."""
+        if not (found := attitude_columns(self._headings)):
+            return
+        if (attitude_deg := read_attitude_deg(self._headings, found, self._texts)) is None:
+            self._remarks.append(
+                'The attitude is not used: it may be in radians. Add "(deg)" or "(rad)" to its '
+                "headings."
+            )
+        else:
+            self._rows |= dict(zip(ATTITUDE, attitude_deg.T, strict=True))
+
     def _on_track(self, path: Path, times: Times | None) -> tuple[Array, str]:
         """Give each row the track's latitude and longitude (N, 2), and its height and datum."""
         if times is None:
@@ -233,6 +248,8 @@ class _Import:
         points = track.locate(times, self._options.clock_offset_s)
         if (accuracy_m := track.accuracy_at(times, self._options.clock_offset_s)) is not None:
             self._rows["accuracy_m"] = accuracy_m
+        if (attitude_deg := track.attitude_at(times, self._options.clock_offset_s)) is not None:
+            self._rows |= dict(zip(ATTITUDE, attitude_deg.T, strict=True))
         self._leave_out("without a time", Flag.NO_POSE, np.isnan(times.seconds))
         self._leave_out("outside the track's time", Flag.NO_POSE, np.isnan(points[:, 0]))
         if track.strays:

@@ -11,7 +11,8 @@ from pymavlink.DFReader import DFReader_binary
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.processing.importers.logs.times import Times
-from radiosurvey.processing.importers.logs.tracks.track import ABOVE_HOME, ABOVE_SEA, Fixes
+from radiosurvey.processing.importers.logs.tracks.track import ABOVE_SEA, Fixes
+from radiosurvey.processing.positions.given_track import ABOVE_HOME
 
 _FIRST_BYTES = b"\xa3\x95\x80"  # A log begins with a message that describes a format.
 _FIX_3D, _WEEK_S = 3, 604_800
@@ -34,7 +35,7 @@ class _Reader(DFReader_binary):  # type: ignore[misc]
 def read_dataflash(path: Path) -> Fixes:
     """Read the fused position (POS), or else the GNSS fixes (GPS), whose time puts them on UTC."""
     try:
-        fused, gnss = _messages(path)
+        fused, gnss, attitudes = _messages(path)
     except Exception:  # pymavlink raises nearly anything on a damaged file.
         raise InputError(f"{path} is damaged, or is no ArduPilot log.") from None
     if not len(fused) + len(gnss):
@@ -45,15 +46,17 @@ def read_dataflash(path: Path) -> Fixes:
         times = Times(times.seconds + np.median(dated[:, 4] + _GPS_EPOCH_S - dated[:, 0]), "1970")
     if np.isfinite(fused[:, 4]).any():
         points[:, 2], datum = fused[:, 4], ABOVE_HOME
-    return Fixes(times, points, datum)
+    attitudes[:, 0] += times.seconds[0] - table[0, 0]
+    return Fixes(times, points, datum, attitudes=attitudes)
 
 
-def _messages(path: Path) -> tuple[Array, Array]:
+def _messages(path: Path) -> tuple[Array, Array, Array]:
     """Two tables (N, 5) of the time from boot, latitude, longitude and height above sea level.
 
     The last column is the fused position's height above home, and a fix's GPS time in seconds.
+    A third table (M, 4) has the time from boot, roll, pitch and yaw.
     """
-    fused, receivers = [], dict[int, list[tuple[float, ...]]]()
+    fused, angles, receivers = [], [], dict[int, list[tuple[float, ...]]]()
     with path.open("rb") as file:
         if file.read(len(_FIRST_BYTES)) != _FIRST_BYTES:
             raise ValueError(path)
@@ -61,7 +64,10 @@ def _messages(path: Path) -> tuple[Array, Array]:
     with redirect_stdout(quiet), redirect_stderr(quiet):
         log = _Reader(str(path))
         try:
-            while (message := log.recv_match(type=["POS", "GPS"])) is not None:
+            while (message := log.recv_match(type=["POS", "GPS", "ATT"])) is not None:
+                if message.get_type() == "ATT":
+                    angles.append((message.TimeUS / 1e6, message.Roll, message.Pitch, message.Yaw))
+                    continue
                 place = message.TimeUS / 1e6, message.Lat, message.Lng, message.Alt
                 if message.get_type() == "POS":
                     fused.append((*place, getattr(message, "RelHomeAlt", np.nan)))
@@ -71,4 +77,5 @@ def _messages(path: Path) -> tuple[Array, Array]:
         finally:
             log.close()
     gnss: list[tuple[float, ...]] = max(receivers.values(), key=len, default=[])
-    return np.array(fused, float).reshape(-1, 5), np.array(gnss, float).reshape(-1, 5)
+    attitudes = np.array(angles, float).reshape(-1, 4)
+    return np.array(fused, float).reshape(-1, 5), np.array(gnss, float).reshape(-1, 5), attitudes

@@ -37,6 +37,7 @@ class TrackFile:
             _velocity_m_s(time_s, points),
             track.accuracy_at(times, offset_s),
             track.height_datum,
+            track.attitude_at(times, offset_s),
         )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.processing.importers.logs.attitudes import attitude_columns, read_attitude_deg
 from radiosurvey.processing.importers.logs.numbers import numbers
 from radiosurvey.processing.importers.logs.places import Named, Places
 from radiosurvey.processing.importers.logs.table import open_table
@@ -22,7 +23,8 @@ def read_table(path: Path, order: DateOrder | None, named: Named) -> Fixes:
             f"it has {table.headings.listed()}."
         )
     counters = [n for n in table.headings.with_keys("time") if table.headings[n].unit == "ms"]
-    texts = table.columns([*places.found.values(), *counters])
+    angles = attitude_columns(table.headings)
+    texts = table.columns([*places.found.values(), *counters, *angles.values()])
     if (times := places.times(texts, order, dated=True)) is None:
         raise InputError(f"{path} holds no track: none of its times can be read.")
     if counters and places.found["time"] not in counters:
@@ -32,4 +34,6 @@ def read_table(path: Path, order: DateOrder | None, named: Named) -> Fixes:
         times = Times(elapsed_s + start_s, times.since)
     points = np.column_stack([places.wgs84(texts), places.height_m(texts)])
     accuracy_m = places.accuracy_m(texts) if "accuracy" in places.found else None
-    return Fixes(times, points, places.height_datum, accuracy_m)
+    attitude_deg = read_attitude_deg(table.headings, angles, texts) if angles else None
+    attitudes = None if attitude_deg is None else np.column_stack([times.seconds, attitude_deg])
+    return Fixes(times, points, places.height_datum, accuracy_m, attitudes)

@@ -10,25 +10,34 @@ from pymavlink.dialects.v20 import common as mavlink
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.processing.importers.logs.times import Times
-from radiosurvey.processing.importers.logs.tracks.track import ABOVE_HOME, Fixes
+from radiosurvey.processing.importers.logs.tracks.track import Fixes
+from radiosurvey.processing.positions.given_track import ABOVE_HOME
 
 _FRAME_START = re.compile(rb"(?<=\0.{7})[\xfd\xfe]", re.DOTALL)  # A stamp's first byte is 0.
-_TLOG_MESSAGES = (mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT, mavlink.MAVLINK_MSG_ID_SYSTEM_TIME)
+_TLOG_MESSAGES = (
+    mavlink.MAVLINK_MSG_ID_GLOBAL_POSITION_INT,
+    mavlink.MAVLINK_MSG_ID_SYSTEM_TIME,
+    mavlink.MAVLINK_MSG_ID_ATTITUDE,
+)
 
 
 def read_tlog(path: Path) -> Fixes:
     """Read positions, timed by arrival. The vehicle's UTC, if told, corrects the laptop's."""
-    positions, errors_s = [], []
+    positions, angles, errors_s = [], [], []
     for stamp_s, message in _tlog_messages(path.read_bytes()):
         if message.get_type() == "GLOBAL_POSITION_INT":
             place = message.lat / 1e7, message.lon / 1e7, message.relative_alt / 1e3
             positions.append((message.get_srcSystem(), stamp_s, *place))
+        elif message.get_type() == "ATTITUDE":
+            angles.append((stamp_s, message.roll, message.pitch, message.yaw))
         elif message.time_unix_usec > 1e15:
             errors_s.append(message.time_unix_usec / 1e6 - stamp_s)
     table = np.array(positions).reshape(-1, 5)
     if len(np.unique(table[:, 0])) > 1:
         raise InputError(f"{path} follows several vehicles; use the one vehicle's own .ulg.")
-    return Fixes(Times(table[:, 1] + np.median(errors_s or 0), "1970"), table[:, 2:], ABOVE_HOME)
+    error_s, turns = np.median(errors_s or 0), np.array(angles).reshape(-1, 4)
+    attitudes = np.column_stack([turns[:, 0] + error_s, np.degrees(turns[:, 1:])])
+    return Fixes(Times(table[:, 1] + error_s, "1970"), table[:, 2:], ABOVE_HOME, None, attitudes)
 
 
 def _tlog_messages(raw: bytes) -> Iterator[tuple[float, Any]]:

@@ -11,7 +11,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.processing.importers.logs.times import DAY_S, Times
 from radiosurvey.processing.positions.strays import on_globe, unreachable
 
-ABOVE_HOME, ABOVE_SEA = "above the take-off point", "above sea level"
+ABOVE_SEA = "above sea level"
 _GAP_S, _GAP_INTERVALS = (3.0, 30.0), 2.5
 _SLACK_M = 5.0
 
@@ -23,6 +23,7 @@ class Fixes(NamedTuple):
     points: Array  # (N, 3): latitude, longitude, height
     height_datum: str
     accuracy_m: Array | None = None  # (N,): the horizontal error, if the file states one.
+    attitudes: Array | None = None  # (M, 4): a time as in `times`; roll, pitch, yaw in degrees.
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,12 @@ class FlightTrack:
     height_datum: str
     strays: int = 0  # How many of the file's positions it cannot have reached. They are dropped.
     accuracy_m: Array | None = None
+    attitudes: Array | None = None  # In the order of time.
 
     @classmethod
     def of(cls, path: Path, fixes: Fixes) -> Self:
         """Sort a file's fixes by time, and drop those without a time or a possible position."""
-        times, points, datum, accuracy_m = fixes
+        times, points, datum, accuracy_m, attitudes = fixes
         good = np.isfinite(times.seconds) & points[:, :2].any(axis=1)
         good &= (np.abs(points[:, :2]) <= (90, 180)).all(axis=1)
         order = np.flatnonzero(good)[np.argsort(times.seconds[good], kind="stable")]
@@ -60,7 +62,10 @@ class FlightTrack:
         seconds = stamps_s[index] + share * step_s[index]
         stated_m = None if accuracy_m is None or np.isnan(accuracy_m).all() else accuracy_m[order]
         times = Times(seconds, times.since)
-        return cls(path, times, points[order], datum, int(stray.sum()), stated_m)
+        if attitudes is not None:
+            attitudes = attitudes[np.isfinite(attitudes[:, [0, 3]]).all(axis=1)]
+            attitudes = attitudes[np.unique(attitudes[:, 0], return_index=True)[1]]
+        return cls(path, times, points[order], datum, int(stray.sum()), stated_m, attitudes)
 
     @property
     def max_gap_s(self) -> float:
@@ -96,6 +101,19 @@ class FlightTrack:
         at_s = self._on_own_clock(log, offset_s)
         stated_m: Array = np.interp(at_s, self.times.seconds, self.accuracy_m)
         return stated_m
+
+    def attitude_at(self, log: Times, offset_s: float | None) -> Array | None:
+        """Interpolate roll, pitch and yaw (N, 3) at a log's times plus an offset, if it has them."""
+        if self.attitudes is None or len(self.attitudes) < 2:
+            return None
+        at_s, own_s = self._on_own_clock(log, offset_s), self.attitudes[:, 0]
+        after = np.clip(np.searchsorted(own_s, at_s), 1, len(own_s) - 1)
+        step = self.attitudes[after] - self.attitudes[after - 1]
+        share = (at_s - own_s[after - 1]) / step[:, 0]
+        known = (share >= 0) & (share <= 1) & (step[:, 0] <= _GAP_S[0])
+        turn_deg = np.where(known, share, np.nan)[:, None] * ((step[:, 1:] + 180) % 360 - 180)
+        attitude_deg: Array = (self.attitudes[after - 1, 1:] + turn_deg + 180) % 360 - 180
+        return attitude_deg
 
     def _on_own_clock(self, log: Times, offset_s: float | None) -> Array:
         at_s, since = log.seconds + (offset_s or 0), {log.since, self.times.since}

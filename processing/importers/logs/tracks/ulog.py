@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 from pyulog import ULog
+from scipy.spatial.transform import Rotation
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.processing.importers.logs.times import Times
-from radiosurvey.processing.importers.logs.tracks.track import ABOVE_HOME, ABOVE_SEA, Fixes
+from radiosurvey.processing.importers.logs.tracks.track import ABOVE_SEA, Fixes
+from radiosurvey.processing.positions.given_track import ABOVE_HOME
 
+_FUSED_TOPICS = ("vehicle_global_position", "home_position", "vehicle_attitude")
 _GNSS_TOPICS, _FIX_3D = ("vehicle_gps_position", "sensor_gps"), 3
 
 
@@ -19,7 +22,7 @@ def read_ulog(path: Path) -> Fixes:
     """Read the fused position, or else the GNSS fixes. The receiver's reports put them on UTC."""
     try:
         with redirect_stdout(io.StringIO()), path.open("rb") as file:
-            log = ULog(file, ["vehicle_global_position", "home_position", *_GNSS_TOPICS])
+            log = ULog(file, [*_FUSED_TOPICS, *_GNSS_TOPICS])
         topics = {topic.name: topic.data for topic in log.data_list if topic.multi_id == 0}
         return _fixes(path, topics)
     except InputError:
@@ -50,4 +53,16 @@ def _fixes(path: Path, topics: dict[str, dict[str, Array]]) -> Fixes:
     # Home's height is a fused one. The receiver's own drifts from it by metres.
     home = topics.get("home_position") if fused else None
     points[:, 2] -= home["alt"][0] if home else 0
-    return Fixes(times, points, ABOVE_HOME if home else ABOVE_SEA)
+    attitudes = _attitudes(topics.get("vehicle_attitude", {}), times.seconds[0] - boot_s[0])
+    return Fixes(times, points, ABOVE_HOME if home else ABOVE_SEA, attitudes=attitudes)
+
+
+def _attitudes(topic: dict[str, Array], booted_s: float) -> Array | None:
+    """PX4's quaternions have their scalar first."""
+    if "q[0]" not in topic:
+        return None
+    quaternions = np.column_stack([topic[f"q[{n}]"] for n in (1, 2, 3, 0)])
+    if not (good := np.linalg.norm(quaternions, axis=1) > 0.5).any():
+        return None
+    attitude_deg = Rotation.from_quat(quaternions[good]).as_euler("xyz", degrees=True)
+    return np.column_stack([topic["timestamp"][good] / 1e6 + booted_s, attitude_deg])
