@@ -113,7 +113,7 @@ class BandMeasure(SampledMeasure):
     @property
     def mast(self) -> Mast | None:
         position = self.transmitter.position
-        return Mast(*position, self.transmitter.clearance_m) if position else None
+        return Mast(*position, self.transmitter.clearance_m, "transmitter") if position else None
 
     @property
     def band(self) -> Band:

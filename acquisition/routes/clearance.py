@@ -47,9 +47,10 @@ def require_clear_of_mast(survey: Survey, path_xyz: Array) -> None:
         beside_m = np.linalg.norm(places[:, :2] - mast, axis=1)
         distance_m = np.hypot(beside_m, np.maximum(places[:, 2] - top[2], 0)).min()
         if distance_m < transmitter.clearance_m:
+            own = transmitter.section
             raise InputError(
-                f"The {what} passes {math.floor(10 * distance_m + 1e-3) / 10} m from the beacon's "
-                f"mast, within beacon.clearance_m = {transmitter.clearance_m:g}. Move the beacon "
+                f"The {what} passes {math.floor(10 * distance_m + 1e-3) / 10} m from the {own}'s "
+                f"mast, within {own}.clearance_m = {transmitter.clearance_m:g}. Move the {own} "
                 "or the take-off point, or fly higher."
             )
 
@@ -61,7 +62,7 @@ def _require_plausible(frame: LocalFrame, mast: Mast, top: Array, path_xyz: Arra
     swapped = frame.to_xy(mast.longitude_deg, mast.latitude_deg)
     is_swapped = math.dist(swapped, path_xyz[0, :2]) <= MAX_BEACON_DISTANCE_M
     raise InputError(
-        f"beacon.position lies {distance_m / 1e3:,.0f} km from the route; the limit is "
+        f"{mast.section}.position lies {distance_m / 1e3:,.0f} km from the route; the limit is "
         f"{MAX_BEACON_DISTANCE_M / 1e3:g} km. "
         + ("Its latitude and longitude are swapped." if is_swapped else "Check its digits.")
     )

@@ -233,6 +233,7 @@ class Mast(NamedTuple):
     longitude_deg: float
     height_m: float  # Above the take-off point.
     clearance_m: float
+    section: str = "beacon"  # Where the survey states it.
 
     def top_xyz(self, frame: LocalFrame) -> Array:
         """Return its antenna's position (3,) in a frame."""

@@ -105,12 +105,13 @@ def _mark_beacon(axes: Axes, plan: Plan, turned: Callable[[Any], Array]) -> None
     top, mast = plan.survey.mast_xyz, plan.survey.measure.mast
     if top is None or mast is None:
         return
+    name = mast.section.capitalize()
     place, middle = turned(top[:2]), turned(plan.fence_xy.mean(axis=0))
     distance_m, size_m = math.dist(place, middle), math.dist(*plan.fence_xy[::2])
     if distance_m < 3 * size_m:
-        axes.plot(*place, "r^", label="Beacon, with its clearance")
+        axes.plot(*place, "r^", label=f"{name}, with its clearance")
         axes.add_patch(Circle(tuple(place), mast.clearance_m, color="r", alpha=0.15))
     else:
         towards = (place - middle) / distance_m * size_m
         axes.arrow(*(middle + 0.5 * towards), *(0.1 * towards), color="r", width=size_m / 200)
-        axes.plot([], [], "r^", label=f"Beacon, {distance_m:,.0f} m away along the arrow")
+        axes.plot([], [], "r^", label=f"{name}, {distance_m:,.0f} m away along the arrow")

@@ -103,7 +103,7 @@ class FlightTrack:
         return stated_m
 
     def attitude_at(self, log: Times, offset_s: float | None) -> Array | None:
-        """Interpolate roll, pitch and yaw (N, 3) at a log's times plus an offset, if it has them."""
+        """Interpolate roll, pitch and yaw (N, 3) at a log's times plus an offset, if known."""
         if self.attitudes is None or len(self.attitudes) < 2:
             return None
         at_s, own_s = self._on_own_clock(log, offset_s), self.attitudes[:, 0]
