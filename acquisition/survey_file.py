@@ -31,6 +31,10 @@ from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area,
 
 MAX_BYTES = 1_000_000
 RADIO_NAMES = ("usrp", *RADIOS)
+_OF_LINK = {
+    "link": "is for a survey of a beacon or of band power",
+    "transmitter": "is for a survey of band power, and a beacon has beacon.position",
+}
 _TITLE = "# One survey, for every radiosurvey command. Units are in the names."
 
 
@@ -40,6 +44,8 @@ def read_survey(path: Path) -> Survey:
     kind, measure = survey_kind(table)
     foreign = dict(all_sections()).keys() - section_types(kind, measure).keys()
     if unused := [name for name in table if name in foreign]:
+        if all(name in _OF_LINK for name in unused):
+            raise InputError(f"{path}: [{unused[0]}] {_OF_LINK[unused[0]]}; remove it.")
         own, what = kind.settings.section, "receiver"
         if measure is not kind.measures[0]:
             own, what = next(iter(measure.model_fields)), "measure"

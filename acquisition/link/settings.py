@@ -34,11 +34,12 @@ class Link(Section):
         description='"dipole", "monopole", "isotropic", a gain as "3 dBi", or a CSV or MSI file.',
         examples=["dipole"],
     )
-    transmit_bearing_deg: float = Field(
-        default=0.0,
+    transmit_bearing_deg: float | None = Field(
+        default=None,
         ge=-360,
         le=360,
-        description="Where the pattern's azimuth 0 points, clockwise from true north.",
+        description="Where its azimuth 0 points, from true north. A directional antenna needs it.",
+        examples=[120.0],
     )
     transmit_downtilt_deg: float = Field(
         default=0.0, ge=-90, le=90, description="Mechanical: how far that is tipped down."
@@ -64,8 +65,9 @@ class Link(Section):
 
     @property
     def transmitting(self) -> Antenna | None:
-        """The antenna on the mast, if it is given."""
-        angles_deg = self.transmit_bearing_deg, self.transmit_downtilt_deg, self.transmit_roll_deg
+        """The antenna on the mast, if it is given. Without a bearing it points north."""
+        bearing_deg = self.transmit_bearing_deg or 0.0
+        angles_deg = bearing_deg, self.transmit_downtilt_deg, self.transmit_roll_deg
         return Antenna(self.transmit_antenna, *angles_deg) if self.transmit_antenna else None
 
     @property

@@ -8,11 +8,12 @@ import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.link.settings import ANTENNA_KEYS, Link
-from radiosurvey.processing.link.columns import lacking_for_loss
+from radiosurvey.processing.link.columns import lacking_for_gain, lacking_for_loss
 from radiosurvey.processing.sets.info import PATH_GAIN
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 MAX_DISTANCE_M = 200e3
+_AS_OPTION = "link.transmit_bearing_deg", "--transmit-bearing-deg"
 Position = tuple[float, float, float]
 
 
@@ -64,6 +65,9 @@ def with_given_link(measurements: MeasurementSet, link: Link) -> MeasurementSet:
             f'The link needs both antennas; pass --{" and --".join(lacking)}. "isotropic" '
             "corrects nothing."
         )
+    linked = MeasurementSet(measurements.rows, info)
+    if lacking := lacking_for_gain(linked):
+        raise InputError(f"The antennas' gain needs {'; and '.join(lacking)}.".replace(*_AS_OPTION))
     if info.metric in ("rsrq", "sinr"):
         raise InputError(f"{info.source} holds {info.quantity}, which is no power; see --value.")
     if len(cells := _cells(measurements)) > 1:
@@ -79,7 +83,7 @@ def with_given_link(measurements: MeasurementSet, link: Link) -> MeasurementSet:
                 f"The transmit power gives path loss only with {', '.join(lacking)}. Leave it "
                 "out to correct the levels for the antennas alone."
             )
-    return MeasurementSet(measurements.rows, info)
+    return linked
 
 
 def transmitter_notes(measurements: MeasurementSet) -> list[str]:

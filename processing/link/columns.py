@@ -6,7 +6,7 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.link.settings import ANTENNA_KEYS, Link, link_of
-from radiosurvey.processing.link.gains import link_gain
+from radiosurvey.processing.link.gains import is_directional, link_gain
 from radiosurvey.processing.link.geometry import GEOMETRY, Sight, line_of_sight
 from radiosurvey.processing.sets.columns import ATTITUDE, loss_column
 from radiosurvey.processing.sets.flags import Flag
@@ -55,8 +55,8 @@ def with_link(measurements: MeasurementSet, levels: Levels | None) -> Measuremen
         return measurements
     rows, sight = without_link(measurements).rows, _sight(measurements)
     rows |= sight.columns()
-    if levels and link.transmitting and link.receiving:
-        gain_db, is_sure = link_gain(link.transmitting, link.receiving, sight)
+    if levels and not lacking_for_gain(measurements):
+        gain_db, is_sure = link_gain(link, sight)
         rows["flags"][~is_sure & np.isfinite(rows["distance_m"])] |= Flag.UNSURE_GAIN.value
         rows["antenna_gain_db"] = gain_db
         corrected = [
@@ -73,42 +73,50 @@ def with_link(measurements: MeasurementSet, levels: Levels | None) -> Measuremen
     return MeasurementSet(rows, info)
 
 
-def lacking_for_loss(info: Info) -> list[str]:
-    """List, for a message, what a set lacks for absolute path loss."""
-    link, lacking = link_in(info), []
+def lacking_for_gain(measurements: MeasurementSet) -> list[str]:
+    """List, for a message, what a set lacks for its levels to be corrected for the antennas."""
+    info, link, lacking = measurements.info, link_in(measurements.info), []
     if info.transmitter_xyz_m is None:
-        datum = "" if info.survey else ", and a track with heights above the take-off point"
+        datum = "" if info.survey else " in the datum of the heights"
         lacking.append(f"the transmitter's position{datum}")
+    lacking += [f"link.{key}" for key in ANTENNA_KEYS if getattr(link, key) is None]
+    sender, receiver = link.transmitting, link.receiving
+    if sender and link.transmit_bearing_deg is None and is_directional(sender):
+        lacking.append(f"link.transmit_bearing_deg, as {sender.pattern.name} is directional")
+    has_yaw = np.isfinite(measurements.rows.get("yaw_deg", np.nan)).any()
+    if receiver and not has_yaw and is_directional(receiver):
+        lacking.append(f"the receiver's yaw, as {receiver.pattern.name} is directional")
+    return lacking
+
+
+def lacking_for_loss(info: Info) -> list[str]:
+    """List, for a message, what a set with corrected levels lacks for absolute path loss."""
+    link, lacking = link_in(info), []
     if info.metric != PATH_GAIN:
         if info.unit != "dBm":
-            how = "--reference" if info.unit == "dBFS" else "--unit, if they are"
+            how = "--reference" if info.unit == "dBFS" else "--unit dBm, if they are"
             lacking.append(f"levels in dBm ({how})")
         if link.transmit_power_dbm is None:
             lacking.append("link.transmit_power_dbm")
-    for key in ANTENNA_KEYS:
-        if (pattern := getattr(link, key)) is None:
-            lacking.append(f"link.{key}")
-        elif not pattern.is_absolute:
+    for pattern in (link.transmit_antenna, link.receive_antenna):
+        if pattern and not pattern.is_absolute:
             lacking.append(f"gains in dBi, where {pattern.name} has relative ones")
     return lacking
 
 
-def link_note(measurements: MeasurementSet, also_lacking: str = "") -> str:
+def link_note(measurements: MeasurementSet, *also_lacking: str) -> str:
     """Say what a user who has begun to describe the link lacks, and which rows it leaves out."""
     info, rows, notes = measurements.info, measurements.rows, []
     if not (link_in(info).is_given or info.calibration_db is not None):
         return ""
     if "path_loss_db" not in rows:
-        lacking = ", ".join(filter(None, [*lacking_for_loss(info), also_lacking]))
+        lacking = [*lacking_for_gain(measurements), *lacking_for_loss(info), *also_lacking]
         has = "corrected_db, but " if "corrected_db" in rows else ""
-        notes.append(f"The set has {has}no path_loss_db, which needs {lacking}.")
+        notes.append(f"The set has {has}no path_loss_db, which needs: {'; '.join(lacking)}.")
     if unsure := int((measurements.flagged(Flag.UNSURE_GAIN) & measurements.kept).sum()):
-        why = "lie in an antenna's null or outside its table"
-        if not np.isfinite(rows["body_azimuth_deg"]).any():
-            why += ", or depend on the heading, which is unknown"
         notes.append(
-            f"{unsure:,} of {measurements.kept.sum():,} readings {why}. They are flagged "
-            "unsure_gain, and are not corrected."
+            f"{unsure:,} of {measurements.kept.sum():,} readings are flagged unsure_gain and not "
+            "corrected: they lie in an antenna's null, or where its gain is not known."
         )
     return " ".join(notes)
 

@@ -159,6 +159,7 @@ class SampledSource(Source):
     def flag_column(self, flags: Array) -> Array:
         """Name flags for `--blocks-csv`, without those that say nothing of one block's samples."""
         hidden = Flag.BEACON_OFF if self.has_poses else Flag.BEACON_OFF | Flag.NO_POSE
+        hidden |= Flag.UNSURE_GAIN
         values, index = np.unique(flags, return_inverse=True)
         names = [flag_names(value & ~hidden.value) for value in values.tolist()]
         return np.array(names, object)[index]

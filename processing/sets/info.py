@@ -77,6 +77,7 @@ class Info(BaseModel):
     lte_cells: tuple[LteCell, ...] | None = None  # What is known of each, or of `cell`.
     calibration_db: float | None = None  # What was added to dBFS to give dBm.
     transmitter_xyz_m: tuple[float, float, float] | None = None
+    transmitter_channel: str | None = None  # That of `channels` in which it sends.
     link: Link | None = None  # Of a set without a survey, or in place of its survey's.
     subband_hz: tuple[float, ...] | None = None
     subband_width_hz: tuple[float, ...] | None = None

@@ -49,6 +49,7 @@ def import_log(
     transmitter: str | Sequence[float] | None = None,
     transmit_power_dbm: float | None = None,
     transmit_antenna: str | Path | None = None,
+    transmit_bearing_deg: float | None = None,
     receive_antenna: str | Path | None = None,
     link: str | Path | None = None,
     force: bool = False,
@@ -90,9 +91,11 @@ def import_log(
     transmit_antenna, receive_antenna : str or path, optional
         "dipole", "monopole", "isotropic", a gain such as "3 dBi", or a pattern file (CSV or MSI
         Planet). Together they give `corrected_db`.
+    transmit_bearing_deg : float, optional
+        Where a directional transmit antenna points, clockwise from true north.
     link : path, optional
-        A TOML file with a survey's [link], which also has the cable losses and how the antennas
-        are pointed. The three keywords above replace its keys.
+        A TOML file with a survey's [link], which also has the cable losses, tilts and the
+        mounting. The four keywords above replace its keys.
     force : bool
         Replace an earlier import, all of it.
 
@@ -130,6 +133,7 @@ def import_log(
     keys = {
         "transmit_power_dbm": transmit_power_dbm,
         "transmit_antenna": transmit_antenna,
+        "transmit_bearing_deg": transmit_bearing_deg,
         "receive_antenna": receive_antenna,
     }
     keys = {key: given for key, given in keys.items() if given is not None}

@@ -69,8 +69,9 @@ def _column_options(command: Command) -> Command:
     metavar="PATTERN",
     help='dipole, monopole, isotropic, a gain such as "3 dBi", or a CSV or MSI Planet file.',
 )
-@click.option("--receive-antenna", metavar="PATTERN", help="The same, on the vehicle.")
-@click.option("--link", type=PATH, help="A TOML file with a [link]: also cables and pointing.")
+@click.option("--transmit-bearing-deg", type=float, help="Where it points, from true north.")
+@click.option("--receive-antenna", metavar="PATTERN", help="As for --transmit-antenna.")
+@click.option("--link", type=PATH, help="A TOML file with a [link]: also cables and tilts.")
 @force_option
 def import_(paths: tuple[Path, ...], **options: Any) -> None:
     """Make a measurement set from logs (CSV or .xlsx) or a published flight (.pickle).

@@ -5,10 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from radiosurvey.acquisition.band.settings import BandMeasure, Channel, of_tuning
+from radiosurvey.acquisition.band.settings import Channel, of_tuning
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade
-from radiosurvey.acquisition.receivers.radio.settings import sampled_measure
 from radiosurvey.processing.link.columns import Levels, link_in, link_note, without_link
 from radiosurvey.processing.measures.radio_origin import RadioOrigin, stepping_receiver
 from radiosurvey.processing.positions.placing import lines_of
@@ -74,8 +73,10 @@ class BandFlight(RadioOrigin):
             info := measurements.info
         ).is_given:  # Most have no transmitter of their own.
             return ""
-        lacking = "" if _own_channel(info) is not None else "transmitter.channel to name a channel"
-        return link_note(measurements, lacking)
+        lacking = (
+            ["one of its channels as transmitter.channel"] if _own_channel(info) is None else []
+        )
+        return link_note(measurements, *lacking)
 
     def receiver(self, info: Info) -> str:
         return stepping_receiver(info)
@@ -118,14 +119,8 @@ class BandChannel(BandFlight):
 
 def _own_channel(info: Info) -> int | None:
     """The index of the channel in which the user's transmitter sends, if that is known."""
-    if not (info.survey and info.channels and info.subband_hz and info.subband_width_hz):
-        return None
-    if isinstance(measure := info.survey.measure, BandMeasure):
-        return info.channels.index(own) if (own := measure.own_channel) in info.channels else None
-    band = sampled_measure(info.survey).band  # A channel that holds all of a beacon is its own.
-    room_hz = (np.array(info.subband_width_hz) - band.used_share * band.sample_rate_hz) / 2
-    holds = np.abs(np.array(info.subband_hz) - band.frequencies_hz[0]) <= room_hz
-    return int(holds.argmax()) if holds.any() else None
+    names = info.channels or ()
+    return names.index(info.transmitter_channel) if info.transmitter_channel in names else None
 
 
 def _channel(info: Info) -> Channel:

@@ -14,9 +14,11 @@ from radiosurvey.acquisition.band.settings import (
     least_samples,
 )
 from radiosurvey.acquisition.band.tunings import Piece, pieces_of
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.receivers.radio.settings import radio_settings
+from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.measures.band.origin import is_due, whole_columns
 from radiosurvey.processing.measures.band.power import is_steady
 from radiosurvey.processing.measures.band.table import Layout, channel_columns, estimate_chunk
@@ -93,6 +95,7 @@ class BandSource(SampledSource):
         rows["flags"][block[idle]] = table["flags"][idle]
         info: dict[str, Any] = {
             "channels": tuple(channel.name for channel in self.channels),
+            "transmitter_channel": _own_channel(self.recording.survey, self.channels),
             "subband_hz": tuple(channel.centre_hz for channel in self.channels),
             "subband_width_hz": tuple(channel.width_hz for channel in self.channels),
         }
@@ -149,6 +152,19 @@ def _settings(recording: Recording, request: Request) -> BandPower | None:
         return BandPower.model_validate(stated)
     except ValidationError:
         raise InputError(f"{recording.path}: radiosurvey:band_power is damaged.") from None
+
+
+def _own_channel(survey: Survey | None, channels: tuple[Channel, ...]) -> str | None:
+    """The channel of the user's transmitter: as the survey says, or one that holds its beacon."""
+    measure = survey.measure if survey else None
+    if isinstance(measure, BandMeasure):
+        return measure.own_channel
+    if not isinstance(measure, BeaconMeasure):
+        return None
+    band = measure.band
+    centre_hz, used_hz = band.frequencies_hz[0], band.used_share * band.sample_rate_hz
+    holds = (c for c in channels if 2 * abs(c.centre_hz - centre_hz) + used_hz <= c.width_hz)
+    return next((channel.name for channel in holds), None)
 
 
 def _recorded_bands(recording: Recording, tunings_hz: list[float]) -> tuple[Channel, ...]:

@@ -44,6 +44,10 @@ def test_a_real_px4_log(join, data):
     assert log.kept.all() and np.median(apart_m(log, *place)) < 1
     assert log.rows["z_m"][[0, -1]] == pytest.approx(0, abs=0.5)
     assert np.median(log.rows["z_m"]) == pytest.approx(3, abs=1)  # As its plan says.
+    fused = ULog(str(path), ["vehicle_local_position"]).data_list[0].data
+    heading = np.interp(fixes["timestamp"], fused["timestamp"], np.unwrap(fused["heading"]))
+    assert np.median(np.abs((log.rows["yaw_deg"] - np.degrees(heading) + 180) % 360 - 180)) < 1
+    assert np.abs([log.rows["roll_deg"], log.rows["pitch_deg"]]).max() < 30
     for offset_s in (-1, 1):
         shifted = join(utc_s, path, "--clock-offset", offset_s)
         assert np.nanmean(apart_m(shifted, *place)) > apart_m(log, *place).mean()
@@ -145,6 +149,7 @@ def dataflash(fused):
         (128, 89, b"FMT", b"BBnNZ", b"Type,Length,Name,Format,Columns"),
         (130, 51, b"GPS", b"QBBIHBcLLeffffB", gps),
         (131, 31, b"POS", b"QLLfff", b"TimeUS,Lat,Lng,Alt,RelHomeAlt,RelOriginAlt"),
+        (132, 17, b"ATT", b"QccC", b"TimeUS,Roll,Pitch,Yaw"),
     ]
     log = [message(128, "BB4s16s64s", *described) for described in formats]
     log.append(message(130, "QBBIHBhiiiffffB", 10**6, 0, 1, *[0] * 12))  # Before the first fix.
@@ -153,6 +158,7 @@ def dataflash(fused):
         week_ms = (6 * 86_400 + 16 * 3600 + 18 + s) * 1000  # Saturday of GPS week 2314.
         fix = boot_us, 0, 3, week_ms, 2314, 12, 80, *place, 53_000, 0, 0, 0, 0, 1
         log.append(message(130, "QBBIHBhiiiffffB", *fix))
+        log.append(message(132, "QhhH", boot_us, 500, -1000, (35_500 + 200 * s) % 36_000))
         log += [message(131, "Qiifff", boot_us, *place, 530, 30, 31)] if fused else []
     return b"".join(log)[:-5]  # The power was cut.
 
@@ -192,6 +198,9 @@ def test_each_kind_of_track(join, tmp_path, name, content, height_m):
     assert north_deg == pytest.approx([47.00025, 47.0011, 47.0054], abs=1e-7)
     assert log.rows["longitude_deg"][1:4] == pytest.approx(8)
     assert log.rows["z_m"][1:4] == pytest.approx(height_m)
+    if name.lower() == "a.bin":
+        assert log.rows["yaw_deg"][1:4] == pytest.approx([0, 17, 103], abs=1e-3)
+        assert (log.rows["roll_deg"][1], log.rows["pitch_deg"][1]) == pytest.approx((5, -10))
 
 
 def test_options_name_the_tracks_columns_or_are_refused(join, tmp_path):
