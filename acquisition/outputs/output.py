@@ -86,6 +86,8 @@ class Output:
         self._inputs = [Path(item) for item in inputs if isinstance(item, str | Path)]
         self._own_capture = own_capture and Path(os.path.realpath(own_capture))
         require_outside_captures(folder)
+        if folder.suffix.lower() in (".png", ".pdf", ".svg") and not folder.exists():
+            raise OverwriteError(f"{folder} names a figure, but a folder is needed here.")
         nearest = next(path for path in (self._real, *self._real.parents) if path.exists())
         if not nearest.is_dir():
             raise OverwriteError(f"{nearest} is a file; a folder is needed under that name.")

@@ -23,11 +23,11 @@ _GIS_FIRST_BYTES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a"}
 Polygons = list[Any]  # Each is a list of rings, the outer one first. A ring lists its corners.
 
 
-def read_outline(path: Path) -> Array:
+def read_outline(path: Path, named_by: str = "area.polygon_file") -> Array:
     """Read the corners (N, 2) of the file's one polygon, as longitude and latitude (WGS84)."""
     suffix = path.suffix.lower()
     limit = _MAX_GIS_BYTES if suffix in (*_GIS_FIRST_BYTES, ".kmz") else _MAX_BYTES
-    require_file(path, "a polygon (area.polygon_file)", limit)
+    require_file(path, f"a polygon ({named_by})", limit)
     read = (
         _of_kml if suffix in kml.SUFFIXES else _of_gis if suffix in _GIS_FIRST_BYTES else _of_json
     )

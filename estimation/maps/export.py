@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape
 import numpy as np
 import rasterio
 from matplotlib import colormaps
+from matplotlib.colors import to_rgba
 from matplotlib.image import imsave
 from pyproj import Transformer
 from rasterio.transform import Affine
@@ -112,12 +113,16 @@ def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
         west + share * (east - west), north - share * (north - south)
     )
     picture, info = io.BytesIO(), radio_map.measurements.info
-    low_db, high_db = np.nanmin(radio_map.value_db), np.nanmax(radio_map.value_db)
-    shown_db = np.where(radio_map.too_weak, low_db - 1, radio_map.value_db)
-    values = radio_map.sample(shown_db, frame.to_xy(latitudes, longitudes))
-    colours = colormaps["viridis"].with_extremes(under=HOLE_COLOUR)
-    imsave(picture, values, vmin=low_db - 1e-3, vmax=high_db, cmap=colours, format="png")
-    description = f"From {low_db:.1f} (purple) to {high_db:.1f} (yellow) {info.unit}."
+    xy, scale = frame.to_xy(latitudes, longitudes), radio_map.scale
+    colours = colormaps[scale.colour_map].with_extremes(bad=(0, 0, 0, 0))
+    pixels = colours(
+        (radio_map.sample(radio_map.value_db, xy) - scale.low) / (scale.high - scale.low)
+    )
+    pixels[radio_map.sample(radio_map.too_weak.astype(float), xy) == 1] = to_rgba(HOLE_COLOUR)
+    imsave(picture, pixels, format="png")
+    description = f"From {scale.low:.1f} to {scale.high:.1f} {info.unit}, in {scale.colour_map}."
+    if scale.colour_map == "viridis":
+        description = f"From {scale.low:.1f} (purple) to {scale.high:.1f} (yellow) {info.unit}."
     if radio_map.too_weak.any():
         description += f" Grey: {hole_label(radio_map.measurements).lower()}."
     kml = _KML.format(

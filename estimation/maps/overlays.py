@@ -69,21 +69,23 @@ def _from_survey(info: Info, xy: Array) -> Array:
 
 def _route(measurements: MeasurementSet) -> tuple[list[Array], Array]:
     """Join the rows in the order measured, but never across a gap or through a shuffled table."""
-    xy, rows = measurements.all_xy, measurements.rows
-    if "time_s" in rows:
-        xy = xy[np.argsort(rows["time_s"], kind="stable")]
-    xy = xy[np.isfinite(xy).all(axis=1)]
+    known = np.isfinite(measurements.all_xy).all(axis=1)
+    xy = measurements.all_xy[known]
+    if "time_s" in measurements.rows:  # A table may be sorted otherwise; sorties share their times.
+        by_time = xy[np.argsort(measurements.rows["time_s"][known], kind="stable")]
+        xy = min(xy, by_time, key=lambda track: float(np.abs(np.diff(track, axis=0)).sum()))
     xy = xy[np.r_[True, np.diff(xy, axis=0).any(axis=1)]]
     if len(xy) < 2:
         return [], xy
     steps_m, fine_m = np.hypot(*np.diff(xy, axis=0).T), np.ptp(xy, axis=0).max() / _DETAIL
     is_track = np.median(steps_m) <= _SHUFFLED * np.hypot(*xy.std(axis=0))
-    joined = is_track & (steps_m <= _GAP_STEPS * np.percentile(steps_m, 90))
+    joined = is_track & (steps_m <= max(_GAP_STEPS * np.percentile(steps_m, 90), 10 * fine_m))
     piece, starts = np.r_[0, np.cumsum(~joined)], np.flatnonzero(np.r_[True, ~joined])
     spans_m = np.maximum.reduceat(xy, starts) - np.minimum.reduceat(xy, starts)
-    is_long = spans_m.max(axis=1) > 10 * fine_m
+    least_m = max(10 * fine_m, (measurements.info.grid_spacing_m or 0) / 2)
+    is_long = spans_m.max(axis=1) > least_m
     spots = xy[starts[~is_long]]
-    spots = spots[np.unique(np.round(spots / (5 * fine_m)), axis=0, return_index=True)[1]]
+    spots = spots[np.unique(np.round(spots / (least_m / 2)), axis=0, return_index=True)[1]]
     if not is_long.any():
         return [], spots
     numbers = np.cumsum(is_long) - 1

@@ -16,7 +16,7 @@ from radiosurvey.estimation.estimators.heights import Layer
 from radiosurvey.estimation.maps.hidden_passes import HeldOut
 from radiosurvey.estimation.maps.holes import HOLE_COLOUR, hole_label
 from radiosurvey.estimation.maps.overlays import Overlays, inside
-from radiosurvey.estimation.maps.scale import Scale
+from radiosurvey.estimation.maps.scale import Scale, beyond
 from radiosurvey.processing.sets.columns import loss_column
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -24,7 +24,10 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from matplotlib.axes import Axes
+    from matplotlib.image import AxesImage
     from matplotlib.patches import Patch
+
+_MIXED_HEIGHTS_M = 5.0
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,6 +100,27 @@ class RadioMap:
     def overlays(self) -> Overlays:
         """What pictures show over the map: its route, outline and transmitter, and north."""
         return Overlays.of(self.measurements, self.clip_xy)
+
+    @property
+    def label(self) -> str:
+        """The quantity and its unit, such as "RSRP (dBm)"."""
+        quantity, unit = self.measurements.info.quantity or "level", self.measurements.unit
+        return f"{quantity[0].upper()}{quantity[1:]} ({unit})"
+
+    @property
+    def spread_unit(self) -> str:
+        """The unit of `std_db` and of differences: dB for any level, else the set's own."""
+        return "dB" if self.measurements.unit.startswith("dB") else self.measurements.unit
+
+    @property
+    def height_label(self) -> str:
+        """Its height or range of heights, such as "at 7.0 m". Empty if unknown."""
+        z_m = self.measurements.rows["z_m"]
+        if not np.isfinite(self.height_m):
+            return ""
+        if np.ptp(z_m) > _MIXED_HEIGHTS_M:
+            return f"at {round(z_m.min())} to {round(z_m.max())} m"
+        return f"at {self.height_m:.1f} m"
 
     @property
     def pixel_m(self) -> float:
@@ -191,40 +215,96 @@ class RadioMap:
             found_db[:, shown] = self.model.predict(xy[shown], return_std=return_std)
         return (found_db[0], found_db[1]) if return_std else found_db[0]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the estimate, with labelled axes and a colour bar, and any holes in grey.
+    def plot(
+        self,
+        ax: "Axes | None" = None,
+        *,
+        colour_range: tuple[float, float] | None = None,
+        colour_map: str | None = None,
+        title: str | None = None,
+    ) -> "Axes":
+        """Draw the estimate as `map` does, with its route, outline, transmitter, north and scale.
 
         Parameters
         ----------
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, in a new pyplot figure.
+        colour_range : (low, high), optional
+            The ends of the colour scale, in the set's unit. By default, those of `scale`.
+        colour_map : str, optional
+            One of matplotlib's. By default, that of `scale`.
+        title : str, optional
+            By default, the source and the height.
 
         Returns
         -------
         matplotlib.axes.Axes
         """
+        scale = self.scale.changed(colour_range, colour_map)
         if ax is None:
             from matplotlib import pyplot
 
             ax = pyplot.subplots(layout="constrained")[1]
-        info = self.measurements.info
-        image = ax.imshow(self.value_db, origin="lower", extent=self.extent_m)
-        ax.figure.colorbar(image, ax=ax, label=f"{info.quantity or 'Level'} ({info.unit})")
-        if self.too_weak.any():
-            ax.legend(handles=[self.draw_holes(ax)])
-        height = f", at {self.height_m:.1f} m" if np.isfinite(self.height_m) else ""
-        ax.set_title(textwrap.fill(info.title + height, 45), parse_math=False)
-        ax.set(xlabel="x (m)", ylabel="y (m)")
+        image = self.draw(ax, self.value_db, **scale.colours)
+        ends = beyond([self.value_db], scale.low, scale.high)
+        ax.figure.colorbar(image, ax=ax, label=self.label, extend=ends)
+        below: dict[str, Any] = {"bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5}
+        ax.legend(loc="upper center", ncols=2, fontsize=8, frameon=False, **below)
+        own = ", ".join(filter(None, [self.measurements.info.title, self.height_label]))
+        ax.set_title(textwrap.fill(own, 45) if title is None else title, parse_math=False)
         return ax
+
+    def draw(
+        self,
+        ax: "Axes",
+        raster: Array,
+        limits: tuple[float, float, float, float] | None = None,
+        **colours: Any,
+    ) -> "AxesImage":
+        """Draw any raster of the map with its holes and overlays, and no colour bar or legend.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes
+        raster : array, (len(y_m), len(x_m))
+            Such as `std_db`.
+        limits : (left, right, near, far), optional
+            Of the axes, in metres. By default they show the map, its outline and its transmitter.
+        **colours
+            For `imshow`, such as `cmap`, `vmin` and `vmax`.
+
+        Returns
+        -------
+        matplotlib.image.AxesImage
+        """
+        from radiosurvey.estimation.maps import drawing
+
+        image = self._show(ax, raster, **colours)
+        if self.too_weak.any():
+            ax.add_artist(self.draw_holes(ax))
+        limits = limits or drawing.view(self.extent_m, self.overlays)
+        drawing.draw_overlays(ax, self.overlays, self.extent_m, limits)
+        ax.set(**drawing.axis_labels(self.measurements.info.frame))
+        return image
 
     def draw_holes(self, ax: "Axes") -> "Patch":
         """Paint the holes grey on some axes, and return their entry for a legend."""
         from matplotlib.colors import ListedColormap
-        from matplotlib.patches import Patch
+        from matplotlib.patches import Rectangle
 
-        holes, grey = np.where(self.too_weak, 1.0, np.nan), ListedColormap([HOLE_COLOUR])
-        ax.imshow(holes, origin="lower", extent=self.extent_m, cmap=grey)
-        return Patch(color=HOLE_COLOUR, label=hole_label(self.measurements))
+        self._show(ax, np.where(self.too_weak, 1.0, np.nan), cmap=ListedColormap([HOLE_COLOUR]))
+        label = hole_label(self.measurements)
+        return Rectangle(self.points[0], 0, 0, color=HOLE_COLOUR, linewidth=0, label=label)
+
+    def _show(self, ax: "Axes", raster: Array, **colours: Any) -> "AxesImage":
+        from matplotlib.patches import Polygon
+
+        # Without interpolation, a PDF or SVG holds the pixels as they are, and stays small.
+        place: dict[str, Any] = {"origin": "lower", "extent": self.extent_m}
+        image = ax.imshow(self.to_the_edge(raster), interpolation="none", **place, **colours)
+        if self.clip_xy is not None:
+            image.set_clip_path(Polygon(self.clip_xy, transform=ax.transData))
+        return image
 
     def to_dataframe(self) -> "pd.DataFrame":
         """Convert the map to a table, with a row for each pixel that is not blank.

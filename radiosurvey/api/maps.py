@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
@@ -10,9 +11,9 @@ from radiosurvey.api.common import (
     ProgressBar,
     chosen,
     no_progress,
-    optional_output,
     require_number,
 )
+from radiosurvey.api.map_options import chosen_panels, drawn_as
 from radiosurvey.api.sets import loaded
 from radiosurvey.estimation.estimators.grid import COMBINERS
 from radiosurvey.estimation.maps import making
@@ -21,8 +22,10 @@ from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.notes import notes_on
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
+from radiosurvey.figures.map_plots import map_figure
 from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
 from radiosurvey.figures.spectrum_outputs import SPECTRUM_FILES, write_spectrum
+from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -43,6 +46,12 @@ def make_maps(
     metric: str | None = None,
     by_cell: bool = False,
     channel: str | None = None,
+    clip: str | Path | None = None,
+    panels: Sequence[str] = (),
+    formats: Sequence[str] = (),
+    colour_range: tuple[float, float] | None = None,
+    colour_map: str | None = None,
+    title: str | None = None,
     force: bool = False,
     progress: ProgressBar = no_progress,
 ) -> list[RadioMap]:
@@ -57,7 +66,8 @@ def make_maps(
         A set or its file. A list or a folder holds one set for each cell. Of a folder from
         `process`, the set that joins all its flights is mapped.
     output : path, optional
-        A folder for the command's files: pictures, tables, GeoTIFF and report.html.
+        A folder for the command's files: figures, tables, GeoTIFF and report.html. A name that
+        ends in .png, .pdf or .svg gets one figure, with all heights and channels.
     estimator : str
         Its name, as for `radiosurvey.estimator`.
     model : path, optional
@@ -69,7 +79,7 @@ def make_maps(
         The grid's spacing in metres. By default, the set's.
     threshold : float, optional
         The level, in the set's unit, whose probability of being exceeded is mapped. By default,
-        the median. It needs an estimator that gives an uncertainty.
+        the median of all heights. It needs an estimator that gives an uncertainty.
     metric : {"rsrp", "rsrq", "rssi", "sinr"}, optional
         Of a cellular survey. By default, RSRP.
     by_cell : bool
@@ -77,6 +87,19 @@ def make_maps(
     channel : str, optional
         Of a `band` survey: map only the channel of this name. By default each is mapped, and
         several go into folders under channels/.
+    clip : path, optional
+        A file with one polygon, outside which the maps are blank. By default, the survey's.
+    panels : list of str
+        What the figures show: any of "estimate", "std" and "probability", and of several cells
+        "server" and "margin". By default, the first three, or "server", "estimate" and "margin".
+    formats : list of str
+        Of the figures in a folder: any of "png", "pdf" and "svg". By default, PNG.
+    colour_range : (low, high), optional
+        The ends of the estimate's colour scale, in the set's unit. By default, those of the data.
+    colour_map : str, optional
+        One of matplotlib's. By default, "viridis".
+    title : str, optional
+        Above the figures. By default the source's name; "" gives none.
     force : bool
         Replace the earlier files of this kind in `output`, all of them.
     progress : callable, optional
@@ -92,16 +115,27 @@ def make_maps(
     require_number("threshold", threshold, -999, 999)
     combine = chosen("combine", combine, COMBINERS)
     options = MapOptions(estimator.lower(), combine, spacing, threshold, model)
+    options = drawn_as(options, clip, colour_range, colour_map)
+    style = FigureStyle.of(output, formats, title=title)
     if threshold is not None and not options.build(spacing or 1.0).gives_std:
         refuse_unused(f"with {options.estimator}, which gives no uncertainty", threshold=True)
     sets = _sets(source)
-    target = optional_output(output, "part of a map", MAP_FILES, force, [source, model])
+    target = style.output(output, "map", "part of a map", MAP_FILES, force, [source, model, clip])
     sets = sets_to_map(sets, metric and metric.lower(), by_cell)
     making.refuse_loss_threshold(sets, threshold)
     parts = _channels(sets[0], channel)
+    refuse_unused("without an output", panel=panels and not target)
+    style = replace(style, panels=chosen_panels(panels, options, style, has_cells=len(sets) > 1))
+    to_folder = None if style.file else target
     if len(sets) > 1:
-        return [*_map_cells(sets, options, target, progress)]
-    return _map_each(parts, options, target)
+        maps: list[RadioMap] = [*_map_cells(sets, options, to_folder, style, progress)]
+    else:
+        maps = _map_each(parts, options, to_folder, style)
+    if target and style.file:
+        with target.writing() as folder:
+            style.save(map_figure(maps, style.panels), folder, "map", "map")
+        _log.info("Wrote %s", output)
+    return maps
 
 
 def spectrum(
@@ -110,6 +144,11 @@ def spectrum(
     *,
     estimator: str = "auto",
     model: str | Path | None = None,
+    clip: str | Path | None = None,
+    formats: Sequence[str] = (),
+    colour_range: tuple[float, float] | None = None,
+    colour_map: str | None = None,
+    title: str | None = None,
     force: bool = False,
 ) -> list[list[RadioMap]]:
     """Map the power spectral density in each sub-band or channel, as `radiosurvey spectrum` does.
@@ -119,8 +158,8 @@ def spectrum(
     source : MeasurementSet or path
         A set of the measure `band`, or one that was processed with `subbands`, or its file.
     output : path, optional
-        A folder for spectrum.csv and spectrum.png.
-    estimator, model : str and path, optional
+        A folder for spectrum.csv and spectrum.png, or one figure such as fig.pdf.
+    estimator, model, clip, formats, colour_range, colour_map, title : optional
         As for `make_maps`.
     force : bool
         Replace the earlier files of this kind in `output`, all of them.
@@ -131,13 +170,15 @@ def spectrum(
         For each height, a map for each frequency of the set's `info.subband_hz`.
     """
     measurements = loaded(source)
-    target = optional_output(output, "part of a spectrum", SPECTRUM_FILES, force, [source, model])
+    options = drawn_as(MapOptions(estimator.lower(), model=model), clip, colour_range, colour_map)
+    style, inputs = FigureStyle.of(output, formats, title=title), [source, model, clip]
+    target = style.output(output, "spectrum", "part of a spectrum", SPECTRUM_FILES, force, inputs)
     _log.info("Mapping each sub-band with %s ...", estimator)
-    layers = spectrum_maps(measurements, MapOptions(estimator.lower(), model=model))
+    layers = spectrum_maps(measurements, options)
     if target:
         with target.writing() as folder:
-            write_spectrum(layers, folder)
-        _log.info("Wrote %s and %s", target.folder / "spectrum.csv", target.folder / "spectrum.png")
+            names = write_spectrum(layers, folder, style)
+        _log.info("Wrote %s", " and ".join(str(target.folder / name) for name in names))
     return layers
 
 
@@ -166,7 +207,7 @@ def _channels(measurements: MeasurementSet, name: str | None) -> list[Measuremen
 
 
 def _map_each(
-    parts: list[MeasurementSet], options: MapOptions, target: Output | None
+    parts: list[MeasurementSet], options: MapOptions, target: Output | None, style: FigureStyle
 ) -> list[RadioMap]:
     """Map one set, or each of its channels. Of several, one that cannot be mapped is left out."""
     done, refusals = [], []
@@ -187,7 +228,7 @@ def _map_each(
             names = [
                 Path(folder, name)
                 for part, maps, folder in done
-                for name in write_maps(part, maps, options, root / folder)
+                for name in write_maps(part, maps, options, root / folder, style=style)
             ]
         for name in names:
             _log.info("Wrote %s", target.folder / name)
@@ -215,6 +256,7 @@ def _map_cells(
     sets: list[MeasurementSet],
     options: MapOptions,
     target: Output | None,
+    style: FigureStyle,
     progress: ProgressBar,
 ) -> list[BestServer]:
     with progress("Mapping cells") as update:
@@ -222,7 +264,7 @@ def _map_cells(
     _log_notes(best)
     if target:
         with target.writing() as folder, progress("Drawing cells") as update:
-            names = write_cell_maps(cells, best, options, folder, update)
+            names = write_cell_maps(cells, best, options, folder, update, style=style)
         mapped = sum(bool(cell.maps) for cell in cells)
         rest = "; the rest were heard in too few places" if mapped < len(cells) else ""
         _log.info(

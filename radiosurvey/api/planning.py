@@ -3,7 +3,7 @@
 import logging
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -85,6 +85,8 @@ def plan(
     output: str | Path | None = None,
     *,
     lines: str | Iterable[int] | None = None,
+    formats: Sequence[str] = (),
+    title: str | None = None,
     force: bool = False,
 ) -> list[Plan]:
     """Lay out a survey's flights, as `radiosurvey plan` does.
@@ -94,9 +96,13 @@ def plan(
     survey : path
         A survey.toml.
     output : path, optional
-        A folder for the mission files and the preview.
+        A folder for the mission files and the preview, or the preview alone, such as fig.pdf.
     lines : str, or list of int, optional
         Only these lines, such as "3,7-9".
+    formats : list of str
+        Of the figures in a folder: any of "png", "pdf" and "svg". By default, PNG.
+    title : str, optional
+        Above the figure. "" gives none.
     force : bool
         Replace an earlier plan, with all its sorties.
 
@@ -111,18 +117,24 @@ def plan(
     if not plans:
         raise InputError("lines is empty; leave it out to plan all lines.")
     if output is None:
-        refuse_unused("without an output", force=force)
+        refuse_unused("without an output", force=force, format=formats, title=title is not None)
         return plans
     from radiosurvey.figures.plan_outputs import PLAN_FILES, write_plans
+    from radiosurvey.figures.style import FigureStyle
 
-    target = Output(Path(output), "part of a plan", PLAN_FILES, force=force, inputs=[survey])
+    style = FigureStyle.of(output, formats, title=title)
+    target = style.output(output, "plan", "part of a plan", PLAN_FILES, force, [survey])
+    assert target
     with target.writing() as folder:
-        paths = [target.folder / name for name in write_plans(plans, folder)]
+        paths = [target.folder / name for name in write_plans(plans, folder, style)]
+    missions = [path for path in paths if path.suffix == ".plan"]
     notes = [
         f"{path}: lines {format_lines(line.number for line in sortie.lines)}, "
         f"{len(mission_items(sortie))} items, {sortie.length_m:,.0f} m, "
         f"about {sortie.duration_s / 60:.1f} minutes and {_size(sortie.capture_bytes)}"
-        for sortie, path in zip(plans, paths, strict=False)
+        for sortie, path in zip(
+            plans, missions or [f"Sortie {n + 1}" for n in range(len(plans))], strict=True
+        )
     ]
     if len(plans) > 1:
         stops, hours = sum(p.stops for p in plans), sum(p.duration_s for p in plans) / 3600
@@ -131,7 +143,8 @@ def plan(
             f"In all: {len(plans)} sorties, {points}{hours:.1f} hours in the air without battery "
             f"changes, {_size(sum(p.capture_bytes for p in plans))}"
         )
-    for note in [*notes, f"{paths[-1]}: preview", *settings.measure.advice()]:
+    notes += [f"{path}: preview" for path in paths[len(missions) :]]
+    for note in [*notes, *settings.measure.advice()]:
         _log.info("%s", note)
     return plans
 

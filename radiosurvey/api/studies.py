@@ -1,5 +1,6 @@
 """Runs a study by name or on the user's own sets, for Python and for the command line."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,6 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
-from radiosurvey.api.common import optional_output
 from radiosurvey.api.sets import Item, listed, loaded
 from radiosurvey.estimation.estimators.networks.base import NetworkEstimator
 from radiosurvey.estimation.estimators.table import network_class
@@ -23,9 +23,11 @@ from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare
 from radiosurvey.estimation.study.patches import METRICS, Source
 from radiosurvey.figures.study_outputs import study_files, write_study
+from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
+_log = logging.getLogger(__name__)
 OWN = "own"
 _MAX_PATCHES = 100_000
 
@@ -47,6 +49,8 @@ def benchmark(
     minutes: float = 10.0,
     jobs: int | None = 1,
     scheduler: str | None = None,
+    formats: Sequence[str] = (),
+    title: str | None = None,
     force: bool = False,
     progress: Callable[[str, int, int], None] = lambda *_: None,
 ) -> list[Row]:
@@ -62,7 +66,8 @@ def benchmark(
         Our names; or labels mapped to one of our names, any scikit-learn regressor, or a
         `Contender` to tune. A trained network is named as "cnn4=FILE". By default, the paper's.
     output : str or Path, optional
-        A folder that gets STUDY.csv and STUDY.png. Without it, nothing is written.
+        A folder that gets STUDY.csv and STUDY.png, or one figure such as fig.pdf. Without it,
+        nothing is written.
     metrics : list of str
         Any of "rmse", "rmse_g", "rmse_g_nobs" and "rmse_g_all".
     patches, tuning_patches : int
@@ -81,6 +86,10 @@ def benchmark(
         Worker processes; None uses all cores. The result does not depend on it.
     scheduler : str, optional
         The address of a Dask cluster to run on instead.
+    formats : list of str
+        Of the figures in a folder: any of "png", "pdf" and "svg". By default, PNG.
+    title : str, optional
+        Above the figure. "" gives none.
     force : bool
         Replace the study's earlier files.
     progress : callable
@@ -111,7 +120,8 @@ def benchmark(
         "scheduler": scheduler,
     }
     _refuse_unused_by(study, metrics, given)
-    target = optional_output(output, "part of a study", study_files(study), force, ())
+    style = FigureStyle.of(output, formats, title=title)
+    target = style.output(output, "benchmark", "part of a study", study_files(study), force)
     chosen = estimators or default_estimators(study)
     labelled = chosen if isinstance(chosen, Mapping) else _labelled(chosen)
     contenders = {label: _contender(item) for label, item in labelled.items()}
@@ -138,7 +148,8 @@ def benchmark(
             rows = STUDIES[study](run, Path(data))
     if target:
         with target.writing() as folder:
-            write_study(study, rows, folder)
+            names = write_study(study, rows, folder, style)
+        _log.info("Wrote %s", " and ".join(str(target.folder / name) for name in names))
     return rows
 
 

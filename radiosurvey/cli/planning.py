@@ -1,12 +1,14 @@
 """Commands that prepare a survey."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     PATH,
+    figure_options,
     force_option,
     lines_option,
     measure_option,
@@ -60,15 +62,18 @@ def init(
 
 @click.command()
 @survey_argument
-@output_option("Where mission.plan and plan.png go.", default=".")
+@output_option(
+    "Where mission.plan and plan.png go. Or the preview alone, such as fig.pdf.", default="."
+)
 @lines_option
+@figure_options(colours=False)
 @force_option
-def plan(survey_path: Path, output: Path, lines: str | None, force: bool) -> None:
+def plan(survey_path: Path, **options: Any) -> None:
     """Write the mission, a preview and the time and disk budget."""
     from radiosurvey.api import planning
 
     with notes_on_terminal():
-        planning.plan(survey_path, output, lines=lines, force=force)
+        planning.plan(survey_path, **options)
 
 
 @click.command()

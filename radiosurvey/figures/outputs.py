@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from radiosurvey.acquisition.core.files import write_bytes, write_text
+from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.outputs.output import Files, begins_with
 from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
 from radiosurvey.estimation.maps.export import (
@@ -15,10 +15,10 @@ from radiosurvey.estimation.maps.export import (
 )
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
-from radiosurvey.figures import plots
-from radiosurvey.figures.cell_plots import best_server_figure
+from radiosurvey.figures.map_plots import map_figure
 from radiosurvey.figures.pictures import drawn_by, png
 from radiosurvey.figures.report import Comparison, Figures, cells_html, report_html
+from radiosurvey.figures.style import PLAIN, FigureStyle, figure_files
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import file_stems
 
@@ -29,7 +29,7 @@ _is_report = begins_with(
 )
 _OF_ONE_MAP = (
     Files(r"report\.html", _is_report),
-    Files(rf"{_LAYER}\.png", drawn_by("map", "{}.csv", _is_table)),
+    *figure_files(_LAYER, "map", drawn_by("map", "{}.csv", _is_table)),
     Files(rf"{_LAYER}\.csv", _is_table),
     Files(rf"{_LAYER}\.tif", is_geotiff),
     Files(rf"{_LAYER}\.kmz", is_kmz),
@@ -46,11 +46,12 @@ def write_maps(
     options: MapOptions,
     folder: Path,
     comparison: Comparison | None = None,
+    style: FigureStyle = PLAIN,
 ) -> list[str]:
-    """Write each height's picture, table and GIS files, and the report. Return their names."""
-    pictures = [png(plots.map_figure(radio_map), "map") for radio_map in maps]
+    """Write each height's figure, table and GIS files, and the report. Return their names."""
+    pictures = [png(map_figure([radio_map]), "map") for radio_map in maps]
     page = report_html(measurements, maps, pictures, options, comparison)
-    return _write_files(folder, maps, pictures, page)
+    return _write_files(folder, maps, style, page)
 
 
 def write_cell_maps(
@@ -60,6 +61,7 @@ def write_cell_maps(
     folder: Path,
     progress: Callable[[int, int], None],
     figures: Figures | None = None,
+    style: FigureStyle = PLAIN,
 ) -> list[str]:
     """Write the best-server maps and their report, and each cell's own maps under cells/.
 
@@ -68,11 +70,11 @@ def write_cell_maps(
     names = [f"cells/{stem}" for stem in file_stems([cell.measurements for cell in cells])]
     mapped = [(cell, folder / name) for cell, name in zip(cells, names, strict=True) if cell.maps]
     for done, (cell, own) in enumerate(mapped, start=1):
-        write_maps(cell.measurements, cell.maps, options, own)
+        write_maps(cell.measurements, cell.maps, options, own, style=style)
         progress(done, len(mapped))
-    pictures = [png(best_server_figure(layer), "map") for layer in best]
+    pictures = [png(map_figure([layer], among=best), "map") for layer in best]
     page = cells_html(cells, names, best, pictures, figures or [])
-    return _write_files(folder, best, pictures, page)
+    return _write_files(folder, best, style, page)
 
 
 def _stems(maps: Sequence[RadioMap]) -> list[str]:
@@ -81,13 +83,13 @@ def _stems(maps: Sequence[RadioMap]) -> list[str]:
 
 
 def _write_files(
-    folder: Path, maps: Sequence[RadioMap], pictures: Sequence[bytes], page: str
+    folder: Path, maps: Sequence[RadioMap], style: FigureStyle, page: str
 ) -> list[str]:
     names = []
-    for radio_map, stem, picture in zip(maps, _stems(maps), pictures, strict=True):
-        write_bytes(folder / f"{stem}.png", picture)
+    for radio_map, stem in zip(maps, _stems(maps), strict=True):
+        names += style.save(map_figure([radio_map], style.panels, maps), folder, stem, "map")
         write_map_csv(folder / f"{stem}.csv", radio_map)
-        names += [f"{stem}.png", f"{stem}.csv"]
+        names.append(f"{stem}.csv")
         if frame := radio_map.measurements.info.frame:
             write_geotiff(folder / f"{stem}.tif", radio_map, frame)
             write_kmz(folder / f"{stem}.kmz", radio_map, frame)

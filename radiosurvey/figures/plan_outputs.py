@@ -12,12 +12,13 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Polygon
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.acquisition.core.files import write_bytes, write_text
+from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.outputs.output import Files, begins_with
 from radiosurvey.acquisition.platforms.px4.qgc import plan_text
 from radiosurvey.acquisition.routes.plan import Plan
-from radiosurvey.figures.pictures import drawn_by, png
+from radiosurvey.figures.pictures import drawn_by
+from radiosurvey.figures.style import PLAIN, FigureStyle, figure_files
 
 _MAX_LINE_LABELS = 20
 _COLOURS = [colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))]  # Dark ones first.
@@ -26,17 +27,19 @@ _COLOURS = [colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))]
 _is_mission = begins_with(r'(?s)\{.*"groundStation": "radiosurvey ', 200)
 PLAN_FILES = (
     Files(r"mission(-\d+)?\.plan", _is_mission),
-    Files(r"plan\.png", drawn_by("plan", "mission.plan", _is_mission)),
+    *figure_files("plan", "plan", drawn_by("plan", "mission.plan", _is_mission)),
 )
 
 
-def write_plans(plans: Sequence[Plan], folder: Path) -> list[str]:
+def write_plans(plans: Sequence[Plan], folder: Path, style: FigureStyle = PLAIN) -> list[str]:
     """Write mission.plan, mission-2.plan and so on, and last the preview. Return their names."""
+    previews = style.save(plan_figure(plans), folder, "plan", "plan")
+    if style.file:
+        return previews
     names = [f"mission-{n + 1}.plan" if n else "mission.plan" for n in range(len(plans))]
     for plan, name in zip(plans, names, strict=True):
         write_text(folder / name, plan_text(plan))
-    write_bytes(folder / "plan.png", png(plan_figure(plans), "plan"))
-    return [*names, "plan.png"]
+    return [*names, *previews]
 
 
 def plan_figure(plans: Sequence[Plan]) -> Figure:
@@ -71,8 +74,10 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
         aspect="equal",
         xlabel=f"East of {survey.area.longitude_deg:.6f}° (m)",
         ylabel=f"North of {survey.area.latitude_deg:.6f}° (m)",
-        title=f"{points}{lines} lines at {heights} m, "
-        f"{survey.flight.speed_m_s:g} m/s, heading {survey.yaw_deg:g}° (arrow)",
+    )
+    figure.suptitle(
+        f"{points}{lines} lines at {heights} m, "
+        f"{survey.flight.speed_m_s:g} m/s, heading {survey.yaw_deg:g}° (arrow)"
     )
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure

@@ -9,6 +9,7 @@ from radiosurvey.estimation.estimators.networks.card import Card
 from radiosurvey.estimation.study.monte_carlo import Row
 from radiosurvey.figures.pictures import drawn_by, png
 from radiosurvey.figures.study_plots import learning_figure, study_figure
+from radiosurvey.figures.style import FigureStyle, figure_files
 from radiosurvey.processing.sets.tables import write_csv
 
 _is_table = begins_with(
@@ -22,14 +23,17 @@ def study_files(study: str) -> list[Files]:
     """Describe a study's table and picture."""
     return [
         Files(re.escape(f"{study}.csv"), _is_table),
-        Files(re.escape(f"{study}.png"), drawn_by("benchmark", "{}.csv", _is_table)),
+        *figure_files(re.escape(study), "benchmark", drawn_by("benchmark", "{}.csv", _is_table)),
     ]
 
 
-def write_study(study: str, rows: list[Row], folder: Path) -> None:
-    """Write STUDY.csv and STUDY.png."""
+def write_study(study: str, rows: list[Row], folder: Path, style: FigureStyle) -> list[str]:
+    """Write a study's figure, and beside it STUDY.csv. Return their names."""
+    pictures = style.save(study_figure(study, rows), folder, study, "benchmark")
+    if style.file:
+        return pictures
     write_csv(folder / f"{study}.csv", list(rows[0]), (row.values() for row in rows))
-    write_bytes(folder / f"{study}.png", png(study_figure(study, rows), "benchmark"))
+    return [f"{study}.csv", *pictures]
 
 
 def model_files(model: Path) -> list[Files]:

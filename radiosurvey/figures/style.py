@@ -23,7 +23,7 @@ from matplotlib.figure import Figure
 
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.core.files import write_bytes
-from radiosurvey.acquisition.outputs.output import Files, Output
+from radiosurvey.acquisition.outputs.output import Files, Output, Recogniser
 from radiosurvey.estimation.maps.scale import checked_colour_map, checked_range
 from radiosurvey.figures.pictures import FORMATS, is_drawn_by, rendered
 
@@ -42,6 +42,7 @@ class FigureStyle:
     colour_map: str | None = None
     title: str | None = None  # Empty for no title.
     file: str | None = None  # The output's name, if it is one figure and no folder.
+    panels: tuple[str, ...] = ()  # Where a figure offers several: the names of those to draw.
 
     @classmethod
     def of(
@@ -110,13 +111,18 @@ class FigureStyle:
         return names
 
 
-def figure_files(stem: str, command: str) -> list[Files]:
+PLAIN = FigureStyle()
+
+
+def figure_files(stem: str, command: str, is_png: Recogniser | None = None) -> list[Files]:
     """Describe the figures that `FigureStyle.save` writes. `stem` is a regular expression.
 
-    A PDF or SVG of the user's own is refused only where it is in the way.
+    A PDF or SVG of the user's own is refused only where it is in the way. `is_png` also knows the
+    pictures of earlier releases.
     """
     is_ours = is_drawn_by(command)
-    return [Files(rf"({stem})\.{kind}", is_ours, reserved=kind == "png") for kind in FORMATS]
+    vector = [Files(rf"({stem})\.{kind}", is_ours, reserved=False) for kind in ("pdf", "svg")]
+    return [Files(rf"({stem})\.png", is_png or is_ours), *vector]
 
 
 def set_title(figure: Figure, title: str) -> None:
@@ -124,4 +130,6 @@ def set_title(figure: Figure, title: str) -> None:
     width = int(_LETTERS_AN_INCH * figure.get_figwidth())
     lines = ("".join(filter(str.isprintable, line)) for line in title.expandtabs(1).splitlines())
     text = "\n".join(textwrap.fill(line, width) for line in lines)
-    figure.suptitle(text, parse_math=False).set_visible(bool(text))
+    # A layout engine makes room for it. Without one it goes on top, and saving takes it in.
+    place: dict[str, Any] = {} if figure.get_layout_engine() else {"y": 1, "va": "bottom"}
+    figure.suptitle(text, parse_math=False, **place).set_visible(bool(text))
