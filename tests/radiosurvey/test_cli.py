@@ -29,7 +29,7 @@ def test_init_and_plan(cli, tmp_path):
     assert "lines 1-45, 142 items" in budget and re.search(r"1\d\.\d minutes and \d\.\d GB", budget)
     assert (tmp_path / "plan.png").read_bytes().startswith(b"\x89PNG")
     cli("plan", tmp_path / "survey.toml", "-o", tmp_path, error="--force")
-    cli("plan", tmp_path / "survey.toml", "-o", tmp_path / "plan.png", error="is a file")
+    cli("plan", tmp_path / "survey.toml", "-o", tmp_path / "mission.plan", error="is a file")
     text = (tmp_path / "survey.toml").read_text()
     (tmp_path / "survey.toml").write_text(text.replace("# gain_db", "gain_db"))
     cli("beacon", tmp_path / "survey.toml", "--sim", tmp_path, error="waveform.frequency_hz")
