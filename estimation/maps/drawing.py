@@ -57,9 +57,9 @@ def axis_labels(frame: LocalFrame | None) -> dict[str, str]:
     if frame is None:
         return {"xlabel": "x (m)", "ylabel": "y (m)"}
     if not (y_deg := frame.bearing_deg % 360):
-        return {"xlabel": "x, east (m)", "ylabel": "y, north (m)"}
+        return {"xlabel": "x (m), east", "ylabel": "y (m), north"}
     x_deg = (y_deg + 90) % 360
-    return {"xlabel": f"x, towards {x_deg:g}° (m)", "ylabel": f"y, towards {y_deg:g}° (m)"}
+    return {"xlabel": f"x (m), towards {x_deg:g}°", "ylabel": f"y (m), towards {y_deg:g}°"}
 
 
 def _corners(extent: Extent, overlays: Overlays) -> Array:

@@ -119,7 +119,8 @@ def test_a_map_draws_itself_the_right_way_up(with_gap):
     assert image.get_extent()[2:] == pytest.approx([-0.6, 24.6]) and image.origin == "lower"
     assert ax.get_ylim()[0] < -0.6 < 24.6 < ax.get_ylim()[1]
     assert image.get_array()[0, -1] == pytest.approx(slope(np.array([23.2, -0.4])), abs=0.3)
-    assert (ax.get_xlabel(), image.colorbar.ax.get_ylabel()) == ("x (m)", "Level (dBm)")
+    assert ax.get_xlabel() == "x (m), towards 180°"
+    assert image.colorbar.ax.get_ylabel() == "Level (dBm)"
 
 
 def test_one_position_is_no_map():
