@@ -23,7 +23,7 @@ class Waveform(Section):
         description="Nothing is transmitted until you set this. 918 MHz is not free everywhere.",
         json_schema_extra=USERS_CHOICE,
     )
-    sample_rate_hz: float = Field(default=5e6, ge=100e3, le=20e6)
+    sample_rate_hz: float = Field(default=5e6, ge=100e3, le=56e6)
     subcarriers: int = Field(default=1024, ge=256, le=8192, multiple_of=2)
     used_subcarriers: int = Field(
         default=600,

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, InstanceOf, SerializeAsAny
 
 from radiosurvey.acquisition import __version__
+from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.lte.settings import cell_name
@@ -50,6 +52,30 @@ class LteCell(BaseModel):
         return cell_name(self.earfcn, self.frequency_hz, self.pci)
 
 
+class ResponseAxes(BaseModel):
+    """The axes of the columns `response` and `delay_profile_db`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    frequency_hz: float  # Of the unused subcarrier in the middle
+    spacing_hz: float
+    subcarriers: int
+    delay_step_s: float
+    first_delay: int  # In steps after the first path
+    delays: int
+
+    @property
+    def response_hz(self) -> Array:
+        """The frequency of each subcarrier."""
+        upper = np.arange(1, self.subcarriers // 2 + 1)
+        return self.frequency_hz + self.spacing_hz * np.concatenate([-upper[::-1], upper])
+
+    @property
+    def delay_s(self) -> Array:
+        """Each delay of a profile, after the first path."""
+        return self.delay_step_s * (self.first_delay + np.arange(self.delays))
+
+
 class Info(BaseModel):
     """What holds for all rows. Each field is an attribute of the file."""
 
@@ -82,6 +108,7 @@ class Info(BaseModel):
     subband_hz: tuple[float, ...] | None = None
     subband_width_hz: tuple[float, ...] | None = None
     channels: tuple[str, ...] | None = None  # The sub-bands' names, where they are channels.
+    response_axes: ResponseAxes | None = None  # With `process --response`.
     check_lines: tuple[CheckLine, ...] | None = None  # One for each sortie that flew one.
     fingerprint: str | None = None  # Of the capture and the options that made the set.
 

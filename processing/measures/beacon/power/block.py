@@ -10,7 +10,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.conditioning import Conditioned
 from radiosurvey.processing.measures.beacon.power.plain import measure_plain
 from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference
-from radiosurvey.processing.measures.beacon.power.stretch import Stretch, measure_stretch
+from radiosurvey.processing.measures.beacon.power.stretch import Sounding, Stretch, measure_stretch
 from radiosurvey.processing.measures.beacon.power.timing import (
     DETECTION,
     Timing,
@@ -37,6 +37,7 @@ class Reading:
     offset_hz: float
     flags: Flag
     subbands: Array  # They sum to about `power`; NaN where one is lost in noise.
+    sounding: Sounding  # Of the stretch with the most energy
 
 
 class _Piece(NamedTuple):
@@ -148,7 +149,7 @@ def _combined(pieces: list[_Piece], block: Conditioned, subbands: int) -> Readin
         flags |= part.flags
     main = max(measured, key=lambda piece: piece[1].energy)[1]
     shares = _subband_shares(main.spectrum, subbands)
-    return Reading(power, error, main.noise, main.offset_hz, flags, power * shares)
+    return Reading(power, error, main.noise, main.offset_hz, flags, power * shares, main.sounding)
 
 
 def _subband_shares(spectrum: Array, subbands: int) -> Array:

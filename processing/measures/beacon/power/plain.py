@@ -18,7 +18,12 @@ from radiosurvey.processing.measures.beacon.power.reference import (
     phasors,
     power_of,
 )
-from radiosurvey.processing.measures.beacon.power.stretch import MODEL_ERROR, Stretch, beacon_power
+from radiosurvey.processing.measures.beacon.power.stretch import (
+    MODEL_ERROR,
+    Sounding,
+    Stretch,
+    beacon_power,
+)
 from radiosurvey.processing.measures.beacon.power.symbols import demodulate
 from radiosurvey.processing.measures.beacon.power.timing import strongest_path
 from radiosurvey.processing.sets.flags import Flag
@@ -93,4 +98,14 @@ def measure_plain(block: Conditioned, reference: Reference, carrier: Carrier) ->
         spectrum=power_of(shape) / (count * noise) - 1,
         moving=moving,
         dip=None,
+        sounding=Sounding(
+            responses,
+            turns[1:-1] * phasors(-drift * np.arange(count)),
+            np.ones(width, bool),
+            False,
+            tiles.repeating,
+            beacon_power(1.0, block, reference),
+            block.levelled,
+            carrier,
+        ),
     )

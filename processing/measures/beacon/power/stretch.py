@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,6 +44,19 @@ _HIDDEN = 60.0  # In units of the noise.
 _STEADY = 0.1  # A channel with less of its energy moving than this needs no wider look.
 
 
+class Sounding(NamedTuple):
+    """The channel as a stretch's symbols show it, for the code that measures delays."""
+
+    responses: Array  # (symbols, subcarriers), with jammed tiles bridged
+    turns: Array  # (symbols,): the phasors that undo the carrier's rotation
+    usable: Array  # (subcarriers,) bool
+    with_prefix: bool  # See `demodulate`.
+    repeating: float  # See `Tiles`.
+    unit_power: float  # The beacon's power, if each response has a magnitude of 1
+    levelled: Array  # The stretch's samples. See `Conditioned`.
+    carrier: Carrier
+
+
 @dataclass(frozen=True)
 class Stretch:
     """The beacon as measured in some samples. Powers are linear, with full scale as 1."""
@@ -56,6 +70,7 @@ class Stretch:
     spectrum: Array  # (subcarriers,): the beacon's power over its noise; NaN where erased
     moving: float  # The share of the energy that is not steady
     dip: Dip | None  # In samples of the block
+    sounding: Sounding
 
 
 def measure_stretch(
@@ -145,6 +160,16 @@ def measure_stretch(
         spectrum=_spectrum(channel, 1 if moving < _STEADY else orders, tiles.noise / left),
         moving=moving,
         dip=dip and _in_samples(dip, starts, span),
+        sounding=Sounding(
+            bridged.responses,
+            followed.turns,
+            usable,
+            with_prefix,
+            tiles.repeating,
+            beacon_power(1.0, block, reference),
+            block.levelled[span],
+            carrier,
+        ),
     )
 
 

@@ -52,7 +52,7 @@ def doppler_orders(reference: Reference, count: int) -> int:
 def find_timing(samples: Array, reference: Reference, carrier: Carrier, orders: int = 0) -> Timing:
     """Find the frame timing in complex64 samples; by default, with `doppler_orders`."""
     orders = orders or doppler_orders(reference, len(samples))
-    folded = _folded(samples, reference, carrier, orders)
+    folded = fold(samples, reference, carrier, orders)
     lines = _matched(folded, reference)
     cap(lines[:, : len(reference.lines)], LINE_GROUP)
     profile = DelayProfile(power_of(fft.ifft(lines, norm="ortho", overwrite_x=True)), reference)
@@ -89,7 +89,7 @@ def cap(spectra: Array, width: int) -> None:
         groups[:, loud] *= np.sqrt(most / levels[loud])[:, None]
 
 
-def _folded(samples: Array, reference: Reference, carrier: Carrier, orders: int) -> Array:
+def fold(samples: Array, reference: Reference, carrier: Carrier, orders: int) -> Array:
     """(orders, frame): the sum of the frames, with the carrier removed."""
     length, clock_error = reference.frame, reference.clock_error(carrier)
     cycles = reference.cycles(carrier.offset_hz)

@@ -43,13 +43,18 @@ def empty_table(count: int, subbands: int) -> Array:
 
 
 def read_blocks(
-    fetch: Callable[[int], Array | None], count: int, waveform: Waveform, subbands: int = 0
+    fetch: Callable[[int], Array | None],
+    count: int,
+    waveform: Waveform,
+    subbands: int = 0,
+    on_reading: Callable[[int, Reading], None] = lambda *_: None,
 ) -> Array:
     """Estimate blocks 0 to count - 1 from a cold start. `fetch` gives complex64, or None if lost.
 
     A block may be fetched twice: one that came before the carrier was found is read again.
+    `on_reading` gets each reading with its block's number.
     """
-    tracker = _Tracker(fetch, count, reference_for(waveform), subbands)
+    tracker = _Tracker(fetch, count, reference_for(waveform), subbands, on_reading)
     for index in range(count):
         tracker.advance(index)
     return tracker.table
@@ -57,10 +62,16 @@ def read_blocks(
 
 class _Tracker:
     def __init__(
-        self, fetch: Callable[[int], Array | None], count: int, reference: Reference, subbands: int
+        self,
+        fetch: Callable[[int], Array | None],
+        count: int,
+        reference: Reference,
+        subbands: int,
+        on_reading: Callable[[int, Reading], None],
     ) -> None:
         self.table = empty_table(count, subbands)
         self._fetch, self._reference, self._subbands = fetch, reference, subbands
+        self._on_reading = on_reading
         self._carrier: Carrier | None = None
         self._last_power = 0.0
         self._missed: list[int] = []  # Since the last reading.
@@ -149,6 +160,7 @@ class _Tracker:
             row["std_error_db"] = 10 / math.log(10) * outcome.relative_error
             row["offset_hz"], row["flags"] = outcome.offset_hz, outcome.flags
             row["subband_dbfs"] = 10 * np.log10(outcome.subbands)
+            self._on_reading(index, outcome)
             return
         noise = noise_under_pilots(block, self._reference)
         row["noise_dbfs"], row["flags"] = _db(noise), block.flags | outcome
