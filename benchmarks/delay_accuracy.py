@@ -17,7 +17,7 @@ from tests.signals import Scene
 
 FIRST_SEED = 1_000_000  # No threshold was chosen on these.
 PLAIN, WIDE = Link(), Link(rate_hz=56e6, scale=2)
-_RUN = 50
+_RUN = 10
 
 
 # Each of these draws delays, in resolutions, and powers in dB.
@@ -62,6 +62,15 @@ def disturbed(**keys):
     return Link(others=Scene(10, **keys))
 
 
+def mixed(rng):
+    """A link on which each impairment is there one time in four."""
+    others = {"impulses": True, "tone": True, "burst_db": 20, "hopper_db": rng.uniform(0, 25)}
+    keys = {"doppler_hz": rng.uniform(0, 80), "droop_db": 1, "lost": int(10 ** rng.uniform(0, 4))}
+    others, keys = ({k: v for k, v in d.items() if rng.random() < 0.25} for d in (others, keys))
+    snr_db = rng.uniform(-20, 30)
+    return Link(snr_db, rng.uniform(-120, 120), others=Scene(snr_db, **others), **keys)
+
+
 ROWS = {
     "Two equal paths": (pair(0), PLAIN),
     "An echo 10 dB down": (pair(-10), PLAIN),
@@ -83,6 +92,8 @@ ROWS = {
     "SNR -20 dB": (resolved, Link(-20)),
     "20 MS/s": (resolved, Link(rate_hz=20e6)),
     "56 MS/s, 120 ppm off": (resolved, replace(WIDE, ppm=-120)),
+    "Random mixes, -20 to 30 dB": (resolved, mixed),
+    "One path, random mixes": (single, mixed),
     "One path": (single, PLAIN),
     "One path, 40 dB, 120 ppm, droop of 4.5 dB": (single, Link(40, 120, droop_db=4.5)),
     "One path, tuned 25 kHz off, 2 samples lost": (single, Link(detuned_hz=25e3, lost=2)),
@@ -99,6 +110,7 @@ ROWS = {
 def run(draw, link, count, seed):
     """The table of some blocks, each with paths of its own, and their true means and spreads."""
     rng, blocks, truths = np.random.default_rng(seed), [], []
+    link = link(rng) if callable(link) else link
     for _ in range(count):
         delays, powers_db = draw(rng)
         delays_s = np.asarray(delays) * link.resolution_s
@@ -116,8 +128,10 @@ def row(name, count, seed):
     given, limit_s = np.isfinite(table["delay_spread_s"]), table["delay_spread_limit_s"]
     cells = [given.sum(), "", "", "", np.isfinite(limit_s).sum(), np.sum(limit_s < spread_s), ""]
     if given.any():
-        error = np.abs(table["delay_spread_s"] / np.maximum(spread_s, 1e-12) - 1)[given]
-        cells[1:4] = f"{100 * np.median(error):.1f}", f"{100 * error.max():.1f}", sum(error > 0.1)
+        ratio = (table["delay_spread_s"] / np.maximum(spread_s, 1e-12))[given]
+        error = 100 * np.abs(ratio - 1)
+        bias = f"{100 * np.median(ratio - 1):+.1f}"
+        cells[1:4] = f"{bias}, {np.median(error):.1f}", f"{error.max():.1f}", sum(error > 10)
     if np.isfinite(error_s := np.abs(table["mean_delay_s"] - mean_s)).any():
         cells[6] = f"{np.nanmedian(error_s) * 1e9:.0f}"
     return f"| {name} | {' | '.join(map(str, cells))} |"
@@ -125,7 +139,7 @@ def row(name, count, seed):
 
 if __name__ == "__main__":
     count, seed, part = [*sys.argv[1:], *["200", FIRST_SEED, ""][len(sys.argv) - 1 :]]
-    print("| Case | Numbers | Median error (%) | Worst (%) | Wrong | Limits | False | Mean (ns) |")
+    print("| Case | Numbers | Bias, error (%) | Worst (%) | Wrong | Limits | False | Mean (ns) |")
     for number, name in enumerate(ROWS):
         if part in name:
             print(row(name, int(count), int(seed) + 10_000 * number), flush=True)

@@ -39,6 +39,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet, write_se
 from radiosurvey.processing.sets.tables import write_columns
 
 _PARTIAL = ".partial"
+MAX_RESPONSE_BYTES = 500_000_000  # Of all captures together, since their sets are all returned.
 
 
 @dataclass
@@ -105,6 +106,7 @@ def process_captures(
                 raise InputError(f"{result.path} has no positions, so --join cannot join it.")
             jobs.append(_Job(result, source, target))
     _refuse_idle_survey(jobs)
+    _refuse_large_responses(jobs)
     _run(jobs, pool, progress)
 
     done = [job for job in jobs if job.result.measurements]
@@ -139,6 +141,14 @@ def _refuse_idle_survey(jobs: Sequence["_Job"]) -> None:
         raise InputError(
             f"{jobs[0].result.path}: {corrections[0]} It corrects nothing else, so leave it out; "
             "if the vehicle flew that survey's lines, add --survey-route."
+        )
+
+
+def _refuse_large_responses(jobs: Sequence["_Job"]) -> None:
+    if (size := sum(job.source.response_bytes for job in jobs)) > MAX_RESPONSE_BYTES:
+        raise InputError(
+            f"--response would keep {size / 1e6:,.0f} MB, and the limit is "
+            f"{MAX_RESPONSE_BYTES / 1e6:,.0f} MB. Process fewer captures at once, or leave it out."
         )
 
 
@@ -213,10 +223,11 @@ def _assembled(source: Source, tables: Sequence[Array]) -> MeasurementSet:
 class _Job:
     def __init__(self, result: Result, source: Source, target: ResultsFolder) -> None:
         self.result, self.source, self._target = result, source, target
-        self._name = result.name + (SET if source.has_poses else TABLE)
+        self._is_set = source.has_poses or source.response_bytes > 0  # No table holds responses.
+        self._name = result.name + (SET if self._is_set else TABLE)
         self.store = ChunkStore(target.path / _PARTIAL, source)
         result.has_poses = source.has_poses
-        self._stored = target.finished(self._name, source.fingerprint) if source.has_poses else None
+        self._stored = target.finished(self._name, source.fingerprint) if self._is_set else None
         is_written = self.store.wrote(target.path / self._name, source.fingerprint)
         result.reused = bool(self._stored) or (is_written and not target.force)
         if not result.reused:
@@ -243,7 +254,7 @@ class _Job:
         return table | {"capture": np.full(len(table["block"]), self.result.name, object)}
 
     def _write(self, flight: MeasurementSet, path: Path) -> None:
-        if self.source.has_poses:
+        if self._is_set:
             write_set(path, flight)
         else:
             write_columns(path, self.block_table(flight))

@@ -24,6 +24,7 @@ class Request:
 
     survey: Survey | None = None  # Corrects a flight's own settings, and describes plain SigMF.
     subbands: int = 0
+    response: bool = False  # Each block's frequency response and power delay profile are kept.
     block_samples: int = 0
     calibration: Calibration | None = None
     survey_route: bool = False  # A flight's route is also taken from `survey`.
@@ -37,7 +38,7 @@ class Request:
     @property
     def own_options(self) -> dict[str, object]:
         """The options that only some measures take, by their names in `process`."""
-        return {"subbands": self.subbands, "channel": self.channels}
+        return {"subbands": self.subbands, "response": self.response, "channel": self.channels}
 
 
 class Chunk(NamedTuple):
@@ -54,6 +55,7 @@ class Source(ABC):
     has_poses: bool
     fingerprint: str  # Changes with the capture's files, the software and the request.
     chunks_key: str  # Changes with whatever the chunks' results depend on.
+    response_bytes = 0  # The memory that its set's responses take, if they are kept.
     correction: Correction | None = None  # What the request's survey did to a flight's own.
 
     def chunks(self) -> list[Chunk]:

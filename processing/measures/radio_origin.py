@@ -44,7 +44,7 @@ class RadioOrigin(Origin):
         return f"{radio.model} {radio.serial}, {tuned}"
 
     def difference(self, one: Info, other: Info) -> str:
-        names = "tuning", "recorder", "calibration_db", "subband_hz"
+        names = "tuning", "recorder", "calibration_db", "subband_hz", "response_axes"
         differ = any(getattr(one, name) != getattr(other, name) for name in names)
         return "they differ in radio, tuning, calibration or sub-bands" if differ else ""
 

@@ -52,7 +52,7 @@ def screened(table: Array, blocks: Blocks) -> Screened:
 def blank(table: Array, rows: Array, flags: Array | Flag) -> None:
     """Take the numbers out of some rows of a table, and give them other flags."""
     for name in table.dtype.names or ():
-        if table[name].dtype.kind == "f":
+        if table[name].dtype.kind in "fc":
             table[name][rows] = np.nan
     table["flags"][rows] = flags
 

@@ -23,7 +23,10 @@ OF_EACH_CHANNEL = (
     "subband_dc_db",
     "subband_flags",
 )
+# These are rows x an axis of Info.response_axes. They are too wide for a table.
+OF_RESPONSE = {"response": "response_hz", "delay_profile_db": "delay_s"}
 _IN_SETS_UNIT = (
+    "delay_profile_db",
     "value_db",
     "noise_db",
     "limit_db",
@@ -72,6 +75,11 @@ MEANINGS = {
     "cell_offset_hz": "carrier frequency offset of each cell",
     "cell_limit_db": "upper limit of the RSRP of each cell that was not heard",
     "cell_flags": "flags of each cell",
+    "mean_delay_s": "mean delay after the first path",
+    "delay_spread_s": "RMS delay spread",
+    "delay_spread_limit_s": "upper limit of a delay spread that could not be measured",
+    "response": "complex frequency response, with the first path at delay 0 and phase 0",
+    "delay_profile_db": "power delay profile",
     "offset_hz": "carrier frequency offset",
     "frequency_hz": "centre frequency of the block",
     "subband_db": "level in each sub-band or channel",
@@ -87,6 +95,8 @@ def unit_of(name: str, info: Info) -> str:
     """A column's unit. Counts, flags and names have none."""
     if name in _IN_SETS_UNIT:
         return info.unit
+    if name == "response":
+        return "sqrt(mW)" if info.unit == "dBm" else "sqrt(FS)"
     by_suffix = (unit for suffix, unit in _SUFFIXES.items() if name.endswith(suffix))
     return _UNITS.get(name) or next(by_suffix, "")
 
@@ -107,10 +117,15 @@ def plain_columns(rows: dict[str, Array]) -> dict[str, Array]:
     return {n: np.char.decode(c, "utf-8") if c.dtype.kind == "S" else c for n, c in ordered.items()}
 
 
+def tabular(rows: dict[str, Array]) -> dict[str, Array]:
+    """The columns that a table can hold."""
+    return {name: column for name, column in rows.items() if name not in OF_RESPONSE}
+
+
 def flat_columns(rows: dict[str, Array], info: Info) -> dict[str, Array]:
     """The columns of a table: one-dimensional, with flags by name, and the unit in each row."""
     columns = dict[str, Array]()
-    for name, table in plain_columns(rows).items():
+    for name, table in plain_columns(tabular(rows)).items():
         names = column_names(name, info) if table.ndim > 1 else [name]
         columns |= dict(zip(names, table.T if table.ndim > 1 else [table], strict=True))
     columns["flags"] = np.array([flag_names(flags) for flags in rows["flags"].tolist()], object)

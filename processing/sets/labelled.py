@@ -11,9 +11,11 @@ from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.processing.sets.columns import (
     MEANINGS,
     OF_EACH_CHANNEL,
+    OF_RESPONSE,
     column_names,
     flat_columns,
     plain_columns,
+    tabular,
     unit_of,
 )
 from radiosurvey.processing.sets.flags import Flag, flag_names
@@ -32,6 +34,7 @@ def described(info: Info) -> dict[str, str]:
 
 def dataframe(rows: dict[str, Array], info: Info) -> pd.DataFrame:
     """Convert a set's columns to a pandas table, with units and frame in its `attrs`."""
+    rows = tabular(rows)
     table = pd.DataFrame(flat_columns(rows, info))
     units = {heading: unit_of(n, info) for n in rows for heading in column_names(n, info) or [n]}
     table.attrs = {**described(info), "units": {n: unit for n, unit in units.items() if unit}}
@@ -42,9 +45,8 @@ def dataset(rows: dict[str, Array], info: Info) -> xr.Dataset:
     """Convert a set's columns to an xarray dataset, with CF units, flags and grid mapping."""
     result = xr.Dataset(attrs=described(info))
     for name, column in plain_columns(rows).items():
-        dimensions = ("row", "subband_hz" if name in OF_EACH_CHANNEL else "cell_name")[
-            : column.ndim
-        ]
+        across = OF_RESPONSE.get(name, "subband_hz" if name in OF_EACH_CHANNEL else "cell_name")
+        dimensions = ("row", across)[: column.ndim]
         about = {"units": unit_of(name, info), "long_name": MEANINGS.get(name)}
         result[name] = dimensions, column.copy(), {key: text for key, text in about.items() if text}
     if info.quantity:
@@ -57,6 +59,9 @@ def dataset(rows: dict[str, Array], info: Info) -> xr.Dataset:
     result["z_m"].attrs["datum"] = info.height_datum
     if info.subband_hz:
         result.coords["subband_hz"] = "subband_hz", list(info.subband_hz), {"units": "Hz"}
+    for axis in OF_RESPONSE.values() if info.response_axes else ():
+        values = getattr(info.response_axes, axis)
+        result.coords[axis] = axis, values, {"units": unit_of(axis, info)}
     if info.channels:
         result.coords["channel"] = "subband_hz", list(info.channels)
     if info.cells:

@@ -14,6 +14,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import write_bytes
 from radiosurvey.acquisition.outputs.output import Output
+from radiosurvey.processing.sets.columns import OF_RESPONSE
 from radiosurvey.processing.sets.flags import BAD_POSITION, LEFT_OUT, Flag
 from radiosurvey.processing.sets.info import Info
 
@@ -34,6 +35,7 @@ JSON_ATTRIBUTES = (
     "lte_cells",
     "channels",
     "check_lines",
+    "response_axes",
 )
 
 
@@ -167,8 +169,9 @@ class MeasurementSet:
         Returns
         -------
         xarray.Dataset
-            Over the dimension `row`, and `subband_hz` or `cell_name` where the set has them.
-            Positions and times are coordinates. The coordinate system is `spatial_ref`.
+            Over the dimension `row`, and `subband_hz`, `cell_name`, `response_hz` or `delay_s`
+            where the set has them. Positions and times are coordinates. The coordinate system
+            is `spatial_ref`.
         """
         from radiosurvey.processing.sets.labelled import dataset
 
@@ -197,7 +200,8 @@ def write_set(path: Path, measurements: MeasurementSet) -> None:
         for name, column in measurements.rows.items():
             # A column for each cell or channel is mostly empty. Level 1 is the quickest.
             gzip = 1 if column.ndim > 1 and column.size else None
-            file.create_dataset(name, data=column, fletcher32=column.size > 0, compression=gzip)
+            packing = {"compression": gzip, "shuffle": bool(gzip) and name in OF_RESPONSE}
+            file.create_dataset(name, data=column, fletcher32=column.size > 0, **packing)
         file["flags"].attrs["bits"] = json.dumps({str(f.name).lower(): f.value for f in Flag})
     write_bytes(path, image.getbuffer())
 

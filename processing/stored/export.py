@@ -15,7 +15,13 @@ from radiosurvey.acquisition.core.files import atomic_output, write_bytes
 from radiosurvey.acquisition.outputs.output import Recogniser, begins_with
 from radiosurvey.acquisition.routes.first_release import first_release_route
 from radiosurvey.acquisition.routes.kinds import parse_route
-from radiosurvey.processing.sets.columns import flat_columns, plain_columns, unit_of
+from radiosurvey.processing.sets.columns import (
+    OF_RESPONSE,
+    flat_columns,
+    plain_columns,
+    tabular,
+    unit_of,
+)
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.tables import write_columns
 
@@ -48,7 +54,7 @@ def _write_csv(path: Path, measurements: MeasurementSet) -> None:
 
     A long description, as with antenna patterns, goes on in the columns radiosurvey_2 and so on.
     """
-    rows, info = measurements.rows, measurements.info
+    rows, info = tabular(measurements.rows), measurements.with_info(response_axes=None).info
     columns = flat_columns(rows, info)
     columns |= {n: c.astype(np.uint8) for n, c in columns.items() if c.dtype == bool}
     # A route can be longer than a spreadsheet's cell. Where it follows from the survey, it may go.
@@ -70,9 +76,15 @@ def _write_netcdf(path: Path, measurements: MeasurementSet) -> None:
     import h5netcdf
     from xarray.backends import H5NetCDFStore
 
+    data = measurements.to_xarray(all=True)
+    if "response" in data:  # NetCDF has no complex numbers.
+        whole = data["response"]
+        data = data.drop_vars("response").assign(response_real=whole.real, response_imag=whole.imag)
+        for name in ("response_real", "response_imag", "delay_profile_db"):
+            data[name].encoding = {"zlib": True, "complevel": 1, "shuffle": True}
     # Given a buffer, `to_netcdf` writes NetCDF 3 in all but the latest versions of xarray.
     with h5netcdf.File(image := io.BytesIO(), "w") as file:
-        measurements.to_xarray(all=True).dump_to_store(H5NetCDFStore(file))
+        data.dump_to_store(H5NetCDFStore(file))
     write_bytes(path, image.getbuffer())
 
 
@@ -97,6 +109,8 @@ def _write_matlab(path: Path, measurements: MeasurementSet) -> None:
     }
     if info.subband_hz:
         variables["subband_hz"] = info.subband_hz
+    if info.response_axes:
+        variables |= {axis: getattr(info.response_axes, axis) for axis in OF_RESPONSE.values()}
     if info.cells:
         variables["cell_name"] = np.array(info.cells, object)
     with atomic_output(path) as scratch, scratch.open("wb") as file:

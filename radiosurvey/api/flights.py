@@ -41,6 +41,7 @@ def process(
     track: str | Path | None = None,
     clock_offset: float | None = None,
     subbands: int = 0,
+    response: bool = False,
     block_samples: int | None = None,
     reference: str | Path | Iterable[str | Path] | None = (),
     reference_dbm: float | None = None,
@@ -81,6 +82,9 @@ def process(
         time, those from the track's first position to its first sample.
     subbands : int
         Also keep the level in this many sub-bands.
+    response : bool
+        Also keep each block's complex frequency response and power delay profile, of the beacon.
+        A capture without positions then gives a set too, in place of its table.
     block_samples : int, optional
         Cut each recorded block or SigMF segment into blocks of this many samples.
     reference, reference_dbm : path and float, optional
@@ -126,6 +130,7 @@ def process(
         measure=chosen("measure", measure, [kind.name for kind in RADIO_MEASURES]),
         channels=parse_channels([channel] if isinstance(channel, str) else channel),
         subbands=subbands,
+        response=response,
         block_samples=block_samples or 0,
     )
     if reference_dbm is not None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.cli.common import (
     PATH,
     Number,
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 @click.option("--track", type=PATH, help="Place plain SigMF by time: GPX, KML, a table or a log.")
 @clock_offset_option("recording")
 @click.option("--subbands", type=click.IntRange(0), default=0, help="Keep this many sub-bands.")
+@click.option("--response", is_flag=True, help="Keep the channel's response and delay profile.")
 @click.option("--block-samples", type=click.IntRange(1000), help="Cut into shorter blocks.")
 @click.option(
     "--reference",
@@ -71,6 +72,7 @@ def process(**options: Any) -> None:
 
     if not (options["output"] or options["blocks_csv"]):
         raise InputError("Say where the results go: -o DIR, --blocks-csv FILE, or both.")
+    refuse_unused("without -o", response=options["response"] and not options["output"])
     summary = partial(_print_summary, only=None if options["output"] else options["blocks_csv"])
     with notes_on_terminal():
         flights.process(**options, progress=progress_bar, summary=summary)

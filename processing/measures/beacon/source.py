@@ -14,13 +14,20 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.survey.settings import MeasureSettings
 from radiosurvey.processing.measures.base import Request
+from radiosurvey.processing.measures.beacon.channel.response import (
+    axes_of,
+    compact_levels,
+    compact_response,
+)
+from radiosurvey.processing.measures.beacon.channel.table import DELAY_COLUMNS, read_channels
 from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
 from radiosurvey.processing.measures.beacon.power.block import subband_edges
-from radiosurvey.processing.measures.beacon.power.tracking import COLUMNS, empty_table, read_blocks
+from radiosurvey.processing.measures.beacon.power.tracking import COLUMNS
 from radiosurvey.processing.measures.blocks import Blocks
 from radiosurvey.processing.measures.calibration import MAX_SPREAD_DB, MIN_READINGS, Calibration
 from radiosurvey.processing.measures.recording import Recording
 from radiosurvey.processing.measures.sampled import Estimator, Readings, SampledSource
+from radiosurvey.processing.measures.saturation import blank
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -30,10 +37,10 @@ _LEVELS = {"power_dbfs": "value_db", "noise_dbfs": "noise_db", "limit_dbfs": "li
 class BeaconSource(SampledSource):
     """A recording of the beacon: a flight folder, or plain SigMF from another recorder."""
 
-    origin, options = "beacon", ("subbands",)
+    origin, options = "beacon", ("subbands", "response")
 
     def estimator(self, request: Request) -> Estimator:
-        self._subbands = request.subbands
+        self._subbands, self._response = request.subbands, request.response
         self.waveform = waveform = _waveform(self.recording, request.settings)
         if self._subbands > waveform.used_subcarriers:
             raise InputError(f"--subbands is limited to {waveform.used_subcarriers}.")
@@ -42,12 +49,22 @@ class BeaconSource(SampledSource):
             sample_rate_hz=waveform.sample_rate_hz,
             frequency_hz=np.full(len(self.blocks), waveform.frequency_hz),
         )
-        return Estimator(estimate_chunk, (waveform, self._subbands))
+        if self._response:
+            axes = axes_of(waveform)
+            self.response_bytes = len(self.blocks) * (8 * axes.subcarriers + 4 * axes.delays)
+        return Estimator(estimate_chunk, (waveform, self._subbands, self._response))
 
     def readings(self, table: Array, block: Array) -> Readings:
         rows = {name: table[column].copy() for column, name in _LEVELS.items()}
         rows |= {n: table[n].copy() for n in ("std_error_db", "snr_db", "offset_hz", "flags")}
+        rows |= {name: table[name].copy() for name in DELAY_COLUMNS}
         info: dict[str, Any] = {}
+        if self._response:
+            offset_db = np.zeros(len(block)) if self.offset_db is None else self.offset_db[block]
+            gain = 10 ** (offset_db[:, None].astype(np.float32) / 20)
+            rows["response"] = compact_response(table["response"] * gain)
+            rows["delay_profile_db"] = compact_levels(table["delay_profile_dbfs"])
+            info["response_axes"] = axes_of(self.waveform)
         survey = self.recording.survey
         if self.recording.flight and survey and (mast_xyz := survey.mast_xyz) is not None:
             info["transmitter_xyz_m"] = tuple(mast_xyz)
@@ -68,7 +85,13 @@ class BeaconSource(SampledSource):
         if self.offset_db is not None:
             levels["power_dbm"] = rows["value_db"]
         rounded = {name: level.astype(float).round(4) for name, level in levels.items()}
-        return {"block": rows["block"], **rounded, "flags": self.flag_column(rows["flags"])}
+        delays = {name: rows[name].round(12) for name in DELAY_COLUMNS}
+        return {
+            "block": rows["block"],
+            **rounded,
+            **delays,
+            "flags": self.flag_column(rows["flags"]),
+        }
 
     def calibrate(self, level_dbm: float) -> Calibration:
         """Take the capture as a recording of the beacon itself, with that power."""
@@ -94,13 +117,14 @@ class BeaconSource(SampledSource):
         return f"no beacon at {band}. Limits hold for such a beacon only."
 
 
-def estimate_chunk(blocks: Blocks, waveform: Waveform, subbands: int) -> Array:
-    """Estimate the beacon's power in some blocks, as a table with a row for each."""
-    table = read_blocks(blocks.read, len(blocks), waveform, subbands)
+def estimate_chunk(
+    blocks: Blocks, waveform: Waveform, subbands: int, response: bool = False
+) -> Array:
+    """Estimate the beacon's power and channel in some blocks, as a table with a row for each."""
+    table = read_channels(blocks.read, len(blocks), waveform, subbands, response)
     max_dbfs = blocks.max_dbfs + (0 if blocks.tests is None else blocks.tests["step_db"])
     too_strong = np.fmax(table["power_dbfs"], table["noise_dbfs"]) > max_dbfs
-    table[too_strong] = empty_table(1, subbands)
-    table["flags"][too_strong] = Flag.CLIPPED
+    blank(table, too_strong, Flag.CLIPPED)
     return table
 
 

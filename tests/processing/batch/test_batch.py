@@ -164,8 +164,8 @@ def test_a_reference_turns_dbfs_into_dbm(cli, short, tmp_path):
         (lambda meta: meta["global"].update({"core:datatype": "ri12_le"}), "no SigMF sample type"),
         (lambda meta: meta["global"].update({"core:datatype": "ci12"}), "no SigMF sample type"),
         (
-            lambda meta: meta["global"].update({"core:sample_rate": 46.08e6}),
-            "beacon, 0.1 to 20 MS/s",
+            lambda meta: meta["global"].update({"core:sample_rate": 61.44e6}),
+            "beacon, 0.1 to 56 MS/s",
         ),
         (lambda meta: meta["global"].update({"core:num_channels": 2}), "one channel"),
         (lambda meta: meta.pop("captures"), "lacks 'captures'"),

@@ -8,6 +8,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.channel.far import far_moments, frame_profile
 from radiosurvey.processing.measures.beacon.channel.kernels import RANGE, kernels_for
+from radiosurvey.processing.measures.beacon.channel.mending import has_outliers, mended
 from radiosurvey.processing.measures.beacon.channel.moments import STEADY_SHARE, Moments, moments_of
 from radiosurvey.processing.measures.beacon.channel.paths import (
     Profile,
@@ -26,6 +27,7 @@ from radiosurvey.processing.sets.flags import Flag
 _MAX_HIDDEN = 0.15  # Of the variance: what paths under the noise may add to a number.
 _UNRESOLVED = 0.6  # Resolutions: the spread of two equal paths that the band may not tell apart.
 _MARGIN = 1.25
+_LEAST_ECHO, _LEAST_ECHO_IF_JAMMED = 0.7 * RANGE, 3 * RANGE
 
 
 class Delays(NamedTuple):
@@ -41,39 +43,44 @@ class Measured(NamedTuple):
 
     delays: Delays
     rows: Array  # (orders, subcarriers): the Doppler orders that hold signal
+    usable: Array  # (subcarriers,) bool: neither jammed nor mended
     first: float  # The first path's delay in them, in samples
 
 
 def measure_delays(reading: Reading, reference: Reference) -> Measured:
     """Measure the channel in which the power estimator has read the beacon."""
-    return _measured(reading.sounding, bool(reading.flags & Flag.FAR_ECHO), reference, True)
+    return _measured(reading.sounding, reading.flags, reference, True)
 
 
-def _measured(sounding: Sounding, has_far: bool, reference: Reference, may_cut: bool) -> Measured:
+def _measured(sounding: Sounding, flags: Flag, reference: Reference, may_cut: bool) -> Measured:
     kernels = kernels_for(reference, sounding.usable.tobytes())
     orders = 2 * doppler_orders(reference, len(sounding.levelled))
     rows = doppler_rows(sounding, orders)
-    if not sounding.usable.all():
-        rows *= sounding.usable
+    if not (usable := sounding.usable).all():
+        rows *= usable
     profile = profile_of(windowed_power(rows, kernels, reference))
+    if (flags & Flag.NARROWBAND or has_outliers(rows)) and profile.is_path.any():
+        rows, is_spoilt = mended(rows, usable, profile, kernels, reference)
+        profile, usable = profile_of(windowed_power(rows, kernels, reference)), usable & ~is_spoilt
     if not profile.is_path.any():
         strongest = (int(profile.power.argmax()) + DELAY_MARGIN) % kernels.size - DELAY_MARGIN
-        return Measured(Delays(), rows[:1], strongest)
+        return Measured(Delays(), rows[:1], usable, strongest)
     paths = fit_paths(rows, profile, kernels, reference)
     least = max(RANGE * float(profile.power.max()), profile.hidden)
     gain = symbol_gain(paths.delays, sounding, reference)
-    near = moments_of(paths._replace(amplitudes=paths.amplitudes / gain), least, kernels)
+    echo = _LEAST_ECHO if usable.all() else _LEAST_ECHO_IF_JAMMED
+    near = moments_of(paths._replace(amplitudes=paths.amplitudes / gain), least, echo, kernels)
     if near.steady_end and may_cut:
-        return _measured(_one_end(sounding, near.steady_end), has_far, reference, False)
+        return _measured(_one_end(sounding, near.steady_end), flags, reference, False)
     delays = _judged(near, profile, reference.prefix, kernels.resolution)
 
     is_outside = profile.is_path[reference.prefix + DELAY_MARGIN : -DELAY_MARGIN].any()
-    if is_outside or has_far or _has_overlap(sounding, near, reference):
+    if is_outside or flags & Flag.FAR_ECHO or _has_overlap(sounding, near, reference):
         whole = frame_profile(sounding, orders, reference)
         far, span = far_moments(whole, reference) if whole.is_path.any() else (near, 0)
         if span > np.ptp(paths.delays) + DELAY_MARGIN or (is_outside and span > reference.prefix):
             delays = _judged(far, whole, max(span, reference.prefix), kernels.resolution)
-    return Measured(delays, rows[: len(paths.amplitudes)], near.first)
+    return Measured(delays, rows[: len(paths.amplitudes)], usable, near.first)
 
 
 def _one_end(sounding: Sounding, end: int) -> Sounding:

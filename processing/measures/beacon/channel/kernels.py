@@ -37,19 +37,23 @@ class Kernels:
         band = np.arange(-half, half + 1)  # With the unused centre subcarrier.
         self.resolution = self.size / len(subcarriers)
         self.window = window(usable)  # (subcarriers,)
+        self.count = np.count_nonzero(usable)
+        self.window_loss = self.count * float(self.window @ self.window)  # How it raises the noise
         self.skirt = round(1.5 * self.resolution)
         self.overlap = self._table(usable / usable.sum(), subcarriers)
         tapers = np.array([np.kaiser(len(band), beta) for beta in _MOMENT_BETAS])
-        self.tapered = self._table(tapers / tapers.sum(axis=1, keepdims=True), band).real.copy()
-        self.flat = self._table(np.full(len(band), 1 / len(band)), band).real.copy()
+        # Under each taper, and under none.
+        weights = np.vstack([tapers, np.ones(len(band))]) * np.insert(usable, half, True)
+        weights /= weights.sum(axis=1, keepdims=True)
+        self.tapered = self._table(weights, band)
         # In fine steps: a path's coordinates along the first Legendre polynomials over the band.
         terms = special.eval_legendre(np.arange(_SMOOTH_TERMS)[:, None], band / (half + 0.5))
-        terms /= np.sqrt(len(band) * np.sum(terms**2, axis=1, keepdims=True))
+        terms = np.linalg.qr((terms * weights[-1] ** 0.5).T)[0].T * weights[-1] ** 0.5
         self.smooth = self._table(terms, band, FINE).T.copy()
-        self.lobe = self._table(window(np.ones(len(band), bool)), band, FINE).real.copy()
+        self.lobe = self._table(window(np.ones(len(band), bool)), band, FINE).astype(np.complex64)
         # At each of `before` fine steps ahead of a path, its profile rises by `rises` in one step.
         self.before = np.arange(1, round(2 * self.resolution * FINE))
-        self.rises = (self.lobe[self.before - 1] / self.lobe[self.before]) ** 2
+        self.rises = np.abs(self.lobe[self.before - 1] / self.lobe[self.before]) ** 2
 
     def _table(self, weights: Array, subcarriers: Array, steps: int = 1) -> Array:
         padded = np.zeros((*weights.shape[:-1], self.size * steps), complex)

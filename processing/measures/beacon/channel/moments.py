@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.measures.beacon.channel.kernels import FINE, RANGE, Kernels
+from radiosurvey.processing.measures.beacon.channel.kernels import FINE, Kernels
 from radiosurvey.processing.measures.beacon.channel.paths import Paths
 from radiosurvey.processing.measures.beacon.power.reference import power_of, quantile
 
@@ -33,15 +33,17 @@ class Moments(NamedTuple):
     steady_end: int = 0  # If the timing jumps: -1 if the start is free of that, and 1 if the end is
 
 
-def moments_of(paths: Paths, least_path: float, kernels: Kernels) -> Moments:
-    """Measure paths. The first is the earliest whose power is `least_path` or more."""
+def moments_of(paths: Paths, least_path: float, least_echo: float, kernels: Kernels) -> Moments:
+    """Measure paths. The first is the earliest whose power is `least_path` or more.
+
+    They are not resolved if under `least_echo` of their power stands apart from the rest.
+    """
     delays, amplitudes = paths.delays, paths.amplitudes
-    lags = delays[:, None] - delays
-    both = np.stack([amplitudes, amplitudes * delays])
-    # These are (tapers, 2, times, N), and then (tapers, times).
-    weighted = both.conj() @ kernels.tapered[:, None, lags]
-    powers, seconds = (weighted * both).real.sum(axis=3).transpose(1, 0, 2)
-    firsts = (weighted[:, 0] * both[1]).sum(axis=2)
+    both = np.concatenate([amplitudes, amplitudes * delays])  # H, and then H', at each time
+    products = both.conj() @ kernels.tapered.take(delays[:, None] - delays, axis=1) @ both.T
+    own, times = products.diagonal(0, 1, 2).real, len(amplitudes)
+    # These are (tapers, times).
+    powers, seconds, firsts = own[:2, :times], own[:2, times:], products[:2].diagonal(times, 1, 2)
     power = powers.sum(axis=1)
     mean = firsts.sum(axis=1) / power
     variance = seconds.sum(axis=1) / power - np.abs(mean) ** 2
@@ -54,11 +56,11 @@ def moments_of(paths: Paths, least_path: float, kernels: Kernels) -> Moments:
 
     # What a cubic over the band explains may be one path, its close neighbours, or a filter.
     fine = np.rint(FINE * (centres[:, None] - delays)).astype(int) % len(kernels.smooth)
-    smooth = power_of(amplitudes[:, None] @ kernels.smooth[fine]).sum(axis=(1, 2))
-    whole = ((amplitudes @ kernels.flat[lags]) * amplitudes.conj()).real.sum(axis=1)
+    smooth = power_of(amplitudes[:, None] @ kernels.smooth.take(fine, axis=0)).sum(axis=(1, 2))
+    whole = own[2, :times]
     rough = (whole - smooth - paths.noise * len(delays) / kernels.resolution) / whole
     # The spread of paths that are resolved does not depend on how the band is weighted.
-    is_resolved = quantile(rough, 0.4) > 0.7 * RANGE and (
+    is_resolved = quantile(rough, 0.4) > least_echo and (
         spread > _WIDE * kernels.resolution or abs(other - spread) < _AGREEMENT * spread
     )
     first = _first_path(paths, least_path, kernels) + slip**0.5
@@ -70,18 +72,18 @@ def _steady_end(centres: Array) -> int:
     if (count := int(STEADY_SHARE * len(centres))) < 2:
         return 0
     start, end = centres[:count].var(), centres[-count:].var()
-    if min(start, end) > 0.005 * centres.var():
+    if min(start, end) > 0.02 * centres.var():
         return 0
     return -1 if start < end else 1
 
 
 def _first_path(paths: Paths, least_path: float, kernels: Kernels) -> float:
-    """Place the first path by the steepness of the profile's front, which later ones leave alone."""
+    """Place the first path by the steepness of the profile's front, which later ones spare."""
     reach = 6 * kernels.skirt
     near = paths.delays < paths.delays[0] + 2 * reach
     steps = FINE * paths.delays[0] + np.arange(FINE * reach)
-    lobes = kernels.lobe[steps - FINE * paths.delays[near, None]]
-    power: Array = power_of(paths.amplitudes[:, near] @ lobes).sum(axis=0)
+    lobes = kernels.lobe.take(steps - FINE * paths.delays[near, None])
+    power: Array = power_of(paths.amplitudes[:, near].astype(np.complex64) @ lobes).sum(axis=0)
     ahead = np.interp(power[1:] / power[:-1], kernels.rises, kernels.before) / FINE
     is_path = power[1:] >= min(0.4 * least_path, 0.5 * power.max())
     at = int(np.argmax(is_path & (ahead <= _FRONT * kernels.resolution)))

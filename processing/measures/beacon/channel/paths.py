@@ -62,7 +62,7 @@ def profile_of(power: Array, nats: float = _FALSE_PATH) -> Profile:
         level = energy_for(nats, len(power))
         is_path = is_steady | ((1 / noise) @ power > level)
         if power[0].max() < 0.9 * total.max():  # Where the strongest path fades, all may.
-            hidden = max(hidden, (level - len(power)) * float(noise.mean()))
+            hidden = max(hidden, (level - len(power)) * float(noise.sum()) / len(noise))
     return Profile(total, is_path & (total > RANGE * total.max()), noise, hidden)
 
 
@@ -75,12 +75,12 @@ def fit_paths(rows: Array, profile: Profile, kernels: Kernels, reference: Refere
     delays = np.flatnonzero(near) + earliest
     around = profile.power[(delays[:, None] + skirt) % size]
     prior = np.maximum(profile.power[delays], 0) + 0.03 * around.max(axis=1)
-    noise = float(profile.noise.mean()) / (len(kernels.window) * (kernels.window @ kernels.window))
+    noise = float(profile.noise.sum()) / len(rows) / kernels.window_loss
     noise = max(noise, _LEAST_NOISE * float(prior.max()))
 
     gram = kernels.overlap[delays[:, None] - delays]
     gram.ravel()[:: len(delays) + 1] += noise / (prior + noise)
-    taps = at_delays(rows, reference)[:, delays] / np.count_nonzero(kernels.window)
+    taps = at_delays(rows, reference)[:, delays] / kernels.count
     amplitudes = linalg.lapack.zposv(gram, taps.T)[1].T
     energies = (amplitudes.conj() * taps).real.sum(axis=1)
     dimensions = len(delays) / kernels.resolution
@@ -102,5 +102,6 @@ def windowed_power(rows: Array, kernels: Kernels, reference: Reference) -> Array
     """(orders, fft_size): the power of `doppler_rows` at each whole delay, with low sidelobes."""
     taps = at_delays(rows * kernels.window, reference)
     # The unused centre subcarrier is missing from each delay alike, and shows where no path is.
-    taps -= taps[:, reference.prefix + DELAY_MARGIN : -DELAY_MARGIN].mean(axis=1, keepdims=True)
+    empty = taps[:, reference.prefix + DELAY_MARGIN : -DELAY_MARGIN]
+    taps -= empty.sum(axis=1, keepdims=True) / empty.shape[1]
     return power_of(taps)

@@ -41,7 +41,7 @@ def response_of(
     power = windowed_power(rows, kernels, reference).sum(axis=0)[reference.window]
     profile_db = 10 * np.log10(np.maximum(power / gain**2, 1e-30))
     turn = np.exp(-1j * np.angle(rows[0] @ kernels.window)) / np.average(gain, weights=power)
-    response = np.where(sounding.usable, rows[0] * turn, np.nan)
+    response = np.where(measured.usable, rows[0] * turn, np.nan)
     return response, profile_db
 
 
