@@ -3,8 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.channel.far import far_moments, frame_profile
 from radiosurvey.processing.measures.beacon.channel.kernels import RANGE, kernels_for
@@ -78,8 +76,8 @@ def _measured(sounding: Sounding, flags: Flag, reference: Reference, may_cut: bo
     if is_outside or flags & Flag.FAR_ECHO or _has_overlap(sounding, near, reference):
         whole = frame_profile(sounding, orders, reference)
         far, span = far_moments(whole, reference) if whole.is_path.any() else (near, 0)
-        if span > np.ptp(paths.delays) + DELAY_MARGIN or (is_outside and span > reference.prefix):
-            delays = _judged(far, whole, max(span, reference.prefix), kernels.resolution)
+        if span > reference.prefix:
+            delays = _judged(far, whole, span, kernels.resolution)
     return Measured(delays, rows[: len(paths.amplitudes)], usable, near.first)
 
 

@@ -18,6 +18,7 @@ _FALSE_PATH = (
     22.0  # Nats. There are many delays, and a false path so far out would rule the spread.
 )
 _SLOPE = np.float32(0.65)  # A parabola has 0.5. This fits a band of 0.6 times the rate better.
+_ALIKE = 2.0  # A block has few frames, so their sums with different weights share noise.
 _WEAK_LINE = 0.05  # Of the mean. A spectral line that is weaker is not raised in full.
 
 
@@ -27,7 +28,7 @@ def frame_profile(sounding: Sounding, orders: int, reference: Reference) -> Prof
     carrier = Carrier(sounding.carrier.offset_hz / (1 + clock_error), drives_clock=False)
     folded = fold(_resampled(sounding.levelled, clock_error), reference, carrier, orders)
     spectra = fft.fft(folded, overwrite_x=True) * _equaliser(reference)
-    return profile_of(power_of(fft.ifft(spectra, overwrite_x=True)), _FALSE_PATH)
+    return profile_of(power_of(fft.ifft(spectra, overwrite_x=True)), _FALSE_PATH, _ALIKE)
 
 
 def far_moments(profile: Profile, reference: Reference) -> tuple[Moments, int]:

@@ -50,8 +50,11 @@ def doppler_rows(sounding: Sounding, orders: int) -> Array:
     return rows
 
 
-def profile_of(power: Array, nats: float = _FALSE_PATH) -> Profile:
-    """Judge the power (orders, delays) of a response, most of whose delays hold only noise."""
+def profile_of(power: Array, nats: float = _FALSE_PATH, alike: float = 1.0) -> Profile:
+    """Judge the power (orders, delays) of a response, most of whose delays hold only noise.
+
+    The noise may be the same in as many as `alike` orders.
+    """
     middle = power.shape[1] // 4
     noise = np.partition(power[:, ::2], middle)[:, middle] / np.float32(0.693) + 1e-30
     total = power.sum(axis=0) - noise.sum()
@@ -59,7 +62,7 @@ def profile_of(power: Array, nats: float = _FALSE_PATH) -> Profile:
     is_steady, hidden = power[0] > steady_level * noise[0], steady_level * float(noise[0])
     is_path = is_steady
     if len(power) > 1:
-        level = energy_for(nats, len(power))
+        level = alike * energy_for(nats, len(power) / alike)
         is_path = is_steady | ((1 / noise) @ power > level)
         if power[0].max() < 0.9 * total.max():  # Where the strongest path fades, all may.
             hidden = max(hidden, (level - len(power)) * float(noise.sum()) / len(noise))
