@@ -14,6 +14,7 @@ _TITLE_ROWS = 100
 _AZIMUTH = re.compile(r"\W*(az|azi|azim|azimuth|phi|φ)(?![a-z])")
 _ELEVATION = re.compile(r"\W*(el|ele|elev|elevation|theta|θ)(?![a-z])")
 _GAIN = re.compile(r"gain|^\W*(g\W*)?db[id]?\W*$")
+_DIGIT = re.compile(r"\d")
 _MAX_GAP_DEG = 45.0
 _MAX_DBI = 70.0
 
@@ -34,6 +35,9 @@ def number(text: str) -> float:
 def parse_table(name: str, text: str) -> Table:
     """Make a pattern from rows of azimuth, elevation and gain, or a matrix. Raises ValueError."""
     azimuth, elevation, gain = _columns(text.split("\n"))
+    for column in (azimuth, elevation, gain):
+        if np.isposinf(column.values).any():
+            raise ValueError(f"some entries under {column.heading!r} are no plain numbers")
     if re.search(r"\blin", gain.heading):
         raise ValueError(f"{gain.heading!r} is not in dB; convert it to dBi")
     gain_db = np.maximum(gain.values + DIPOLE_DBI * ("dbd" in gain.heading), FLOOR_DBI)
@@ -86,7 +90,10 @@ def _split(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _numbers(lines: list[str], start: int, separator: str, width: int) -> Array:
-    """The rows (N, width) below a header. Rows of units, repeated headers and notes are dropped."""
+    """The rows (N, width) below a header. Rows of units, repeated headers and notes are dropped.
+
+    An entry with digits that is no number, such as "(3)", becomes infinite.
+    """
     table = []
     for line, row in enumerate(_split(lines[start:], separator), start + 1):
         values = [number(cell) for cell in row]
@@ -95,7 +102,10 @@ def _numbers(lines: list[str], start: int, separator: str, width: int) -> Array:
                 f"line {line} has more fields than the header. Decimal commas need semicolons "
                 "between the fields, or quotes"
             )
-        if sum(not math.isnan(value) for value in values) > 1:
+        if any(map(math.isfinite, values)):
+            garbled = (math.isnan(v) and _DIGIT.search(c) for v, c in zip(values, row, strict=True))
+            values = [math.inf if is_so else v for v, is_so in zip(values, garbled, strict=True)]
+        if sum(not math.isnan(value) for value in values) > 1 and not row[0].startswith("#"):
             table.append(values[:width] + [math.nan] * (width - len(values)))
     return np.array(table).reshape(-1, width)
 
@@ -121,7 +131,7 @@ def _of_list(header: list[str], rows: Array) -> tuple[_Column, _Column, _Column]
         if len(found) > 1:
             raise ValueError(f"keep only one of {' and '.join(repr(c.heading) for c in found[:3])}")
     azimuth = azimuths[0] if azimuths else _Column("azimuth", np.zeros(len(rows)))
-    known = np.isfinite(azimuth.values + elevations[0].values)
+    known = ~np.isnan(azimuth.values + elevations[0].values)
     one, two, three = (_Column(c.heading, c.values[known]) for c in (azimuth, *elevations, *gains))
     return one, two, three
 
@@ -129,7 +139,7 @@ def _of_list(header: list[str], rows: Array) -> tuple[_Column, _Column, _Column]
 def _of_matrix(header: list[str], rows: Array) -> tuple[_Column, _Column, _Column]:
     """The corner names the rows' angle first, as in "elevation/azimuth". Else azimuth is wider."""
     across = np.array([number(cell) for cell in header[1:]])
-    rows = rows[np.isfinite(rows[:, 0])]
+    rows = rows[~np.isnan(rows[:, 0])]
     down, gains_db = rows[:, 0], rows[:, 1:][:, np.isfinite(across)]
     across = across[np.isfinite(across)]
     axis = _axis(header[0]) or (_AZIMUTH if np.ptp(down) > np.ptp(across) else _ELEVATION)

@@ -95,10 +95,11 @@ def test_a_table_gives_the_same_gains_however_it_is_saved(read, name):
         ("az,el,gain (linear)\n0,0,1\n90,0,2\n", "not in dB"),
         ("az,el,gain H,gain V\n0,0,1,1\n", "keep only one of"),
         ("az,el,gain\n" + "".join(f"{9 * n},{n},1\n" for n in range(40)), "fill a grid"),
+        ("az,el,gain\n0,0,(3)\n90,0,2\n", "under 'gain' are no plain numbers"),
         ("NAME x\nHORIZONTAL 360\n0 0\n", "no GAIN"),
         ("GAIN 3\nHORIZONTAL 360\n0 0\nVERTICAL 360\n0 0\n", "needs 360 lines"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_file_that_would_be_misread_is_refused(read, text, why):
     with pytest.raises(InputError, match=why):
