@@ -59,8 +59,8 @@ def read_survey(path: Path) -> Survey:
 
 def read_link(path: Path | None, **keys: Any) -> Link:
     """Read the [link] of a TOML file, which needs no other section. `keys` replace its own."""
-    own, source = {}, str(path or "The link")
-    if path and not isinstance(own := _read_toml(path).get("link"), dict):
+    own, source = _read_toml(path).get("link") if path else {}, str(path or "The link")
+    if not isinstance(own, dict):
         raise InputError(f"{path} has no [link] section.")
     own = with_patterns({k: v for k, v in own.items() if k not in keys}, (path or Path()).parent)
     try:

@@ -1,13 +1,19 @@
 """The beacon's settings: the sections [waveform] and [beacon]."""
 
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, SampledMeasure
 from radiosurvey.acquisition.receivers.usrp.settings import UsrpOptions
-from radiosurvey.acquisition.survey.settings import USERS_CHOICE, Mast, Section
+from radiosurvey.acquisition.survey.settings import (
+    USERS_CHOICE,
+    Mast,
+    MastClearance,
+    MastPosition,
+    Section,
+)
 
 MIN_BLOCK_SYMBOLS = 12
 MAX_FRAME_SAMPLES = 200_000
@@ -73,22 +79,8 @@ class Beacon(UsrpOptions):
         description="Nothing is transmitted until you set this. The top gain gives up to +20 dBm.",
         examples=[60.0],
     )
-    position: (
-        tuple[
-            Annotated[float, Field(ge=-85, le=85)], Annotated[float, Field(ge=-180, le=180)], float
-        ]
-        | None
-    ) = Field(
-        default=None,
-        description="Its antenna: latitude, longitude, metres above the take-off point or ground.",
-        examples=[(58.3398, 8.5204, 0.5)],
-    )
-    clearance_m: float = Field(
-        default=5.0,
-        ge=1,
-        le=500,
-        description="No route or return may come this near the mast at that position.",
-    )
+    position: MastPosition = None
+    clearance_m: MastClearance = 5.0
     peak_amplitude: float = Field(
         default=0.7,
         gt=0,

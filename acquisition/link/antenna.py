@@ -97,8 +97,8 @@ class Table(Pattern):
         absolute: bool = True,
     ) -> Self:
         """Make one from gains (elevations, azimuths), which are kept to 0.01 dB. NaN is unknown."""
-        around, columns = np.unique(np.round(azimuths_deg, 4) % 360, return_index=True)
-        up, rows = np.unique(np.round(elevations_deg, 4), return_index=True)
+        around, columns = np.unique(np.asarray(azimuths_deg).round(4) % 360, return_index=True)
+        up, rows = np.unique(np.asarray(elevations_deg).round(4), return_index=True)
         packed = _pack(np.asarray(gains_db)[np.ix_(rows, columns)])
         return cls(name, tuple(around.round(4).tolist()), tuple(up.tolist()), packed, absolute)
 
@@ -123,7 +123,8 @@ class Table(Pattern):
             np.arange(len(around) + 1),
         )
         reach = [up[0] - _REACH_DEG, *up, up[-1] + _REACH_DEG]
-        row = np.interp(elevation_deg, reach, [0, *range(len(up)), len(up) - 1], np.nan, np.nan)
+        rows = [0, *range(len(up)), len(up) - 1]
+        row = np.interp(np.asarray(elevation_deg), reach, rows, np.nan, np.nan)
 
         def on_row(index: Array) -> Array:
             left, right = (gains_db[index, _whole(f(column)) % len(around)] for f in _ENDS)
@@ -209,7 +210,9 @@ def restored_pattern(stored: Any) -> Pattern:
     if isinstance(stored, str | int | float) and (named := named_pattern(str(stored))):
         return named
     try:
-        fields = {k: tuple(v) if isinstance(v, list) else v for k, v in dict(stored).items()}
+        fields: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in dict(stored).items()
+        }
         (pattern := _STORED[fields.pop("kind")](**fields)).gain_db(0, 0)
     except (KeyError, TypeError, ValueError, IndexError, zlib.error):
         raise ValueError(

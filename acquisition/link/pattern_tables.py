@@ -67,8 +67,8 @@ def _columns(lines: list[str]) -> tuple[_Column, _Column, _Column]:
             if separator == " ":  # A unit in brackets belongs to the word before it.
                 cells = re.findall(r"[^\s#]+(?:\s+[(\[][^)\]]*[)\]])?", line[:10_000])
             header = [re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", cell).lower() for cell in cells]
-            is_matrix = len(header) > 4 and np.isfinite([number(c) for c in cells[1:5]]).all()
-            is_matrix = is_matrix and (not header[0] or _axis(header[0]))
+            has_angles = len(header) > 4 and np.isfinite([number(c) for c in cells[1:5]]).all()
+            is_matrix = has_angles and (not header[0] or _axis(header[0]))
             if is_matrix or (len(header) > 1 and _is_list(header)):
                 rows = _numbers(lines, at + 1, separator, len(header))
                 if len(rows):

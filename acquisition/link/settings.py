@@ -7,13 +7,11 @@ from pydantic import Field, PlainSerializer, PlainValidator
 
 from radiosurvey.acquisition.link.antenna import Antenna, Pattern, restored_pattern
 from radiosurvey.acquisition.link.pattern_files import read_pattern
-from radiosurvey.acquisition.survey.settings import Section, Survey
+from radiosurvey.acquisition.survey.settings import MastClearance, MastPosition, Section, Survey
 
 ANTENNA_KEYS = ("transmit_antenna", "receive_antenna")
 # A capture or a set stores the gains themselves, so it stays whole when their file is gone.
 _Pattern = Annotated[Pattern, PlainValidator(restored_pattern), PlainSerializer(Pattern.stored)]
-_Latitude = Annotated[float, Field(ge=-85, le=85)]
-_Longitude = Annotated[float, Field(ge=-180, le=180)]
 
 
 class Link(Section):
@@ -90,17 +88,8 @@ class Transmitter(Section):
 
     correctable = ("position", "channel")
 
-    position: tuple[_Latitude, _Longitude, float] | None = Field(
-        default=None,
-        description="Its antenna: latitude, longitude, metres above the take-off point or ground.",
-        examples=[(58.3398, 8.5204, 0.5)],
-    )
-    clearance_m: float = Field(
-        default=5.0,
-        ge=1,
-        le=500,
-        description="No route or return may come this near the mast at that position.",
-    )
+    position: MastPosition = None
+    clearance_m: MastClearance = 5.0
     channel: str | None = Field(
         default=None,
         description="The name of the channel in which it sends without a pause, if there are more.",

@@ -25,6 +25,21 @@ DERIVED: dict[str, Any] = {"derived": True}  # Marks a field that users do not t
 USERS_CHOICE: dict[str, Any] = {"users_choice": True}  # Marks a default that `init` comments out.
 
 _Arm = Annotated[float, Field(ge=-5, le=5)]
+_Latitude = Annotated[float, Field(ge=-85, le=85)]
+_Longitude = Annotated[float, Field(ge=-180, le=180)]
+MastPosition = Annotated[
+    tuple[_Latitude, _Longitude, float] | None,
+    Field(
+        description="Its antenna: latitude, longitude, metres above the take-off point or ground.",
+        examples=[(58.3398, 8.5204, 0.5)],
+    ),
+]
+MastClearance = Annotated[
+    float,
+    Field(
+        ge=1, le=500, description="No route or return may come this near the mast at that position."
+    ),
+]
 
 
 class Section(BaseModel):
