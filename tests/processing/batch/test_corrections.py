@@ -81,3 +81,21 @@ def test_other_lines_are_taken_only_on_request(released, later):
 def test_a_key_that_the_later_file_leaves_out_stays():
     recorded = survey(beacon={"position": MAST}, vehicle={"require_rtk": False})
     assert correct(recorded, survey()) == (recorded, [], [], False)
+
+
+def test_each_joined_sortie_keeps_its_own_mast_and_link(cli, released, tmp_path):
+    masts = [[*MAST[:2], height_m] for height_m in (1, 1.5)]
+    folder = sorties(released, tmp_path / "in", *({"position": mast} for mast in masts))
+    for name, gain in (("a", "1 dBi"), ("b", "5 dBi")):
+        header = json.loads((path := folder / name / "flight.json").read_text())
+        header["survey"]["link"] = {"transmit_antenna": gain, "receive_antenna": "isotropic"}
+        path.write_text(json.dumps(header))
+    assert "differ in [link]" in cli("process", folder, "-o", tmp_path / "out", "-j1")
+    cli("process", folder, "-o", tmp_path / "out", "-j1", "--join")
+    whole = radiosurvey.load(tmp_path / "out/a+b.h5")
+    rows = whole.select(whole.kept).rows
+    is_second = rows["sortie"] == 2
+    assert rows["value_db"] - rows["corrected_db"] == pytest.approx(np.where(is_second, 5, 1))
+    tops = np.array([[*whole.info.frame.to_xy(*mast[:2]), mast[2]] for mast in masts])
+    wanted_m = np.linalg.norm(whole.xyz - tops[rows["sortie"] - 1], axis=1)
+    assert is_second.any() and rows["distance_m"] == pytest.approx(wanted_m, rel=1e-5)

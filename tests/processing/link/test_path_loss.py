@@ -303,3 +303,10 @@ def test_a_fine_pattern_is_exported_in_cells_that_a_spreadsheet_holds(tmp_path):
     with (tmp_path / "e.csv").open() as file:
         header, first, *_ = csv.reader(file)
     assert "radiosurvey_2" in header and max(map(len, first)) < 32_767
+
+
+def test_without_heights_the_mast_stands_above_the_receiver(tmp_path, cli):
+    path = saved(scene()[0].drop(columns="agl"), tmp_path / "a.csv")
+    assert "taken as above the receiver" in cli("import", path, *AT, "-o", tmp_path / "a.h5")
+    distance_m = radiosurvey.load(tmp_path / "a.h5").rows["distance_m"]
+    assert distance_m == pytest.approx(np.hypot(30 + 5 * np.arange(12), 4), abs=1e-3)
