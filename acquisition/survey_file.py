@@ -21,7 +21,8 @@ from radiosurvey.acquisition.kinds import (
     survey_kind,
 )
 from radiosurvey.acquisition.link.antenna import Pattern
-from radiosurvey.acquisition.link.settings import Link, with_patterns
+from radiosurvey.acquisition.link.pattern_files import read_pattern
+from radiosurvey.acquisition.link.settings import ANTENNA_KEYS, Link, with_patterns
 from radiosurvey.acquisition.receivers.soapy.models import RADIOS
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.routes.kinds import route_of
@@ -63,8 +64,11 @@ def read_link(path: Path | None, **keys: Any) -> Link:
     if not isinstance(own, dict):
         raise InputError(f"{path} has no [link] section.")
     own = with_patterns({k: v for k, v in own.items() if k not in keys}, (path or Path()).parent)
+    for key, given in keys.items():  # A set keeps a pattern's name, which needs no folder.
+        place = Path(str(given))
+        own[key] = read_pattern(place.name, place.parent) if key in ANTENNA_KEYS else given
     try:
-        return _OnlyLink.model_validate({"link": own | with_patterns(keys, Path())}).link
+        return _OnlyLink.model_validate({"link": own}).link
     except ValidationError as error:
         raise InputError(f"{source}: {'; '.join(_causes(error.errors())[:3])}.") from None
 

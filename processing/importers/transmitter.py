@@ -13,7 +13,6 @@ from radiosurvey.processing.sets.info import PATH_GAIN
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 MAX_DISTANCE_M = 200e3
-_AS_OPTION = "link.transmit_bearing_deg", "--transmit-bearing-deg"
 Position = tuple[float, float, float]
 
 
@@ -67,7 +66,7 @@ def with_given_link(measurements: MeasurementSet, link: Link) -> MeasurementSet:
         )
     linked = MeasurementSet(measurements.rows, info)
     if lacking := lacking_for_gain(linked):
-        raise InputError(f"The antennas' gain needs {'; and '.join(lacking)}.".replace(*_AS_OPTION))
+        raise InputError(as_options(f"The antennas' gain needs {'; and '.join(lacking)}."))
     if info.metric in ("rsrq", "sinr"):
         raise InputError(f"{info.source} holds {info.quantity}, which is no power; see --value.")
     if len(cells := _cells(measurements)) > 1:
@@ -105,6 +104,11 @@ def transmitter_notes(measurements: MeasurementSet) -> list[str]:
     if len(cells := _cells(measurements)) > 1:
         notes.append(f"All {len(cells):,} cells are taken to be sent from that position.")
     return notes
+
+
+def as_options(message: str) -> str:
+    """Name the keys of [link] in a message as the options of `import`."""
+    return re.sub(r"\blink\.(\w+_\w+)", lambda key: "--" + key[1].replace("_", "-"), message)
 
 
 def _cells(measurements: MeasurementSet) -> set[bytes]:

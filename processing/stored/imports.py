@@ -15,6 +15,7 @@ from radiosurvey.processing.importers.logs.table import open_table
 from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.importers.transmitter import (
     Position,
+    as_options,
     transmitter_notes,
     with_given_link,
     with_transmitter,
@@ -83,7 +84,11 @@ def import_files(
         measurements = with_given_link(measurements, link)
     if transmitter or link or "distance_m" not in measurements.rows:
         measurements = origin.linked(measurements)
-    notes = [*imported.notes, *transmitter_notes(measurements), origin.link_note(measurements)]
+    notes = [
+        *imported.notes,
+        *transmitter_notes(measurements),
+        as_options(origin.link_note(measurements)),
+    ]
     return replace(imported, measurements=measurements, notes=list(filter(None, notes)))
 
 
