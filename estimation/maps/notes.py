@@ -14,8 +14,14 @@ def notes_on(radio_map: RadioMap) -> list[str]:
         label = hole_label(radio_map.measurements)
         notes.append(f"{label}: {100 * share:.1f} % of the area, drawn as a grey hole.")
     if radio_map.dropout_share:
-        notes.append(
-            f"Dips in {100 * radio_map.dropout_share:.0f} % of the readings were discounted as "
-            f"dropouts of the instrument, which raised the map by {radio_map.raised_db:.1f} dB."
-        )
+        percent = 100 * radio_map.dropout_share
+        notes.append(dropout_note(f"{percent:.0f}", f"{radio_map.raised_db:.1f}"))
     return notes
+
+
+def dropout_note(percent: str, raised_db: str) -> str:
+    """Say how many readings a map discounts, and with what effect."""
+    return (
+        f"Dips in {percent} % of the readings were discounted as dropouts of the instrument, "
+        f"which raised the map by {raised_db} dB."
+    )

@@ -65,7 +65,8 @@ def _of_blocks(measurements: MeasurementSet) -> Iterator[Finding]:
         share_of(spoiled),
         f"{spoiled.sum():,} of {len(spoiled):,} blocks"
         + causes(measurements, Flag.CORRUPT | Flag.JAMMED),
-        "See the troubleshooting table in the field guide.",
+        "Secure the radio's USB cable and power, keep the computer cool and its disk free, and "
+        "measure again. The field guide's troubleshooting table explains each cause.",
     )
     # Clipping beside the transmitter at take-off harms nothing.
     surveyed = on_survey(measurements)

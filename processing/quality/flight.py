@@ -48,7 +48,8 @@ def _of_grid(measurements: MeasurementSet) -> Iterator[Finding]:
         cells = np.unique(np.rint(measurements.xy / spacing_m), axis=0)
         share = float(len(cells) / np.prod(np.ptp(cells, axis=0) + 1))
         detail = f"{share:.1%} of the grid points in the readings' bounding box"
-        yield finding("coverage", grade(1 - share, 0.2, 1), share, detail, "")
+        remedy = "Maps fill small gaps and leave large ones blank. Measure where the gaps matter."
+        yield finding("coverage", grade(1 - share, 0.2, 1), share, detail, remedy)
 
 
 def _of_track(measurements: MeasurementSet, route: PlannedRoute) -> Iterator[Finding]:

@@ -41,7 +41,10 @@ def of_strays(measurements: MeasurementSet) -> Iterator[Finding]:
         named = ", ".join(f"{row:,}" for row in rows[:5]) + (" and more" if len(rows) > 5 else "")
         where = f"row {named}" if len(rows) == 1 else f"rows {named}"
         detail = f"{len(rows):,} that the track cannot have reached: {where}"
-        remedy = "Maps leave them out. The receiver may have made smaller errors too."
+        remedy = (
+            "Maps leave them out. The receiver may have made smaller errors too, so check that the "
+            "route on the map is the one taken."
+        )
         yield finding("positions", "warn", len(rows), detail, remedy)
 
 

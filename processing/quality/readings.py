@@ -21,9 +21,16 @@ def of_count(measurements: MeasurementSet, had_position_source: bool) -> Finding
     if measured and measurements.flagged(Flag.NO_POSE).all():
         detail = f"{measured:,} in {rows:,} rows, but none has a position"
         status: Status = "fail" if had_position_source else "warn"
-        return Finding("readings", status, measured, detail, "They cannot be mapped.")
+        remedy = (
+            "They cannot be mapped. Check the link to the autopilot or GNSS receiver, and measure "
+            "again."
+            if had_position_source
+            else "They cannot be mapped without positions. Give `process` a --track."
+        )
+        return Finding("readings", status, measured, detail, remedy)
     detail = f"{count:,} usable in {rows:,} rows"
-    return finding("readings", "pass" if count else "fail", count, detail, "See below.")
+    remedy = "Mend what the other checks name, or else check the antenna, and measure again."
+    return finding("readings", "pass" if count else "fail", count, detail, remedy)
 
 
 def of_beacon_loss(measurements: MeasurementSet) -> Finding:
@@ -56,9 +63,11 @@ def of_dropouts(measurements: MeasurementSet, verified: bool) -> Iterator[Findin
         "pass" if not found.are_dropouts else "warn" if verified else "fail",
         dips,
         f"{dips:.1%} lie {DIP_DB:g} dB below their neighbours, {peaks:.1%} above",
-        "The beacon was locked in each block, so these are probably real fades."
+        "The beacon was locked in each block, so these are probably real fades. To be sure, "
+        "check the antennas' connectors and measure a line again."
         if verified
-        else "One-sided drops point to a fault of the instrument, and pull averages down.",
+        else "One-sided drops point to a fault of the instrument, and pull averages down. Map "
+        "with the estimator auto, which discounts them, and check the receiver and its cables.",
     )
 
 
@@ -91,5 +100,7 @@ def of_repeats(xy: Array, fail_above: float) -> Iterator[Finding]:
         grade(repeats, 0.02, fail_above),
         repeats,
         f"{repeats:.1%} of the readings have the position of the one before",
-        "Unless the receiver stood still, their positions are stale by up to one pose interval.",
+        "Unless the receiver stood still, their positions are stale by up to one pose interval. "
+        "Ignore detail finer than the step between positions; next time log them faster, or go "
+        "slower.",
     )

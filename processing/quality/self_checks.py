@@ -49,7 +49,8 @@ def of_check_lines(measurements: MeasurementSet, route: PlannedRoute) -> Iterato
         grade(worst.repeatability_db, 3, np.inf),
         worst.repeatability_db,
         f"{worst.repeatability_db:.2f} ± {worst.repeatability_error_db:.2f} dB {where(worst)}",
-        "The field changes with time or within centimetres. Do not trust the map's fine detail.",
+        "The field changes with time or within centimetres. Do not trust the map's fine detail. "
+        "Fix the transmitter's antenna firmly, and keep people and vehicles away from it.",
     )
     worst = max(checks, key=_proven_drift_db)
     yield finding(
@@ -74,7 +75,7 @@ def _lag(
         if not route.measures_lag:
             return Finding("lag", "pass", None, "it does not matter when hovering")
         detail = "the check line is too short to tell; nothing is corrected"
-        return Finding("lag", "warn", None, detail, "It takes a line of 10 m, and better 40 m.")
+        return Finding("lag", "warn", None, detail, "Fly lines of 10 m or more, and better 40 m.")
     (lag_s, error_s), speed_m_s = mean, route.speed_m_s
     detail = f"{lag_s * 1e3:+,.0f} ± {error_s * 1e3:,.0f} ms, or {lag_s * speed_m_s:+.2f} m"
     if (corrected := measurements.rows["lag_s"] != 0).any():

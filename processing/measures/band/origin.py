@@ -159,7 +159,8 @@ def _of_levels(parts: list[MeasurementSet]) -> Iterator[Finding]:
         grade(max(removed.values()), 0.05, 1),
         max(removed.values()),
         _listed(removed, "readings had the radio's DC offset or an IQ image taken out"),
-        "They are right, unless a carrier lay exactly at the centre or mirror frequency.",
+        "They are right, unless a carrier lay exactly at the centre or mirror frequency. If "
+        "one may have, move the channel's edges a little and measure again.",
     )
 
 

@@ -116,7 +116,8 @@ def _of_modem(measurements: MeasurementSet) -> Iterator[Finding]:
         share_of(spoiled),
         f"{spoiled.sum():,} of {len(spoiled):,} readings"
         + causes(measurements, Flag.NO_VALUE | Flag.SLOW_REPLY),
-        "See the troubleshooting table in the cellular guide.",
+        "Secure the modem's cable and power, or lower modem.readings_per_s, and measure again. The "
+        "cellular guide's troubleshooting table explains each cause.",
     )
     frozen = share_of(measurements.flagged(Flag.FROZEN)[on_line])
     yield finding(
