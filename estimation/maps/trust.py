@@ -77,7 +77,7 @@ def map_findings(maps: Sequence[RadioMap], measurements: MeasurementSet | None) 
 def typical_error(maps: Sequence[RadioMap]) -> str:
     """Return the maps' error on hidden passes as text, such as "2.1 to 2.6 dB", or else ""."""
     errors = [score.rmse for score in map(Score.of, maps) if score]
-    return f"{_span(errors, '.2g')} {spread_unit(maps[0].measurements.info)}" if errors else ""
+    return f"{_span(errors, '#.2g')} {spread_unit(maps[0].measurements.info)}" if errors else ""
 
 
 def same_height(own: RadioMap, layer: RadioMap) -> bool:
@@ -99,7 +99,8 @@ def _sources(radio_map: RadioMap) -> list[tuple[RadioMap, float]]:
 
 
 def _span(values: Sequence[float], spec: str) -> str:
-    ends = [format(value, spec) for value in (min(values), max(values))]
+    """Write the least and greatest value, or one of them if they read the same."""
+    ends = [format(value, spec).rstrip(".") for value in (min(values), max(values))]
     return " to ".join(dict.fromkeys(f"{float(end):,g}" if "e" in end else end for end in ends))
 
 
@@ -111,18 +112,18 @@ def _of_scores(maps: Sequence[RadioMap], unit: str) -> Iterator[Finding]:
         return
     detail = (
         f"Every third pass was hidden and predicted from the others, some "
-        f"{_span([s.distance_m for s in scores], '.2g')} m away. The predictions were off by "
+        f"{_span([s.distance_m for s in scores], '#.2g')} m away. The predictions were off by "
         f"{typical_error(maps)} (RMS)"
     )
     if clean := [score.clean_rmse for score in scores if score.clean_rmse]:
-        detail += f", or {_span(clean, '.2g')} {unit} without the instrument's dropouts"
-    spread = _span([score.spread for score in scores], ".2g")
+        detail += f", or {_span(clean, '#.2g')} {unit} without the instrument's dropouts"
+    spread = _span([score.spread for score in scores], "#.2g")
     detail += f". The readings themselves vary by {spread} {unit}."
     if len(scores) < len(maps):
         detail += f" {len(maps) - len(scores)} of the {len(maps)} maps had too few passes to test."
     if weak := sum(score.rmse > _NO_SKILL * score.spread > 0 for score in scores):
         which = "the map predicts" if weak == len(maps) else f"{weak} of the maps predict"
-        detail += f" So between the passes, {which} hardly better than the readings' average."
+        detail += f" So between the passes, {which} little or no better than the average."
     remedy = "Rely on the map only along the route. To fill the space between, add closer passes."
     yield finding("error", "warn" if weak else "pass", max(s.rmse for s in scores), detail, remedy)
 
@@ -164,7 +165,7 @@ def _of_area(maps: Sequence[RadioMap]) -> Finding:
     if holed := [each for each in maps if each.too_weak.any()]:
         holes = [m.too_weak.sum() / (m.too_weak | np.isfinite(m.value_db)).sum() for m in maps]
         label = hole_label(holed[0].measurements)
-        detail += f" {label}: {_span([100 * h for h in holes], '.1f')} % of it, drawn in grey."
+        detail += f" {label}: {_span([100 * h for h in holes], '.1f')} % of the map, in grey."
     # Where one cell was not heard is a result.
     lacking = planned and min(shares) < _ENOUGH_AREA and not maps[0].measurements.info.cell
     remedy = "Measure the blank parts, and process the recordings together."
@@ -175,10 +176,10 @@ def _of_levels(info: Info) -> Iterator[Finding]:
     if spread_unit(info) != "dB" or info.metric in ("rsrq", "sinr"):
         return
     if info.calibration_db is not None and info.unit == "dBm":
-        detail = f"Levels are absolute powers: 0 dBFS was calibrated as {info.calibration_db:g} dBm."
+        detail = f"Levels are absolute: 0 dBFS was calibrated as {info.calibration_db:g} dBm."
         yield Finding("calibration", "pass", info.calibration_db, detail)
     elif info.unit == "dBm" or info.metric == PATH_GAIN:
-        detail = f"Levels are in {info.unit} as their source gave them, and are as exact as it is."
+        detail = f"Levels are in {info.unit} as their source gave them, and are unchecked."
         yield Finding("calibration", "untested", None, detail)
     else:
         detail = (

@@ -35,7 +35,7 @@ from radiosurvey.estimation.maps.making import make_maps
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
 from radiosurvey.figures.plan_outputs import PLAN_FILES, write_plans
-from radiosurvey.figures.report import Comparison, Figures
+from radiosurvey.figures.report import Comparison, Figures, Report
 from radiosurvey.processing.batch.processing import measure, open_one
 from radiosurvey.processing.batch.results_folder import is_processed
 from radiosurvey.processing.batch.workers import executor
@@ -169,7 +169,7 @@ def _fly(folder: Path, survey: Survey, seed: int, progress: ProgressBar) -> Figu
         return _map_cells(folder, setup, measurements, progress)
     maps = make_maps(measurements, options := MapOptions())
     comparison = _compare(setup, measurements, maps[0], truth)
-    write_maps(measurements, maps, options, folder, comparison)
+    write_maps(measurements, maps, Report(options), folder, comparison)
     return comparison.figures
 
 
@@ -199,7 +199,7 @@ def _map_cells(
         cells, best = map_cells(sets, options, update)
     figures = _compare_cells(setup, cells, best[0])
     with progress("Drawing cells") as update:
-        write_cell_maps(cells, best, options, folder, update, figures)
+        write_cell_maps(cells, best, Report(options, measurements), folder, update, figures)
     return figures
 
 

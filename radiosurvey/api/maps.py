@@ -22,8 +22,10 @@ from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.notes import notes_on
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
+from radiosurvey.figures.backdrop import Backdrop
 from radiosurvey.figures.map_plots import map_figure
-from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_maps
+from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_channel_maps, write_maps
+from radiosurvey.figures.report import Report
 from radiosurvey.figures.spectrum_outputs import SPECTRUM_FILES, write_spectrum
 from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.kinds import origin_of
@@ -52,6 +54,9 @@ def make_maps(
     colour_range: tuple[float, float] | None = None,
     colour_map: str | None = None,
     title: str | None = None,
+    background: str | Path | None = None,
+    tiles: str | None = None,
+    attribution: str | None = None,
     force: bool = False,
     progress: ProgressBar = no_progress,
 ) -> list[RadioMap]:
@@ -100,6 +105,13 @@ def make_maps(
         One of matplotlib's. By default, "viridis".
     title : str, optional
         Above the figures. By default the source's name; "" gives none.
+    background : path, optional
+        A GeoTIFF to lay under the report's map. It is stored in the page.
+    tiles : str, optional
+        An address with {z}, {x} and {y}, from which readers' browsers load a background. It is
+        stored in the page, with any key in it.
+    attribution : str, optional
+        The credit for the background or the tiles.
     force : bool
         Replace the earlier files of this kind in `output`, all of them.
     progress : callable, optional
@@ -120,17 +132,22 @@ def make_maps(
     if threshold is not None and not options.build(spacing or 1.0).gives_std:
         refuse_unused(f"with {options.estimator}, which gives no uncertainty", threshold=True)
     sets = _sets(source)
-    target = style.output(output, "map", "part of a map", MAP_FILES, force, [source, model, clip])
+    whole = sets[0] if len(sets) == 1 else None
+    if output is None or style.file:
+        refuse_unused("without a report", background=background, tiles=tiles)
+    inputs = [source, model, clip, background]
+    target = style.output(output, "map", "part of a map", MAP_FILES, force, inputs)
     sets = sets_to_map(sets, metric and metric.lower(), by_cell)
     making.refuse_loss_threshold(sets, threshold)
     parts = _channels(sets[0], channel)
     refuse_unused("without an output", panel=panels and not target)
     style = replace(style, panels=chosen_panels(panels, options, style, has_cells=len(sets) > 1))
+    report = Report(options, whole, Backdrop.of(sets, background, tiles, attribution), title)
     to_folder = None if style.file else target
     if len(sets) > 1:
-        maps: list[RadioMap] = [*_map_cells(sets, options, to_folder, style, progress)]
+        maps: list[RadioMap] = [*_map_cells(sets, report, to_folder, style, progress)]
     else:
-        maps = _map_each(parts, options, to_folder, style)
+        maps = _map_each(parts, report, to_folder, style)
     if target and style.file:
         with target.writing() as folder:
             style.save(map_figure(maps, style.panels), folder, "map", "map")
@@ -207,32 +224,28 @@ def _channels(measurements: MeasurementSet, name: str | None) -> list[Measuremen
 
 
 def _map_each(
-    parts: list[MeasurementSet], options: MapOptions, target: Output | None, style: FigureStyle
+    parts: list[MeasurementSet], report: Report, target: Output | None, style: FigureStyle
 ) -> list[RadioMap]:
     """Map one set, or each of its channels. Of several, one that cannot be mapped is left out."""
     done, refusals = [], []
     for part in parts:
-        folder = (
-            f"channels/{part.info.channels[0]}" if len(parts) > 1 and part.info.channels else ""
-        )
         try:
-            done.append((part, _map_one(part, options), folder))
+            done.append((part, _map_one(part, report.options)))
         except InputError as error:
             refusals.append(error)
-            if folder:
+            if len(parts) > 1:
                 _log.warning("No map of %s: %s", part.info.title, error)
     if not done:
         raise refusals[0]
     if target:
         with target.writing() as root:
-            names = [
-                Path(folder, name)
-                for part, maps, folder in done
-                for name in write_maps(part, maps, options, root / folder, style=style)
-            ]
+            if len(parts) > 1:
+                names = write_channel_maps(done, report, root, style)
+            else:
+                names = write_maps(*done[0], report, root, style=style)
         for name in names:
             _log.info("Wrote %s", target.folder / name)
-    return [layer for _, maps, _ in done for layer in maps]
+    return [layer for _, maps in done for layer in maps]
 
 
 def _map_one(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
@@ -254,17 +267,17 @@ def _map_one(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap
 
 def _map_cells(
     sets: list[MeasurementSet],
-    options: MapOptions,
+    report: Report,
     target: Output | None,
     style: FigureStyle,
     progress: ProgressBar,
 ) -> list[BestServer]:
     with progress("Mapping cells") as update:
-        cells, best = map_cells(sets, options, update)
+        cells, best = map_cells(sets, report.options, update)
     _log_notes(best)
     if target:
         with target.writing() as folder, progress("Drawing cells") as update:
-            names = write_cell_maps(cells, best, options, folder, update, style=style)
+            names = write_cell_maps(cells, best, report, folder, update, style=style)
         mapped = sum(bool(cell.maps) for cell in cells)
         rest = "; the rest were heard in too few places" if mapped < len(cells) else ""
         _log.info(

@@ -66,6 +66,7 @@ class Backdrop:
             if abs(frame.latitude_deg) > MAX_TILE_LATITUDE_DEG:
                 raise InputError("Tiles do not reach so near a pole; use --background.")
             attribution = attribution or f"Tiles from {host}"
+            _log.info("The report will load tiles from %s, and holds any key in the address.", host)
         if background is None:
             return cls(tiles=tiles, attribution=attribution or "")
         north_up = LocalFrame(frame.latitude_deg, frame.longitude_deg)
@@ -112,7 +113,7 @@ def _picture(
             rgba = _warped(file, frame, square)
     except (RasterioError, ProjError) as error:
         raise InputError(f"The background {path} cannot be read as a GeoTIFF: {error}") from error
-    column, row = (np.array(~square * tuple(xy.T)) * len(rgba)).astype(int)
+    column, row = (np.array(~square @ tuple(xy.T)) * len(rgba)).astype(int)
     if not (covered := np.mean(rgba[row, column, 3] > 0)):
         latitude_deg, longitude_deg = frame.to_wgs84(xy.mean(axis=0))
         raise InputError(
@@ -136,7 +137,7 @@ def _warped(file: Any, frame: LocalFrame, square: Affine) -> Array:
     local = CRS(proj="aeqd", lat_0=frame.latitude_deg, lon_0=frame.longitude_deg, datum="WGS84")
     to_file = Transformer.from_crs(local, file.crs.to_wkt(), always_xy=True)
     shares = np.mgrid[0:1:9j, 0:1:9j].reshape(2, -1)
-    pixels = np.array(~file.transform * to_file.transform(*(square * tuple(shares))))
+    pixels = np.array(~file.transform @ to_file.transform(*(square @ tuple(shares))))
     size = np.array([file.width, file.height])
     low = np.floor(pixels.min(axis=1) - 1).clip(0, size)
     counts = np.ceil(pixels.max(axis=1) + 1).clip(0, size) - low
@@ -146,13 +147,13 @@ def _warped(file: Any, frame: LocalFrame, square: Affine) -> Array:
     width, height = np.ceil(counts * np.minimum(1, _MAX_PIXELS / across)).astype(int).tolist()
     source = _colours(file, Window(*low, *counts), (height, width))
     side = int(np.clip(across.max(), _MIN_PIXELS, _MAX_PIXELS))
-    placed = Affine.translation(*low) * Affine.scale(*(counts / [width, height]))
+    placed = Affine.translation(*low) @ Affine.scale(*(counts / [width, height]))
     reproject(
         source,
         rgba := np.zeros((4, side, side), np.uint8),
-        src_transform=file.transform * placed,
+        src_transform=file.transform @ placed,
         src_crs=file.crs,
-        dst_transform=square * Affine.scale(1 / side),
+        dst_transform=square @ Affine.scale(1 / side),
         dst_crs=local.to_wkt(),
         resampling=Resampling.bilinear,
     )
@@ -175,9 +176,9 @@ def _colours(file: Any, window: Window, shape: tuple[int, int]) -> Array:
         *values, opacity = table[values[0].clip(0, len(table) - 1)].transpose(2, 0, 1)
         valid &= opacity > 0
     elif values.dtype != np.uint8 and valid.any():
-        values = np.interp(
-            np.nan_to_num(values), np.percentile(values[:, valid], [1, 99]), [0, 255]
-        )
+        least, low, high, most = np.percentile(values[:, valid], [0, 1, 99, 100])
+        ends = (low, high) if low < high else (least, most)  # A drawing is nearly all paper.
+        values = np.interp(np.nan_to_num(values), ends, [0, 255])
     rgba = np.empty((4, *shape), np.uint8)
     rgba[:3], rgba[3] = np.nan_to_num(values), 255 * valid
     return rgba

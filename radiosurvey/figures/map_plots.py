@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
@@ -89,6 +90,12 @@ def _groups(
             {"cmap": "magma", "vmin": 0, "vmax": value_range(m.margin_db for m in best)[1]},
         )
     return {name: group for name, group in groups.items() if group.panels}
+
+
+def cell_colours(best: Sequence[BestServer]) -> dict[str, Any]:
+    """Return the colour that figures of these maps give each cell that serves in them."""
+    cells = dict.fromkeys(cell for layer in best for cell in layer.cells)
+    return dict.fromkeys(cells, _OTHERS) | dict(zip(cells, _COLOURS, strict=False))
 
 
 def _colour_numbers(best: BestServer, cells: list[str]) -> Array:

@@ -13,11 +13,10 @@ from radiosurvey.estimation.maps.export import (
     write_kmz,
     write_map_csv,
 )
-from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.figures.map_plots import map_figure
-from radiosurvey.figures.pictures import drawn_by, png
-from radiosurvey.figures.report import Comparison, Figures, cells_html, report_html
+from radiosurvey.figures.pictures import drawn_by
+from radiosurvey.figures.report import Comparison, Figures, Part, Report
 from radiosurvey.figures.style import PLAIN, FigureStyle, figure_files
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import file_stems
@@ -43,21 +42,36 @@ MAP_FILES = (
 def write_maps(
     measurements: MeasurementSet,
     maps: Sequence[RadioMap],
-    options: MapOptions,
+    report: Report,
     folder: Path,
     comparison: Comparison | None = None,
     style: FigureStyle = PLAIN,
 ) -> list[str]:
     """Write each height's figure, table and GIS files, and the report. Return their names."""
-    pictures = [png(map_figure([radio_map]), "map") for radio_map in maps]
-    page = report_html(measurements, maps, pictures, options, comparison)
-    return _write_files(folder, maps, style, page)
+    names = _write_files(folder, maps, style)
+    return [*names, _write_page(folder, report.of_set(measurements, maps, comparison))]
+
+
+def write_channel_maps(
+    channels: Sequence[tuple[MeasurementSet, Sequence[RadioMap]]],
+    report: Report,
+    folder: Path,
+    style: FigureStyle = PLAIN,
+) -> list[str]:
+    """Write each channel's maps under channels/, and the report on all. Return the files' names."""
+    parts = [
+        Part(name, f"channels/{name}", measurements, maps)
+        for measurements, maps in channels
+        for name in measurements.info.channels or ()
+    ]
+    names = [name for part in parts for name in _write_part(part, "Channel", report, folder, style)]
+    return [*names, _write_page(folder, report.of_channels(parts))]
 
 
 def write_cell_maps(
     cells: Sequence[CellMaps],
     best: Sequence[BestServer],
-    options: MapOptions,
+    report: Report,
     folder: Path,
     progress: Callable[[int, int], None],
     figures: Figures | None = None,
@@ -67,14 +81,28 @@ def write_cell_maps(
 
     It returns the names of the former.
     """
-    names = [f"cells/{stem}" for stem in file_stems([cell.measurements for cell in cells])]
-    mapped = [(cell, folder / name) for cell, name in zip(cells, names, strict=True) if cell.maps]
-    for done, (cell, own) in enumerate(mapped, start=1):
-        write_maps(cell.measurements, cell.maps, options, own, style=style)
+    parts = [
+        Part(str(cell.measurements.info.cell), f"cells/{stem}", cell.measurements, cell.maps)
+        for cell, stem in zip(cells, file_stems([c.measurements for c in cells]), strict=True)
+    ]
+    mapped = [part for part in parts if part.maps]
+    for done, part in enumerate(mapped, start=1):
+        _write_part(part, "Cell", report, folder, style)
         progress(done, len(mapped))
-    pictures = [png(map_figure([layer], among=best), "map") for layer in best]
-    page = cells_html(cells, names, best, pictures, figures or [])
-    return _write_files(folder, best, style, page)
+    names = _write_files(folder, best, style)
+    return [*names, _write_page(folder, report.of_cells(parts, best, figures or []))]
+
+
+def _write_part(part: Part, kind: str, report: Report, root: Path, style: FigureStyle) -> list[str]:
+    names = _write_files(folder := root / part.folder, part.maps, style)
+    pictures = [(folder / name).read_bytes() for name in names if name.endswith(".png")]
+    names.append(_write_page(folder, report.of_part(part, kind, pictures)))
+    return [f"{part.folder}/{name}" for name in names]
+
+
+def _write_page(folder: Path, page: str) -> str:
+    write_text(folder / "report.html", page)
+    return "report.html"
 
 
 def _stems(maps: Sequence[RadioMap]) -> list[str]:
@@ -82,9 +110,7 @@ def _stems(maps: Sequence[RadioMap]) -> list[str]:
     return ["map", *(f"map-{radio_map.height_m:.0f}m" for radio_map in maps[1:])]
 
 
-def _write_files(
-    folder: Path, maps: Sequence[RadioMap], style: FigureStyle, page: str
-) -> list[str]:
+def _write_files(folder: Path, maps: Sequence[RadioMap], style: FigureStyle) -> list[str]:
     names = []
     for radio_map, stem in zip(maps, _stems(maps), strict=True):
         names += style.save(map_figure([radio_map], style.panels, maps), folder, stem, "map")
@@ -94,5 +120,4 @@ def _write_files(
             write_geotiff(folder / f"{stem}.tif", radio_map, frame)
             write_kmz(folder / f"{stem}.kmz", radio_map, frame)
             names += [f"{stem}.tif", f"{stem}.kmz"]
-    write_text(folder / "report.html", page)
-    return [*names, "report.html"]
+    return names

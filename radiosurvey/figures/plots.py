@@ -38,7 +38,7 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
     rows = np.arange(len(used)) * step
     where.plot(*xy[~used].T, ".", color="#c4c4c4", markersize=2)
     dots = where.scatter(xy[used, 0], xy[used, 1], c=value_db[used], s=5, linewidths=0)
-    figure.colorbar(dots, label=measurements.unit)
+    figure.colorbar(dots).set_label(measurements.unit, parse_math=False)
     where.set(aspect="equal", title="Readings", **axis_labels(measurements.info.frame))
     when.plot(rows[~used], value_db[~used], ".", color="#c4c4c4", markersize=2, label="Left out")
     when.plot(rows[used], value_db[used], ".", markersize=2, label="Used")
@@ -46,6 +46,7 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
         where.plot(*xy[measurements.below_limit[::step]].T, "v", color="#c62828", markersize=2)
         limit_db = measurements.rows["limit_db"][::step]
         when.plot(rows, limit_db, "v", color="#c62828", markersize=2, label="Below this limit")
-    when.set(xlabel="Row", ylabel=measurements.unit, title="In the order measured")
+    when.set(xlabel="Row", title="In the order measured")
+    when.set_ylabel(measurements.unit, parse_math=False)
     figure.legend(loc="outside lower right", ncols=3, markerscale=4, frameon=False)
     return figure

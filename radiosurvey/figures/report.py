@@ -1,31 +1,36 @@
-"""The self-contained HTML reports."""
+"""The reports of `map`: how far its maps can be trusted, one interactive map, and the evidence."""
 
-import base64
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib import colormaps
 
-from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.findings import Finding
 from radiosurvey.acquisition.routes.line_numbers import format_lines
 from radiosurvey.acquisition.survey_file import survey_text
-from radiosurvey.estimation.maps.best_server import BestServer, CellMaps
+from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.fitting import MapOptions
-from radiosurvey.estimation.maps.holes import hole_label
-from radiosurvey.estimation.maps.notes import notes_on
 from radiosurvey.estimation.maps.radio_map import RadioMap
-from radiosurvey.figures import plots
+from radiosurvey.estimation.maps.trust import Score, map_findings, spread_unit, typical_error
+from radiosurvey.figures import map_views, plots
+from radiosurvey.figures.backdrop import Backdrop
+from radiosurvey.figures.pages import render
 from radiosurvey.figures.pictures import png
+from radiosurvey.figures.web_map import View, interactive_map
 from radiosurvey.processing.kinds import judge, origin_of
-from radiosurvey.processing.quality.left_out import left_out
+from radiosurvey.processing.quality.verdict import Verdict
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 Figures = list[tuple[str, str]]
+_ONLY_CELLS = Finding(
+    "recording",
+    "untested",
+    None,
+    "these sets hold single cells, so only the one heard most was checked",
+    "To check the whole recording, map its own set or run `radiosurvey inspect` on it.",
+)
 
 
 @dataclass(frozen=True)
@@ -36,113 +41,117 @@ class Comparison:
     figures: Figures
 
 
-def report_html(
-    measurements: MeasurementSet,
-    maps: Sequence[RadioMap],
-    pictures: Sequence[bytes],
-    options: MapOptions,
-    comparison: Comparison | None,
-) -> str:
-    """Render the report on a set and its maps. `pictures` holds a PNG for each map."""
-    info, verdict, used = measurements.info, judge(measurements), measurements.kept
-    unheard = origin_of(measurements).unheard(measurements)
-    return _render(
-        "report.html",
-        measurements,
-        options=options,
-        verdict=verdict,
-        refly=format_lines(verdict.lines_to_refly),
-        layers=[
-            {
-                "map": radio_map,
-                "picture": picture,
-                "range_db": (np.nanmin(radio_map.value_db), np.nanmax(radio_map.value_db)),
-                "median_std_db": None
-                if radio_map.std_db is None
-                else np.nanmedian(radio_map.std_db),
-                "rasters": _rasters(radio_map),
-                "notes": notes_on(radio_map),
-            }
-            for radio_map, picture in zip(maps, pictures, strict=True)
-        ],
-        used=int(used.sum()),
-        limits=int(unheard.sum()),
-        left_out=left_out(measurements, unheard),
-        readings_picture=png(plots.readings_figure(measurements, used)),
-        comparison=comparison,
-        truth_picture=comparison and png(plots.truth_figure(maps[0], comparison.truth_db)),
-        settings=info.survey and survey_text(info.survey),
-    )
+class Part(NamedTuple):
+    """One of several cells or channels."""
+
+    name: str
+    folder: str  # Of its own files, from the report's.
+    measurements: MeasurementSet
+    maps: Sequence[RadioMap]
 
 
-def cells_html(
-    cells: Sequence[CellMaps],
-    folders: Sequence[str],
-    best: Sequence[BestServer],
-    pictures: Sequence[bytes],
-    figures: Figures,
-) -> str:
-    """Render the report on several cells. `pictures` holds a PNG for each best-server map."""
-    rows: list[dict[str, Any]] = [
-        {
-            "name": cell.measurements.info.cell,
-            "folder": folder if cell.maps else "",
-            "readings": int(cell.measurements.kept.sum()),
-            "median_db": float(np.median(cell.measurements.value_db)),
-            "share": best[0].share(cell.measurements.info.cell),
-            "held_out": cell.maps[0].held_out if cell.maps else None,
+@dataclass(frozen=True)
+class Report:
+    """Renders the pages of one run of `map`."""
+
+    options: MapOptions
+    source: MeasurementSet | None = None  # The set that holds all cells or channels, if one does.
+    backdrop: Backdrop | None = None
+    title: str | None = None
+
+    def of_set(
+        self, measurements: MeasurementSet, maps: Sequence[RadioMap], truth: Comparison | None
+    ) -> str:
+        """Render the report on a set and its maps."""
+        return self._page(
+            "report.html",
+            measurements,
+            maps,
+            map_views.height_views(maps),
+            truth=truth and truth.figures,
+            truth_picture=truth and png(plots.truth_figure(maps[0], truth.truth_db)),
+            readings_picture=png(plots.readings_figure(measurements, measurements.kept)),
+        )
+
+    def of_part(self, part: Part, kind: str, pictures: Sequence[bytes]) -> str:
+        """Render the short page of one "Cell" or "Channel", which links to the interactive map."""
+        link = {kind: part.name}
+        return self._page("part.html", part.measurements, part.maps, link=link, pictures=pictures)
+
+    def of_channels(self, parts: Sequence[Part]) -> str:
+        """Render the report on several channels."""
+        assert self.source
+        maps = [each for part in parts for each in part.maps]
+        views = map_views.channel_views({part.name: part.maps for part in parts})
+        rows = [_row(part, None) for part in parts]
+        return self._page("parts.html", self.source, maps, views, kind="Channel", parts=rows)
+
+    def of_cells(self, parts: Sequence[Part], best: Sequence[BestServer], truth: Figures) -> str:
+        """Render the report on several cells and their best server."""
+        rows = [_row(part, best[0].share(part.measurements.info.cell)) for part in parts]
+        rows.sort(key=lambda row: (-row["share"], -row["readings"]))
+        views = map_views.cell_views(best, {row["name"]: row["maps"] for row in rows})
+        most = max(parts, key=lambda part: part.measurements.kept.sum()).measurements
+        return self._page(
+            "parts.html",
+            self.source,
+            best,
+            views,
+            verdict=None if self.source else Verdict([*judge(most).findings, _ONLY_CELLS]),
+            info=best[0].measurements.info,
+            kind="Cell",
+            parts=rows,
+            truth=truth,
+        )
+
+    def _page(
+        self,
+        template: str,
+        measurements: MeasurementSet | None,
+        maps: Sequence[RadioMap],
+        views: Sequence[View] = (),
+        verdict: Verdict | None = None,
+        **values: Any,
+    ) -> str:
+        whole = measurements or maps[0].measurements
+        info, verdict = whole.info, verdict or judge(whole)
+        findings, receiver = map_findings(maps, measurements), origin_of(whole).receiver(info)
+        common = {
+            "info": info,
+            "own_title": self.title,
+            "options": self.options,
+            "receiver": receiver,
+            "simulated": "SIMULATED" in receiver,
+            "verdict": verdict,
+            "findings": findings,
+            "word": Verdict([*verdict.findings, *findings]).word,
+            "error": typical_error(maps),
+            "spread_unit": spread_unit(info),
+            "refly": format_lines(verdict.lines_to_refly),
+            "map": views and interactive_map(views, maps[0].measurements.info.frame, self.backdrop),
+            "maps": maps,
+            "heights": [_height(each) for each in maps],
+            "settings": info.survey and survey_text(info.survey),
+            "truth": None,
+            "truth_picture": None,
+            "readings_picture": None,
         }
-        for cell, folder in zip(cells, folders, strict=True)
-    ]
-    return _render(
-        "cells.html",
-        best[0].measurements,
-        cells=sorted(rows, key=lambda row: (-row["share"], -row["readings"])),
-        layers=[
-            {"height_m": layer.height_m, "picture": picture, "notes": notes_on(layer)}
-            for layer, picture in zip(best, pictures, strict=True)
-        ],
-        figures=figures,
-    )
+        return render(template, **common | values)
 
 
-def _render(template: str, measurements: MeasurementSet, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("radiosurvey.figures"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["data_url"] = _data_url
-    info = measurements.info
-    receiver = origin_of(measurements).receiver(info)
-    return environment.get_template(template).render(
-        version=__version__,
-        info=info,
-        receiver=receiver,
-        simulated="SIMULATED" in receiver,
-        **values,
-    )
-
-
-def _rasters(radio_map: RadioMap) -> dict[str, Any]:
-    """What the page's script draws and reads out. Lists run row by row; blank is null."""
-
-    def listed(raster: Array | None) -> list[float | None] | None:
-        values = None if raster is None else raster.round(2).ravel().tolist()
-        return values and [None if math.isnan(value) else value for value in values]
-
-    info = radio_map.measurements.info
+def _height(radio_map: RadioMap) -> dict[str, Any]:
     return {
-        "x": radio_map.x_m.round(3).tolist(),
-        "y": radio_map.y_m.round(3).tolist(),
-        "value": listed(radio_map.value_db),
-        "std": listed(radio_map.std_db),
-        "chance": listed(radio_map.exceedance),
-        "weak": np.flatnonzero(radio_map.too_weak).tolist(),
-        "hole": hole_label(radio_map.measurements),
-        "threshold": radio_map.threshold_db,
-        "unit": info.unit,
-        "colours": colormaps["viridis"](np.arange(256), bytes=True)[:, :3].tolist(),
+        "name": map_views.height_name(radio_map),
+        "range": (np.nanmin(radio_map.value_db), np.nanmax(radio_map.value_db)),
+        "median_std": None if radio_map.std_db is None else np.nanmedian(radio_map.std_db),
+        "score": Score.of(radio_map),
     }
 
 
-def _data_url(picture: bytes) -> str:
-    return "data:image/png;base64," + base64.b64encode(picture).decode()
+def _row(part: Part, share: float | None) -> dict[str, Any]:
+    return part._asdict() | {
+        "readings": int(part.measurements.kept.sum()),
+        "median": float(np.median(part.measurements.value_db)),
+        "share": share,
+        "error": typical_error(part.maps) if part.maps else "",
+    }

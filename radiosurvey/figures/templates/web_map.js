@@ -1,5 +1,6 @@
 // The map's choosers, legend and read-out. Every name enters the page as a text node.
 
+const PRINT_WIDTH = 640; // 17 cm
 const root = document.getElementById("map");
 const data = JSON.parse(root.querySelector("script").textContent);
 const [choosers, legend, output] = [".choosers", ".legend", "output"].map((name) => root.querySelector(name));
@@ -154,14 +155,14 @@ function followLink() {
   let view = shown.view ?? data.views[0];
   for (const [name, value] of new URLSearchParams(location.hash.slice(1))) {
     const named = closest(name, value, view);
-    if (named) [view] = [named, root.scrollIntoView()];
+    if (!named) continue;
+    view = named;
+    root.scrollIntoView();
   }
   show(view);
 }
 
-/** Fit the map to its layers, and to the transmitter unless it would dwarf them. */
 function fit() {
-  map.invalidateSize({ animate: false });
   map.fitBounds(area, { animate: false, padding: [12, 12] });
 }
 
@@ -182,6 +183,7 @@ if (data.overlays.length) labelled("Route", routeBox, { className: "switch" });
 const rasterPane = map.createPane("rasters");
 rasterPane.style.zIndex = 300;
 
+// The first view holds the layers, and the transmitter unless that would dwarf them.
 const area = L.latLngBounds(data.layers.flatMap(({ extent }) => corners(extent).map(place.latLng)));
 for (const { transmitter } of data.overlays) {
   if (transmitter && area.pad(0.6).contains(place.latLng(transmitter))) area.extend(place.latLng(transmitter));
@@ -231,17 +233,10 @@ map.on("mousemove click", ({ latlng }) => {
   shown.pointer = latlng;
   readOut();
 });
-let onScreen;
+// Paper gets the view as it is, shrunk to fit, since new tiles would not arrive in time.
 addEventListener("beforeprint", () => {
-  onScreen = [map.getCenter(), map.getZoom()];
-  const seen = map.getBounds();
-  root.classList.add("printing");
-  fit();
-  if (!seen.contains(area)) map.fitBounds(seen, { animate: false });
-});
-addEventListener("afterprint", () => {
-  root.classList.remove("printing");
-  map.invalidateSize({ animate: false }).setView(...onScreen, { animate: false });
+  const { x, y } = map.getSize();
+  root.style.cssText = `--width: ${x}px; --height: ${y}px; --zoom: ${Math.min(1, PRINT_WIDTH / x)}`;
 });
 addEventListener("hashchange", followLink);
 followLink();
