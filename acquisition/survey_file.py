@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from radiosurvey.acquisition.beacon.settings import sections_at
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
 from radiosurvey.acquisition.kinds import (
@@ -132,6 +133,11 @@ def example_with(radio: str, measure: str) -> Survey:
     band = kind(**{name: sections[name] for name in kind.model_fields.keys() & sections}).band
     receiver["blocks_per_s"] = int(min(settings.blocks_per_s, settings.most_steps_per_s(band)))
     return _example(sections | {"receiver": receiver})
+
+
+def example_at(rate_hz: float) -> Survey:
+    """What `init --sample-rate` writes: the beacon and a USRP, with the keys that suit the rate."""
+    return _example(sections_at(rate_hz))
 
 
 def _example(sections: dict[str, Any]) -> Survey:

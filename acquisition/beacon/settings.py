@@ -1,12 +1,19 @@
 """The beacon's settings: the sections [waveform] and [beacon]."""
 
+import math
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from radiosurvey.acquisition.core.findings import Finding
 from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, SampledMeasure
-from radiosurvey.acquisition.receivers.usrp.settings import UsrpOptions
+from radiosurvey.acquisition.receivers.usrp.settings import (
+    MAX_RATE_HZ,
+    UsrpOptions,
+    UsrpSettings,
+    lo_offset_for,
+)
 from radiosurvey.acquisition.survey.settings import (
     USERS_CHOICE,
     Mast,
@@ -17,6 +24,7 @@ from radiosurvey.acquisition.survey.settings import (
 
 MIN_BLOCK_SYMBOLS = 12
 MAX_FRAME_SAMPLES = 200_000
+_LEAST_PREFIX_S = 8e-6  # 2.4 km of extra path: longer than the echoes of 3GPP's urban channels.
 
 
 class Waveform(Section):
@@ -29,7 +37,7 @@ class Waveform(Section):
         description="Nothing is transmitted until you set this. 918 MHz is not free everywhere.",
         json_schema_extra=USERS_CHOICE,
     )
-    sample_rate_hz: float = Field(default=5e6, ge=100e3, le=56e6)
+    sample_rate_hz: float = Field(default=5e6, ge=100e3, le=MAX_RATE_HZ)
     subcarriers: int = Field(default=1024, ge=256, le=8192, multiple_of=2)
     used_subcarriers: int = Field(
         default=600,
@@ -52,6 +60,11 @@ class Waveform(Section):
     def frame_samples(self) -> int:
         """The length of the frame that the beacon repeats."""
         return self.symbol_samples * self.symbols_per_frame
+
+    @property
+    def bandwidth_hz(self) -> float:
+        """The width of the used subcarriers. Its inverse is the delay resolution."""
+        return self.sample_rate_hz * self.used_subcarriers / self.subcarriers
 
     @model_validator(mode="after")
     def _parts_fit(self) -> Self:
@@ -121,7 +134,32 @@ class BeaconMeasure(SampledMeasure):
 
     def advice(self) -> list[str]:
         text = "Set beacon.position, so that the route's clearance from its mast is checked."
-        return [] if self.mast else [text]
+        waveform = self.waveform
+        delays = (
+            f"Delay resolution: {1e9 / waveform.bandwidth_hz:,.0f} ns, from "
+            f"{waveform.bandwidth_hz / 1e6:.3g} MHz of bandwidth. Paths closer than that give only "
+            "an upper limit of the delay spread. The prefix holds echoes up to "
+            f"{1e6 * waveform.prefix_samples / waveform.sample_rate_hz:.3g} µs."
+        )
+        return [delays] if self.mast else [delays, text]
+
+    @model_validator(mode="after")
+    def _beacon_has_room(self) -> Self:
+        self.beacon.require_room_for(self.band, "beacon")
+        return self
+
+    def require_radio(self, radio: RadioSettings) -> None:
+        if isinstance(radio, UsrpOptions):
+            radio.require_room_for(self.band, radio.section)
+
+    def findings(self, radio: RadioSettings) -> list[Finding]:
+        offsets_hz = {"beacon": self.beacon.lo_offset_hz, "receiver": radio.oscillator_offset_hz}
+        inside = [n for n, hz in offsets_hz.items() if 0 < abs(hz) < self.band.used_hz / 2]
+        if not inside:
+            return []
+        keys = " and ".join(f"{section}.lo_offset_hz" for section in inside)
+        remedy = f"Set {keys} to {lo_offset_for(self.band):,.0f}.".replace(",", "_")
+        return [Finding("lo_offset", "warn", None, "oscillator leakage lies on the signal", remedy)]
 
     def require_blocks_of(self, samples: int) -> None:
         if samples < (least := MIN_BLOCK_SYMBOLS * self.waveform.symbol_samples):
@@ -131,3 +169,23 @@ class BeaconMeasure(SampledMeasure):
 
     def sigmf_fields(self) -> dict[str, Any]:
         return {"radiosurvey:waveform": self.waveform.model_dump()}
+
+
+def sections_at(rate_hz: float) -> dict[str, dict[str, Any]]:
+    """The keys that suit a sample rate, for two USRPs.
+
+    Symbols and blocks get more samples where the prefix would be too short, and the lead-in keeps
+    its length in time.
+    """
+    usual, radio = Waveform(), UsrpSettings()
+    scale = 2 ** max(0, math.ceil(math.log2(_LEAST_PREFIX_S * rate_hz / usual.prefix_samples)))
+    sizes = "subcarriers", "used_subcarriers", "prefix_samples"
+    waveform = {"sample_rate_hz": rate_hz} | {key: scale * getattr(usual, key) for key in sizes}
+    share = usual.used_subcarriers / usual.subcarriers
+    offset = {"lo_offset_hz": lo_offset_for(Band((usual.frequency_hz,), rate_hz, share))}
+    pace = rate_hz / usual.sample_rate_hz
+    receiver = {
+        "block_samples": round(radio.block_samples * min(scale, pace)),
+        "lead_in_samples": round(radio.lead_in_samples * pace),
+    }
+    return {"waveform": waveform, "beacon": offset, "receiver": receiver | offset}

@@ -117,6 +117,19 @@ class Plan:
         """The estimated size of its recording."""
         return self.duration_s * self.survey.receiver.bytes_per_s
 
+    @property
+    def spacing_note(self) -> str:
+        """How far apart its readings lie, in metres and wavelengths. Empty if those are unknown."""
+        if (wavelength_m := self.survey.measure.wavelength_m) is None:
+            return ""
+        across_m = self.route.spacing_m
+        along_m = self.route.step_m or across_m
+        return (
+            f"Readings lie {along_m:.3g} m ({along_m / wavelength_m:.3g} wavelengths) apart along "
+            f"a line, and lines {across_m:.3g} m ({across_m / wavelength_m:.3g} wavelengths). Fast "
+            "fading is traced below 0.5 wavelengths, and sampled above."
+        )
+
     def encloses(self, xy: Array) -> bool:
         """Whether a point lies inside the geofence."""
         return bool(np.all((xy > self.fence_xy.min(axis=0)) & (xy < self.fence_xy.max(axis=0))))

@@ -272,6 +272,11 @@ class MeasureSettings(Section):
         """The transmitter, if it is the user's own and the survey says where it stands."""
         return None
 
+    @property
+    def wavelength_m(self) -> float | None:
+        """The shortest wavelength that it measures, if the survey says."""
+        return None
+
     def advice(self) -> list[str]:
         """What `plan` should remind the user of."""
         return []

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.errors import InputError, OverwriteError, refuse_unused
 from radiosurvey.acquisition.core.files import write_bytes, write_text
 from radiosurvey.acquisition.outputs.output import Files, Output
 from radiosurvey.acquisition.platforms.px4.items import mission_items
 from radiosurvey.acquisition.platforms.px4.parameters import CONFIGS
+from radiosurvey.acquisition.receivers.usrp.settings import MAX_RATE_HZ
 from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
 from radiosurvey.acquisition.routes.plan import Plan, make_plans
 from radiosurvey.acquisition.survey_file import (
@@ -19,13 +21,14 @@ from radiosurvey.acquisition.survey_file import (
     EXAMPLE,
     EXAMPLES,
     RADIO_NAMES,
+    example_at,
     example_with,
     is_unchanged,
     on_foot,
     read_survey,
     survey_text,
 )
-from radiosurvey.api.common import chosen
+from radiosurvey.api.common import chosen, require_number
 
 _log = logging.getLogger(__name__)
 
@@ -35,6 +38,7 @@ def init(
     *,
     measure: str | None = None,
     radio: str | None = None,
+    sample_rate: float | None = None,
     cellular: bool = False,
     walk: bool = False,
     force: bool = False,
@@ -50,6 +54,9 @@ def init(
     radio : str, optional
         The receiver: "usrp" (the default), "rtlsdr", "hackrf", "airspy", "airspy-mini",
         "plutosdr", "lime" or "bladerf". The sample rate, blocks and gain then fit it.
+    sample_rate : float, optional
+        For the beacon and a USRP: 1e6 to 56e6 samples a second, in place of 5e6. The symbols, the
+        blocks and the LO offsets then fit it.
     cellular : bool
         Describe a hover grid with a modem, instead of lines with a USRP and the beacon.
     walk : bool
@@ -71,6 +78,11 @@ def init(
         chosen("radio", radio, RADIO_NAMES) or "usrp",
         chosen("measure", measure, EXAMPLES) or EXAMPLE.measure.name,
     )
+    if sample_rate is not None:
+        is_other = cellular or example != EXAMPLE
+        refuse_unused("on anything but the beacon with a USRP", sample_rate=is_other)
+        require_number("sample_rate", sample_rate, 1e6, MAX_RATE_HZ)
+        example = example_at(sample_rate)
     if (path := Path(path)).is_dir() or not path.suffix:
         path /= "survey.toml"
     target = Output.file(path, "an unedited example", _is_example, force=force)
@@ -144,7 +156,7 @@ def plan(
             f"changes, {_size(sum(p.capture_bytes for p in plans))}"
         )
     notes += [f"{path}: preview" for path in paths[len(missions) :]]
-    for note in [*notes, *settings.measure.advice()]:
+    for note in filter(None, [*notes, plans[0].spacing_note, *settings.measure.advice()]):
         _log.info("%s", note)
     return plans
 
@@ -172,6 +184,8 @@ def firmware(output: str | Path = "firmware_configs") -> None:
 def _is_example(path: Path) -> bool:
     examples = [example_with(radio, name) for radio in RADIO_NAMES for name in EXAMPLES]
     examples.append(CELLULAR_EXAMPLE)
+    with suppress(InputError):  # It is of another measure.
+        examples.append(example_at(read_survey(path).part(BeaconMeasure).waveform.sample_rate_hz))
     return is_unchanged(path, *examples, *map(on_foot, examples))
 
 

@@ -27,6 +27,9 @@ from radiosurvey.cli.terminal import notes_on_terminal
     metavar="NAME",
     help="usrp, rtlsdr, hackrf, airspy, airspy-mini, plutosdr, lime or bladerf.  [default: usrp]",
 )
+@click.option(
+    "--sample-rate", type=float, metavar="HZ", help="Of the beacon: up to 56e6.  [default: 5e6]"
+)
 @click.option("--cellular", is_flag=True, help="A hover grid with a modem, and no beacon.")
 @click.option("--walk", is_flag=True, help="On foot or by car, with a plain GNSS receiver.")
 @force_option
@@ -35,6 +38,7 @@ def init(
     output: Path | None,
     measure: str | None,
     radio: str | None,
+    sample_rate: float | None,
     cellular: bool,
     walk: bool,
     force: bool,
@@ -48,6 +52,7 @@ def init(
         path or output or ".",
         measure=measure,
         radio=radio,
+        sample_rate=sample_rate,
         cellular=cellular,
         walk=walk,
         force=force,

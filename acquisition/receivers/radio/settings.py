@@ -11,6 +11,7 @@ from radiosurvey.acquisition.core.findings import Finding
 from radiosurvey.acquisition.survey.settings import MeasureSettings, ReceiverSettings, Survey
 
 FULL_SCALE = 32767  # Of a 16-bit sample: 0 dBFS.
+_LIGHT_M_S = 299_792_458.0
 MAX_BLOCK_SAMPLES = 1_000_000
 # An 8-bit converter passes a weak signal in proportion only if I and Q each vary by 0.3 counts².
 MIN_8_BIT_DBFS = 10 * math.log10(2 * 0.3 / 128**2)
@@ -27,6 +28,11 @@ class Band(NamedTuple):
     frequencies_hz: tuple[float, ...]
     sample_rate_hz: float
     used_share: float = 0.0  # Of the rate: the middle that the radio's filters must pass flat.
+
+    @property
+    def used_hz(self) -> float:
+        """The width of that middle."""
+        return self.used_share * self.sample_rate_hz
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,13 @@ class SampledMeasure(MeasureSettings, ABC):
     @abstractmethod
     def band(self) -> Band:
         """The centre frequencies and the sample rate that the radio must be tuned to."""
+
+    @property
+    def wavelength_m(self) -> float | None:
+        return _LIGHT_M_S / max(self.band.frequencies_hz)
+
+    def require_radio(self, radio: "RadioSettings") -> None:
+        """Raise ValueError if that radio's settings do not suit the measure."""
 
     @classmethod
     def example_for(cls, radio: "RadioSettings", rate_hz: float) -> dict[str, Any]:
@@ -165,6 +178,7 @@ class RadioSettings(ReceiverSettings):
     def require_fit(self, measure: MeasureSettings) -> None:
         assert isinstance(measure, SampledMeasure)
         measure.require_blocks_of(self.block_samples)
+        measure.require_radio(self)
         burst = self.burst_samples
         if burst * self.blocks_per_s > 0.9 * measure.band.sample_rate_hz:
             raise ValueError(

@@ -1,16 +1,20 @@
 """Opens and tunes a USRP, and reads back what it really does."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from radiosurvey.acquisition.core.errors import RadioError
 from radiosurvey.acquisition.receivers.radio.interface import Tuning
 from radiosurvey.acquisition.receivers.radio.settings import Band
-from radiosurvey.acquisition.receivers.usrp.settings import UsrpOptions, UsrpSettings
+from radiosurvey.acquisition.receivers.usrp.settings import (
+    MAX_RATE_HZ,
+    UsrpOptions,
+    UsrpSettings,
+    master_clock_hz,
+)
 from radiosurvey.acquisition.receivers.usrp.uhd_api import (
     RxStreamer,
     StreamArgs,
@@ -20,9 +24,11 @@ from radiosurvey.acquisition.receivers.usrp.uhd_api import (
 )
 from radiosurvey.acquisition.receivers.usrp.usb import IMAGES_ADVICE, why_no_radio
 
-_MAX_MASTER_CLOCK_HZ = 56e6
 _TOLERANCE_HZ = {"sample_rate_hz": 0.5, "frequency_hz": 100.0}
-_USB_FRAMES = 512  # About 210 ms at 5 MS/s. The default, 6.5 ms, is a third of one block.
+# The least is 210 ms at 5 MS/s; UHD's default, 6.5 ms, is a third of one block. The most is
+# 12.6 MB, within the 16 MB that Linux allows by default, and 56 ms at 56 MS/s.
+_USB_FRAMES, _FRAMES_PER_HZ = (512, 1536), 512 / 5e6
+_USB_2_RATE_HZ = 53e6 / 4
 
 
 Streamer = TypeVar("Streamer")
@@ -62,7 +68,8 @@ def open_receiver(uhd: Uhd, settings: UsrpSettings, band: Band) -> OpenUsrp[RxSt
         for frequency_hz in reversed(band.frequencies_hz):  # Each must be within its reach.
             usrp.set_rx_freq(uhd.types.TuneRequest(frequency_hz, settings.lo_offset_hz), 0)
             _require_near("frequency_hz", frequency_hz, usrp.get_rx_freq(0))
-        usrp.set_rx_bandwidth(band.sample_rate_hz + 2 * abs(settings.lo_offset_hz), 0)
+        width_hz = band.sample_rate_hz + 2 * abs(settings.lo_offset_hz)
+        usrp.set_rx_bandwidth(min(width_hz, MAX_RATE_HZ), 0)
         usrp.set_rx_agc(False, 0)
         usrp.set_rx_gain(settings.gain_db, 0)
         actual = usrp.get_rx_rate(0), usrp.get_rx_freq(0), usrp.get_rx_gain(0)
@@ -84,11 +91,24 @@ def open_transmitter(
 
 
 def _open(uhd: Uhd, settings: UsrpOptions, band: Band, frames_key: str) -> Usrp:
-    # A power-of-two decimation uses the half-band filters. An odd one droops by 4.5 dB or more.
-    decimation = 2 ** int(math.log2(_MAX_MASTER_CLOCK_HZ / band.sample_rate_hz))
-    ours = {"master_clock_rate": band.sample_rate_hz * decimation, frames_key: _USB_FRAMES}
+    rate_hz, (least, most) = band.sample_rate_hz, _USB_FRAMES
+    frames = min(max(rate_hz * _FRAMES_PER_HZ, least), most)
+    ours = {"master_clock_rate": master_clock_hz(rate_hz), frames_key: frames}
     added = [f"{key}={value:.0f}" for key, value in ours.items() if key not in settings.device_args]
-    return uhd.usrp.MultiUSRP(",".join([settings.device_args, *added]))
+    usrp = uhd.usrp.MultiUSRP(",".join([settings.device_args, *added]))
+    if rate_hz > _USB_2_RATE_HZ and is_on_usb_2(usrp):
+        raise RadioError(
+            f"The radio is on USB 2, which carries {_USB_2_RATE_HZ / 1e6:.0f} MS/s at most, not "
+            f"{rate_hz / 1e6:g}. Use a USB 3 port and cable."
+        )
+    return usrp
+
+
+def is_on_usb_2(usrp: Usrp) -> bool:
+    """Whether a radio says that its link is USB 2."""
+    with suppress(RadioError, AttributeError), uhd_errors("naming its link"):
+        return bool(usrp.get_tree().access_int("/mboards/0/usb_version").get() == 2)
+    return False
 
 
 def _stream_args(uhd: Uhd, cpu_format: str) -> StreamArgs:

@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -17,7 +16,7 @@ from radiosurvey.acquisition.receivers.radio.interface import Radio, Tuning
 from radiosurvey.acquisition.receivers.radio.probe import Probe
 from radiosurvey.acquisition.receivers.radio.schedule import AHEAD_S, Block, Schedule
 from radiosurvey.acquisition.receivers.radio.settings import sampled_measure
-from radiosurvey.acquisition.receivers.usrp.device import open_receiver, uhd_errors
+from radiosurvey.acquisition.receivers.usrp.device import is_on_usb_2, open_receiver, uhd_errors
 from radiosurvey.acquisition.receivers.usrp.front_end import FrontEnd
 from radiosurvey.acquisition.receivers.usrp.settings import UsrpSettings
 from radiosurvey.acquisition.receivers.usrp.uhd_api import Code, load_uhd
@@ -58,10 +57,9 @@ class UsrpReceiver(Radio):
         return self._stream.tuning
 
     def findings(self) -> list[Finding]:
-        with suppress(RadioError, AttributeError), uhd_errors("naming its link"):
-            if self._stream.usrp.get_tree().access_int("/mboards/0/usb_version").get() == 2:
-                remedy = "USB 2 cannot power it: use a powered hub, or a USB 3 port and cable."
-                return [Finding("usb", "warn", 2, "the radio is on USB 2", remedy)]
+        if is_on_usb_2(self._stream.usrp):
+            remedy = "USB 2 cannot power it: use a powered hub, or a USB 3 port and cable."
+            return [Finding("usb", "warn", 2, "the radio is on USB 2", remedy)]
         return []
 
     def exchange_clocks(self) -> tuple[int, float, int]:

@@ -1,12 +1,30 @@
 """A USRP's settings."""
 
+import math
 import re
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from radiosurvey.acquisition.receivers.radio.settings import RadioSettings, Rates
+from radiosurvey.acquisition.receivers.radio.settings import Band, RadioSettings, Rates
 from radiosurvey.acquisition.survey.settings import Section
+
+MAX_RATE_HZ = 56e6  # A B205mini's widest analogue filter, and the fastest master clock that we use.
+_MAX_LO_OFFSET_HZ = 8e6
+
+
+def master_clock_hz(rate_hz: float) -> float:
+    """Return the master clock for a sample rate: a power of two times that rate.
+
+    Such a decimation uses the half-band filters. An odd one droops by 4.5 dB or more.
+    """
+    return float(rate_hz * 2 ** int(math.log2(MAX_RATE_HZ / rate_hz)))
+
+
+def lo_offset_for(band: Band) -> float:
+    """Return an LO offset that puts leakage and images beside a signal, or else 0, its centre."""
+    clear_hz = 1e6 * max(3, math.ceil(1.1 * band.used_hz / 2e6))
+    return clear_hz if clear_hz <= _MAX_LO_OFFSET_HZ else 0.0
 
 
 class UsrpOptions(Section):
@@ -18,8 +36,8 @@ class UsrpOptions(Section):
     )
     lo_offset_hz: float = Field(
         default=3e6,
-        ge=-8e6,
-        le=8e6,
+        ge=-_MAX_LO_OFFSET_HZ,
+        le=_MAX_LO_OFFSET_HZ,
         description="Keeps oscillator leakage and IQ images off the signal.",
     )
 
@@ -32,6 +50,16 @@ class UsrpOptions(Section):
                 "driver=rtlsdr"
             )
         return text
+
+    def require_room_for(self, band: Band, section: str) -> None:
+        """Raise ValueError if the LO offset pushes a signal out of an undecimated band."""
+        rate_hz = band.sample_rate_hz
+        most_hz = (rate_hz - band.used_hz) / 2
+        if master_clock_hz(rate_hz) == rate_hz and abs(self.lo_offset_hz) > most_hz:
+            raise ValueError(
+                f"{section}.lo_offset_hz moves the signal out of the radio's band at "
+                f"{rate_hz / 1e6:g} MS/s; set it to 0"
+            )
 
 
 class UsrpSettings(UsrpOptions, RadioSettings):
@@ -54,7 +82,7 @@ class UsrpSettings(UsrpOptions, RadioSettings):
 
     @property
     def rates(self) -> Rates:
-        return Rates(100e3, 20e6)
+        return Rates(100e3, MAX_RATE_HZ)
 
     @property
     def usable_share(self) -> float:
