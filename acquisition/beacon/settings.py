@@ -158,7 +158,7 @@ class BeaconMeasure(SampledMeasure):
         if not inside:
             return []
         keys = " and ".join(f"{section}.lo_offset_hz" for section in inside)
-        remedy = f"Set {keys} to {lo_offset_for(self.band):,.0f}.".replace(",", "_")
+        remedy = f"Set {keys} to {lo_offset_for(self.band) / 1e6:g}e6.".replace(" 0e6", " 0")
         return [Finding("lo_offset", "warn", None, "oscillator leakage lies on the signal", remedy)]
 
     def require_blocks_of(self, samples: int) -> None:
