@@ -62,7 +62,7 @@ def test_usb_2_is_refused_above_its_rate():
 
 def test_the_widest_waveform_passes_its_checks_and_reads_its_true_power(tmp_path):
     wide = survey(**sections_at(56e6))
-    with bench(tmp_path, wide, speed=1) as hardware:
+    with bench(tmp_path, wide, speed=2) as hardware:
         instrument = open_usrp(hardware, wide, probe_for(wide))
         try:
             findings = {finding.name: finding.status for finding in instrument.check()}
