@@ -14,6 +14,7 @@ from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
 
 if TYPE_CHECKING:
+    from radiosurvey.api.comparing import compare as compare
     from radiosurvey.api.demonstration import demo as demo
     from radiosurvey.api.flights import inspect as inspect
     from radiosurvey.api.flights import process as process
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
     from radiosurvey.api.tables import export as export
     from radiosurvey.api.tables import import_log as import_log
     from radiosurvey.api.training import train as train
+    from radiosurvey.estimation.comparison.difference import Comparison as Comparison
+    from radiosurvey.estimation.comparison.difference import Difference as Difference
     from radiosurvey.estimation.estimators.spectra import estimate_spectra as estimate_spectra
     from radiosurvey.estimation.estimators.table import estimator as estimator
     from radiosurvey.estimation.maps.best_server import BestServer as BestServer
@@ -44,6 +47,7 @@ _HOMES = {
     "process": "api.flights",
     "make_maps": "api.maps",
     "spectrum": "api.maps",
+    "compare": "api.comparing",
     "firmware": "api.planning",
     "init": "api.planning",
     "plan": "api.planning",
@@ -57,6 +61,8 @@ _HOMES = {
     "estimator": "estimation.estimators.table",
     "BestServer": "estimation.maps.best_server",
     "RadioMap": "estimation.maps.radio_map",
+    "Comparison": "estimation.comparison.difference",
+    "Difference": "estimation.comparison.difference",
     "Contender": "estimation.study.monte_carlo",
     "Verdict": "processing.quality.verdict",
     "Flag": "processing.sets.flags",

@@ -20,7 +20,7 @@ from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-_MAX_PIXELS_A_SIDE, _NEAREST_ROWS = 200, 5
+MAX_PIXELS_A_SIDE, _NEAREST_ROWS = 200, 5
 _REACH = 2.5  # In distances between neighbouring grid points that have data.
 Map = TypeVar("Map", bound=RadioMap)
 
@@ -59,7 +59,7 @@ class Canvas:
         if (clip_xy := _polygon(info, options)) is not None:
             low = np.maximum(low, clip_xy.min(axis=0))
             high = np.minimum(high, clip_xy.max(axis=0))
-        pixel_m = max(spacing_m / 3, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
+        pixel_m = max(spacing_m / 3, float((high - low).max()) / MAX_PIXELS_A_SIDE)
         x_m, y_m = (
             start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
             for start, stop in zip(low, high, strict=True)
@@ -167,4 +167,4 @@ def _natural_spacing_m(xy: Array) -> float:
     if len(places) > 2:  # A single road fills little of its bounding box.
         step_m = np.percentile(KDTree(places).query(places, k=2)[0][:, 1], 75)
         spacing_m = min(spacing_m, max(step_m, ROAD_REACH_M))
-    return float(f"{max(spacing_m, max(width_m, length_m) / _MAX_PIXELS_A_SIDE, 0.1):.2g}")
+    return float(f"{max(spacing_m, max(width_m, length_m) / MAX_PIXELS_A_SIDE, 0.1):.2g}")

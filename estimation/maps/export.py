@@ -3,6 +3,7 @@
 import io
 import warnings
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -46,14 +47,6 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
     margin and, last, the cell's number, which the band's tags name. A map with holes has a band
     that is 1 in them and 0 where it has a value.
     """
-    zone = int((frame.longitude_deg + 180) // 6) % 60 + 1
-    crs = f"EPSG:{(32600 if frame.latitude_deg >= 0 else 32700) + zone}"
-    to_utm = Transformer.from_crs("EPSG:4326", crs)
-    east, north = to_utm.transform(*_corners(radio_map, frame))
-    pixel_m = radio_map.pixel_m / 2  # Finer, so that turning the raster hardly moves a value.
-    eastings = np.arange(east.min(), east.max(), pixel_m) + pixel_m / 2
-    northings = np.arange(north.max(), north.min(), -pixel_m) - pixel_m / 2
-    xy = frame.to_xy(*to_utm.transform(*np.meshgrid(eastings, northings), direction="INVERSE"))
     info = radio_map.measurements.info
     rasters = {
         ("value", info.unit): radio_map.value_db,
@@ -67,6 +60,27 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
         )
     if best:
         rasters["cell", ""] = best.server + 1
+    cells = {str(number): cell for number, cell in enumerate(best.cells if best else (), 1)}
+    write_bands(path, radio_map, frame, rasters, **cells)
+
+
+def write_bands(
+    path: Path,
+    radio_map: RadioMap,
+    frame: LocalFrame,
+    rasters: Mapping[tuple[str, str], Array | None],
+    **last_tags: str,
+) -> None:
+    """Write rasters on a map's pixels as a GeoTIFF's bands. Their keys are name and unit."""
+    info = radio_map.measurements.info
+    zone = int((frame.longitude_deg + 180) // 6) % 60 + 1
+    crs = f"EPSG:{(32600 if frame.latitude_deg >= 0 else 32700) + zone}"
+    to_utm = Transformer.from_crs("EPSG:4326", crs)
+    east, north = to_utm.transform(*_corners(radio_map, frame))
+    pixel_m = radio_map.pixel_m / 2  # Finer, so that turning the raster hardly moves a value.
+    eastings = np.arange(east.min(), east.max(), pixel_m) + pixel_m / 2
+    northings = np.arange(north.max(), north.min(), -pixel_m) - pixel_m / 2
+    xy = frame.to_xy(*to_utm.transform(*np.meshgrid(eastings, northings), direction="INVERSE"))
     bands = {key: radio_map.sample(r, xy) for key, r in rasters.items() if r is not None}
     profile = {
         "driver": "GTiff",
@@ -82,8 +96,7 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
     with rasterio.open(image := io.BytesIO(), "w", **profile) as file:
         file.write(np.array(list(bands.values()), np.float32))
         file.descriptions, file.units = zip(*bands, strict=True)
-        if best:
-            file.update_tags(len(bands), **{str(n): cell for n, cell in enumerate(best.cells, 1)})
+        file.update_tags(len(bands), **last_tags)
         file.update_tags(
             source=info.title,
             height=f"{radio_map.height_m:.1f} m {info.height_datum}",

@@ -363,17 +363,21 @@ class RadioMap:
 
     def columns(self) -> dict[str, Array]:
         """Return the columns of `to_dataframe` as plain arrays."""
-        shown, info = np.isfinite(self.value_db), self.measurements.info
+        shown, info = self._listed(), self.measurements.info
         xy = self.points[shown.ravel()]
         columns = {"x_m": xy[:, 0], "y_m": xy[:, 1], "z_m": np.full(len(xy), self.height_m)}
         rasters = {name: r[shown] for name, (r, *_) in self._rasters().items() if r is not None}
         renamed = {"probability": f"probability_above_{self.threshold_db:g}"}
         texts = {name: column for name, column in rasters.items() if column.dtype.kind == "U"}
         columns |= {renamed.get(name, name): rasters[name] for name in rasters if name not in texts}
-        columns |= loss_column(rasters["value_db"], info)
+        columns |= loss_column(self.value_db[shown], info)
         if info.frame:
             columns["latitude_deg"], columns["longitude_deg"] = info.frame.to_wgs84(xy)
         return columns | texts | {"unit": np.full(len(xy), info.unit)}
+
+    def _listed(self) -> Array:
+        """Mark the pixels that get a row in the tables."""
+        return np.isfinite(self.value_db)
 
     def _rasters(self) -> dict[str, tuple[Array | None, str, str]]:
         """Each raster of the tables, with its unit and its description."""

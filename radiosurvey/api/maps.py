@@ -14,7 +14,7 @@ from radiosurvey.api.common import (
     require_number,
 )
 from radiosurvey.api.map_options import chosen_panels, drawn_as
-from radiosurvey.api.sets import loaded
+from radiosurvey.api.sets import channels_of, loaded, sets_of
 from radiosurvey.estimation.estimators.grid import COMBINERS
 from radiosurvey.estimation.maps import making
 from radiosurvey.estimation.maps.best_server import BestServer, map_cells
@@ -31,7 +31,7 @@ from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.cell_folder import read_cells, sets_to_map
+from radiosurvey.processing.stored.cell_folder import sets_to_map
 
 _log = logging.getLogger(__name__)
 
@@ -131,7 +131,7 @@ def make_maps(
     style = FigureStyle.of(output, formats, title=title)
     if threshold is not None and not options.build(spacing or 1.0).gives_std:
         refuse_unused(f"with {options.estimator}, which gives no uncertainty", threshold=True)
-    sets = _sets(source)
+    sets = sets_of(source)
     whole = sets[0] if len(sets) == 1 else None
     if output is None or style.file:
         refuse_unused("without a report", background=background, tiles=tiles)
@@ -139,7 +139,7 @@ def make_maps(
     target = style.output(output, "map", "part of a map", MAP_FILES, force, inputs)
     sets = sets_to_map(sets, metric and metric.lower(), by_cell)
     making.refuse_loss_threshold(sets, threshold)
-    parts = _channels(sets[0], channel)
+    parts = channels_of(sets[0], channel)
     refuse_unused("without an output", panel=panels and not target)
     style = replace(style, panels=chosen_panels(panels, options, style, has_cells=len(sets) > 1))
     report = Report(options, whole, Backdrop.of(sets, background, tiles, attribution), title)
@@ -203,24 +203,6 @@ def _log_notes(maps: Sequence[RadioMap]) -> None:
     for layer in maps:
         for note in notes_on(layer):
             _log.info("%s%s", f"At {layer.height_m:.1f} m: " if len(maps) > 1 else "", note)
-
-
-def _sets(source: MeasurementSet | Sequence[MeasurementSet] | str | Path) -> list[MeasurementSet]:
-    if isinstance(source, str | Path):
-        return read_cells(Path(source)) if Path(source).is_dir() else [loaded(source)]
-    sets = [source] if isinstance(source, MeasurementSet) else list(source)
-    if len(sets) != 1 and not (sets and all(part.info.cell for part in sets)):
-        raise InputError(f"Give one set, or one for each cell; these are {len(sets)} other sets.")
-    return sets
-
-
-def _channels(measurements: MeasurementSet, name: str | None) -> list[MeasurementSet]:
-    """The set for each channel that is asked for; the set itself if it has no channels."""
-    if not (names := measurements.info.channels):
-        refuse_unused(f"on {measurements.info.source}, which has no channels", channel=name)
-        return [measurements]
-    parts = origin_of(measurements).channel_sets(measurements)
-    return [parts[names.index(found)]] if (found := chosen("channel", name, names)) else parts
 
 
 def _map_each(

@@ -69,6 +69,7 @@ for _command in (
     data.inspect,
     maps.map_,
     maps.spectrum,
+    maps.compare,
     study.dataset,
     study.benchmark,
     training.train,

@@ -5,11 +5,12 @@ Sizes are worked out here in inches, because matplotlib's layout engines take lo
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -29,6 +30,7 @@ class Panel(NamedTuple):
     radio_map: RadioMap
     raster: Array
     title: str
+    marks: Callable[[Axes], None] | None = None  # Draws more on top.
 
 
 class Group(NamedTuple):
@@ -89,6 +91,8 @@ def _draw(
 ) -> Any:
     axes = figure.add_axes(box)
     image = panel.radio_map.draw(axes, panel.raster, limits, **group.colours)
+    if panel.marks:
+        panel.marks(axes)
     width, height = box[2:] * figure.get_size_inches()
     title = textwrap.fill(panel.title, int(13 * width) + 2, max_lines=2, placeholder=" …")
     axes.set_title(title, parse_math=False, size=10, y=1.0)

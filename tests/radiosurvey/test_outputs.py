@@ -30,6 +30,9 @@ COMMANDS = {
     **{kind: f"export set.h5 -o @/set.{kind}" for kind in ("csv", "nc", "mat", "gpkg")},
     "map": "map set.h5 -o @ --estimator knn",
     "spectrum": "spectrum set.h5 -o @ --estimator knn",
+    "figure": "map set.h5 -o @/fig.pdf --estimator knn",
+    "preview": "plan survey.toml -o @/fig.svg",
+    "compare": "compare set.h5 set.h5 -o @ --estimator knn",
     "benchmark": f"{STUDY} --patches 2 --tuning-patches 2 -j1 -o @",
 }
 

@@ -1,0 +1,1 @@
+"""The difference between two surveys, and where it exceeds their uncertainty."""
