@@ -8,10 +8,16 @@ from radiosurvey.acquisition.routes.free import Free
 from radiosurvey.acquisition.routes.hover_grid import HoverGrid
 from radiosurvey.acquisition.routes.lawnmower import Lawnmower
 from radiosurvey.acquisition.routes.route import PlannedRoute, Route
+from radiosurvey.acquisition.routes.turns import Turns
 from radiosurvey.acquisition.survey.settings import Survey
 
 # The first that a survey asks for is taken.
-ROUTES: dict[str, type[Route]] = {"free": Free, "hover_grid": HoverGrid, "lawnmower": Lawnmower}
+ROUTES: dict[str, type[Route]] = {
+    "free": Free,
+    "turns": Turns,
+    "hover_grid": HoverGrid,
+    "lawnmower": Lawnmower,
+}
 
 
 def route_of(survey: Survey) -> Route:

@@ -86,7 +86,8 @@ class Plan:
     @property
     def stops(self) -> int:
         """The number of points at which it hovers, without those of the check line."""
-        return sum(point.hold_s > 0 for flown in self.passes[: len(self.lines)] for point in flown)
+        points = chain.from_iterable(self.passes[: len(self.lines)])
+        return len({point[:3] for point in points if point.hold_s > 0})
 
     @cached_property
     def fence_xy(self) -> Array:

@@ -38,6 +38,7 @@ class Waypoint(NamedTuple):
     height_m: float
     radius_m: float  # It counts as reached within this distance.
     hold_s: float = 0.0
+    turned_deg: float = 0.0  # Clockwise from the route's heading.
 
 
 class Motion(NamedTuple):
@@ -47,6 +48,7 @@ class Motion(NamedTuple):
     xyz: Array  # (N, 3): the antenna's x and y, and the vehicle's height.
     velocity_m_s: Array  # (N, 2)
     arm_m: float  # From the vehicle's centre to the antenna, horizontally.
+    yaw_deg: Array
 
 
 class Route(BaseModel, ABC):
@@ -106,6 +108,8 @@ class PlannedRoute(Route):
 
     height_datum = "above the take-off point"
     measures_lag: ClassVar[bool]  # Whether readings are taken on the move.
+    holds_heading: ClassVar[bool] = True
+    points_noun: ClassVar[str] = "grid points"  # What `covered` counts.
 
     yaw_deg: float
     speed_m_s: float
@@ -127,15 +131,28 @@ class PlannedRoute(Route):
     def delay_s(self, flown: list[Waypoint]) -> float:
         """Return the time that turning or stopping adds to one pass."""
 
+    def describe(self) -> str:
+        """Say what is flown, where that is not the area's lines. Otherwise return nothing."""
+        return ""
+
     # Processing
 
     def yaw_error_deg(self, yaw_deg: Array) -> Array:
         error: Array = (yaw_deg - self.yaw_deg + 180) % 360 - 180
         return error
 
+    def offset_m(self, motion: Motion, numbers: Array) -> Array:
+        """Return how far readings lie beside their lines, which have these numbers: (N,)."""
+        offset_m: Array = motion.xyz[:, 0] - np.array([n.x_m for n in self.lines])[numbers - 1]
+        return offset_m
+
+    def along_m(self, motion: Motion) -> Array:
+        """Return where along their lines readings lie: (N,)."""
+        return motion.xyz[:, 1]
+
     @abstractmethod
     def covered(self, line: Line, y_m: Array) -> Array:
-        """Mark the grid points of a line that readings at `y_m` have measured."""
+        """Mark the grid points of a line that readings have measured. `y_m` is from `along_m`."""
 
     @abstractmethod
     def split_passes(self, line: Line, motion: Motion) -> tuple[Array, Array]:

@@ -110,6 +110,18 @@ class Flight(Section):
         le=100,
         description="Hover at each grid point for this many. 0 reads along the lines, nonstop.",
     )
+    turns: int = Field(
+        default=0,
+        ge=0,
+        le=10,
+        description="For `pattern`: fly no lines, but turn on the spot this often at each height.",
+    )
+    turn_spots: tuple[tuple[_Latitude, _Longitude], ...] | None = Field(
+        default=None,
+        max_length=50,
+        description="Latitude and longitude of each. Unset: one, at the area's own position.",
+        examples=[[(58.34, 8.52), (58.3403, 8.52)]],
+    )
     yaw_deg: float | None = Field(
         default=None,
         ge=-360,
@@ -162,6 +174,12 @@ class Flight(Section):
     def _one_or_several(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else (value,)
 
+    @field_validator("turn_spots", mode="before")
+    @classmethod
+    def _one_spot_or_several(cls, value: Any) -> Any:
+        is_one = isinstance(value, list | tuple) and value and isinstance(value[0], int | float)
+        return (value,) if is_one else value
+
     @field_validator("height_m")
     @classmethod
     def _heights_differ(cls, heights_m: tuple[float, ...]) -> tuple[float, ...]:
@@ -175,7 +193,18 @@ class Flight(Section):
             raise ValueError("return_height_m must not be below height_m")
         if (self.takeoff_latitude_deg is None) != (self.takeoff_longitude_deg is None):
             raise ValueError("set both takeoff_latitude_deg and takeoff_longitude_deg, or neither")
+        if self.turns == 1:
+            raise ValueError("turns must be 2 or more: their difference gives the pattern's error")
+        if self.turns and self.readings_per_point:
+            raise ValueError("turns and readings_per_point choose different routes; set one to 0")
+        if self.turn_spots and not self.turns:
+            raise ValueError("turn_spots has no effect without turns; set turns = 2")
         return self
+
+    @property
+    def layout(self) -> object:
+        """The keys that, with the area, say where its lines lie."""
+        return self.height_m, self.readings_per_point, self.turns > 0, self.turn_spots
 
 
 class Vehicle(Section):
@@ -345,7 +374,7 @@ class Drone(PlatformSettings):
 
     @property
     def layout(self) -> object:
-        return self.area, self.flight.height_m, self.yaw_deg, self.flight.readings_per_point
+        return self.area, self.flight.layout, self.yaw_deg
 
 
 Settings = TypeVar("Settings", bound=Section)

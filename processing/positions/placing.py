@@ -36,7 +36,7 @@ def flight_info(header: Header, survey: Survey) -> dict[str, Any]:
     """
 
     def lines(s: Survey) -> object:
-        return s.area, s.flight.height_m, s.flight.readings_per_point
+        return s.area, s.flight.layout
 
     route, own = header.route, header.survey
     if not route.lines or (survey.area, survey.flight) != (own.area, own.flight):
@@ -114,7 +114,9 @@ def motion_of(flight: MeasurementSet) -> Motion:
     rows, (forward_m, right_m, down_m) = flight.rows, flown(flight)[0].receiver.antenna_offset_m
     xyz = np.column_stack([flight.all_xy, rows["z_m"] + down_m])
     velocity_m_s = np.column_stack([rows["vx_m_s"], rows["vy_m_s"]])
-    return Motion(rows["time_s"], xyz, velocity_m_s, math.hypot(forward_m, right_m))
+    return Motion(
+        rows["time_s"], xyz, velocity_m_s, math.hypot(forward_m, right_m), rows["yaw_deg"]
+    )
 
 
 def sorted_onto_lines(flight: MeasurementSet) -> MeasurementSet:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.positions.placing import lines_of
+from radiosurvey.processing.positions.placing import lines_of, motion_of
 from radiosurvey.processing.quality.anomalies import runs
 from radiosurvey.processing.sets.flags import LEFT_OUT, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -26,7 +26,7 @@ def line_coverage(measurements: MeasurementSet) -> dict[int, Array]:
         if start and stop < len(usable) and usable[start - 1] and usable[stop]:
             gap_s = rows["time_s"][stop] - rows["time_s"][start - 1]
             usable[start:stop] = gap_s < 2.5 * route.reading_interval_s
-    numbers, y_m = rows["line"][usable], rows["y_m"][usable]
+    numbers, y_m = rows["line"][usable], route.along_m(motion_of(measurements))[usable]
     return {line.number: route.covered(line, y_m[numbers == line.number]) for line in route.lines}
 
 

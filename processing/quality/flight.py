@@ -8,7 +8,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, grade, required
 from radiosurvey.acquisition.platforms.track import RTK_FIXED
 from radiosurvey.acquisition.routes.route import PlannedRoute
-from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, flown, lines_of
+from radiosurvey.processing.positions.placing import MAX_YAW_ERROR_DEG, flown, lines_of, motion_of
 from radiosurvey.processing.quality import logs, self_checks, walk
 from radiosurvey.processing.quality.coverage import covered_share, lacking_lines, line_coverage
 from radiosurvey.processing.quality.movement import of_movement
@@ -34,7 +34,9 @@ def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdi
         return Verdict([*findings, *walk.of_track(measurements)])
     coverage = line_coverage(measurements)
     refly, share = lacking_lines(coverage), covered_share(coverage)
-    detail = f"{share:.1%} of the grid points; {len(refly)} of {len(coverage)} lines lacking"
+    detail = (
+        f"{share:.1%} of the {route.points_noun}; {len(refly)} of {len(coverage)} lines lacking"
+    )
     remedy = "Fly the lacking lines, and process the flights together."
     findings = [*findings, finding("coverage", required(not refly), share, detail, remedy)]
     findings += _of_track(measurements, route)
@@ -66,8 +68,7 @@ def _of_track(measurements: MeasurementSet, route: PlannedRoute) -> Iterator[Fin
     on_line = rows["line"] > 0
     if not on_line.any():
         return
-    line_x_m = np.array([line.x_m for line in route.lines])
-    offset_m = _p95(rows["x_m"][on_line] - line_x_m[rows["line"][on_line] - 1])
+    offset_m = _p95(route.offset_m(motion_of(measurements.select(on_line)), rows["line"][on_line]))
     yield finding(
         "line_offset",
         grade(offset_m, max(route.spacing_m / 2, 0.5), np.inf),
@@ -75,14 +76,15 @@ def _of_track(measurements: MeasurementSet, route: PlannedRoute) -> Iterator[Fin
         f"95 % within {offset_m:.2f} m of their line",
         "Fly in less wind, or with a longer flight.overrun_m.",
     )
-    yaw_deg = _p95(route.yaw_error_deg(rows["yaw_deg"][on_line]))
-    yield finding(
-        "yaw_error",
-        grade(yaw_deg, 5, MAX_YAW_ERROR_DEG),
-        yaw_deg,
-        f"95 % within {yaw_deg:.1f} degrees",
-        "The airframe shadows the antenna differently as it turns. Check the compass.",
-    )
+    if route.holds_heading:
+        yaw_deg = _p95(route.yaw_error_deg(rows["yaw_deg"][on_line]))
+        yield finding(
+            "yaw_error",
+            grade(yaw_deg, 5, MAX_YAW_ERROR_DEG),
+            yaw_deg,
+            f"95 % within {yaw_deg:.1f} degrees",
+            "The airframe shadows the antenna differently as it turns. Check the compass.",
+        )
     fixed = share_of(rows["fix_type"][on_line] == RTK_FIXED)
     yield finding(
         "rtk",

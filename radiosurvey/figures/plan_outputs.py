@@ -49,7 +49,8 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
     to_east_north = LocalFrame(0, 0, -survey.area.bearing_deg).rotate
     width_m, length_m = survey.area.width_m, survey.area.line_length_m
     outline = survey.area.outline_m or [(0, 0), (0, length_m), (width_m, length_m), (width_m, 0)]
-    axes.add_patch(Polygon(to_east_north(outline), color="#dcedc8", label="Area"))
+    if not (instead := plans[0].route.describe()):
+        axes.add_patch(Polygon(to_east_north(outline), color="#dcedc8", label="Area"))
     for n, plan in enumerate(plans):
         route, marker = to_east_north(plan.path_xy), "." if plan.stops else ""
         style: dict[str, Any] = {"color": _COLOURS[n % len(_COLOURS)], "linewidth": 0.9}
@@ -69,14 +70,14 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
     _number_lines(axes, plans, to_east_north)
     _mark_beacon(axes, plans[0], to_east_north)
     heights = ", ".join(f"{height:g}" for height in survey.flight.height_m)
-    points = f"{stops:,} points in " if stops else ""
+    flown = instead or (f"{stops:,} points in {lines} lines" if stops else f"{lines} lines")
     axes.set(
         aspect="equal",
         xlabel=f"East of {survey.area.longitude_deg:.6f}° (m)",
         ylabel=f"North of {survey.area.latitude_deg:.6f}° (m)",
     )
     figure.suptitle(
-        f"{points}{lines} lines at {heights} m, "
+        f"{flown} at {heights} m, "
         f"{survey.flight.speed_m_s:g} m/s, heading {survey.yaw_deg:g}° (arrow)"
     )
     figure.legend(loc="outside lower center", ncols=4, frameon=False)

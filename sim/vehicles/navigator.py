@@ -107,12 +107,13 @@ class Navigator:
         ):  # Straight up first, whatever the item's position and yaw.
             self._goal = replace(self._goal, height_m=self._height_m(item))
             return
-        elif self._approach(item, items[item.seq + 1 : item.seq + 2]) or self._held_s:
-            self._held_s += dt_s  # Once it has begun, drifting out does not restart the hold.
-            if item.command == _WAYPOINT and self._held_s < item.param1:
-                return
         else:
-            return
+            there, turned = self._approach(item, items[item.seq + 1 : item.seq + 2])
+            if there or self._held_s:
+                self._held_s += dt_s  # It runs from arrival, turned or not, and never restarts.
+            hold_s = item.param1 if item.command == _WAYPOINT else 0.0
+            if not (self._held_s and turned) or self._held_s < hold_s:
+                return
         self._held_s = 0.0
         self.reached.append(item.seq)
         if item.seq + 1 < len(items):
@@ -120,8 +121,8 @@ class Navigator:
         else:
             self.set_mode(Mode.HOLD)
 
-    def _approach(self, item: Any, following: list[Any]) -> bool:
-        """Steer for a waypoint, and say whether it is reached."""
+    def _approach(self, item: Any, following: list[Any]) -> tuple[bool, bool]:
+        """Steer for a waypoint. Say whether its position is reached, and whether its heading is."""
         airframe, target = self._airframe, self._position(item)
         offset = target - airframe.position
         radius_m = item.param2 if item.param2 > 0 else self._parameters["NAV_ACC_RAD"]
@@ -143,7 +144,7 @@ class Navigator:
         self._goal = Goal(target, self._height_m(item), yaw_rad, speed_m_s, corner_m_s)
         yaw_error_deg = abs(math.degrees(math.remainder(yaw_rad - airframe.yaw_rad, math.tau)))
         turned = not has_yaw or yaw_error_deg < self._parameters["MIS_YAW_ERR"]
-        return abs(offset) <= radius_m and self._at_height(self._height_m(item)) and turned
+        return abs(offset) <= radius_m and self._at_height(self._height_m(item)), turned
 
     def _fly_home(self) -> None:
         if self._goal.position != self.home:

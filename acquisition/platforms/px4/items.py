@@ -44,17 +44,15 @@ def mission_items(plan: Plan) -> list[Item]:
         latitude_deg, longitude_deg = plan.frame.to_wgs84(point[:2])
         return round(float(latitude_deg), 7), round(float(longitude_deg), 7), point.height_m
 
+    def waypoint(point: Waypoint) -> Item:
+        yaw_deg = (plan.route.yaw_deg + point.turned_deg) % 360
+        return Item(Command.WAYPOINT, (point.hold_s, point.radius_m, 0, yaw_deg), position(point))
+
     x_m, y_m = plan.takeoff_xy
-    above_home, yaw_deg = (
-        Waypoint(x_m, y_m, plan.lines[0].height_m, _FIRST_RADIUS_M),
-        plan.route.yaw_deg,
-    )
+    above_home = Waypoint(x_m, y_m, plan.lines[0].height_m, _FIRST_RADIUS_M)
     return [
         Item(Command.TAKEOFF, (0, 0, 0, math.nan), position(above_home)),
         Item(Command.CHANGE_SPEED, (1, plan.route.speed_m_s, -1, 0)),
-        *(  # PX4 discards the take-off item's yaw.
-            Item(Command.WAYPOINT, (point.hold_s, point.radius_m, 0, yaw_deg), position(point))
-            for point in (above_home, *plan.waypoints)
-        ),
+        *map(waypoint, (above_home, *plan.waypoints)),  # PX4 discards the take-off item's yaw.
         Item(Command.RETURN_TO_LAUNCH),
     ]

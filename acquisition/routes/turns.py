@@ -1,0 +1,144 @@
+"""Full turns on the spot, which show the receiving antenna's pattern on its airframe."""
+
+import math
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.routes.route import (
+    MAX_HEIGHT_ERROR_M,
+    Line,
+    Motion,
+    PlannedRoute,
+    Waypoint,
+    shared_fields,
+)
+from radiosurvey.acquisition.survey.settings import Survey
+
+# PX4 flies no turn from a mission, only waypoints that have a heading. It leaves one when its hold
+# is over and the heading is within 12 degrees, so small steps with a short hold set the pace.
+STEPS = 24
+_STEP_DEG = 360 / STEPS
+_LEAST_HOLD_S, _READINGS_A_STEP = 0.75, 5
+_SETTLE_S, _ARRIVAL_S = 2.0, 3.8
+_FIRST_RADIUS_M, _RADIUS_M = 0.5, 2.0  # The wider one keeps a gust from stopping the turn.
+_REACH_M, _MAX_SPEED_M_S = 1.5, 0.7
+_SPACING_M = 2.0  # What a step counts for, where a turn is treated as a line.
+_LEAST_APART_M, _MAX_DISTANCE_M = 5.0, 5000.0
+_ENOUGH = 0.6  # Of the planned readings at a heading. One turn of two is too little.
+
+
+class Turns(PlannedRoute):
+    """A route that hovers at some spots, and turns clockwise through all headings at each.
+
+    Each spot at each height is a line of no length.
+    """
+
+    measures_lag, holds_heading, points_noun = False, False, "headings"
+
+    kind: str = "turns"
+    turns: int
+    hold_s: float  # At each heading.
+
+    @property
+    def step_m(self) -> float:
+        return 0.0
+
+    @classmethod
+    def is_asked_for(cls, survey: Survey) -> bool:
+        return survey.flight.turns > 0
+
+    @classmethod
+    def lay_out(cls, survey: Survey) -> Self:
+        if survey.measure.mast is None:
+            raise ValueError("flight.turns needs the transmitter's position, as in beacon.position")
+        flight, lines = survey.flight, list[Line]()
+        for n, (x_m, y_m) in enumerate(_spots_xy(survey)):
+            for height_m in flight.height_m[:: -1 if n % 2 else 1]:
+                lines.append(Line(len(lines) + 1, x_m, y_m, y_m, height_m))
+        fields = shared_fields(survey) | {"spacing_m": _SPACING_M}
+        hold_s = max(_LEAST_HOLD_S, _READINGS_A_STEP * fields["reading_interval_s"])
+        return cls(lines=tuple(lines), turns=flight.turns, hold_s=round(hold_s, 2), **fields)
+
+    def waypoints(self, line: Line, from_y_m: float) -> list[Waypoint]:
+        spot = line.x_m, line.near_m, line.height_m
+        steps = range(1, self.turns * STEPS + 1)
+        turning = (Waypoint(*spot, _RADIUS_M, self.hold_s, n % STEPS * _STEP_DEG) for n in steps)
+        return [Waypoint(*spot, _FIRST_RADIUS_M, _SETTLE_S), *turning]
+
+    def check_passes(
+        self, line: Line, first: list[Waypoint], last: Waypoint
+    ) -> list[list[Waypoint]]:
+        """One more turn."""
+        return [first[: STEPS + 1]]
+
+    def delay_s(self, flown: list[Waypoint]) -> float:
+        return _ARRIVAL_S + sum(step.hold_s for step in flown)
+
+    def describe(self) -> str:
+        spots = len({(line.x_m, line.near_m) for line in self.lines})
+        return f"{self.turns} turns at {'one spot' if spots == 1 else f'each of {spots} spots'}"
+
+    def line_numbers(self, motion: Motion) -> Array:
+        slow = np.hypot(*motion.velocity_m_s.T) < _MAX_SPEED_M_S
+        index = np.flatnonzero(slow & np.isfinite(motion.xyz).all(axis=1))
+        nearest = KDTree(self._spots).query(motion.xyz[index])[1]
+        offset_m = motion.xyz[index] - self._spots[nearest]
+        there = np.hypot(*offset_m.T[:2]) < _REACH_M + motion.arm_m
+        there &= np.abs(offset_m[:, 2]) < MAX_HEIGHT_ERROR_M
+        numbers = np.zeros(len(slow), np.int32)
+        numbers[index[there]] = nearest[there] + 1
+        return numbers
+
+    def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
+        """Mark none: each further turn makes the pattern better."""
+        return np.zeros(len(numbers), bool)
+
+    def yaw_error_deg(self, yaw_deg: Array) -> Array:
+        return np.zeros(len(yaw_deg))
+
+    def offset_m(self, motion: Motion, numbers: Array) -> Array:
+        away_m = motion.xyz[:, :2] - self._spots[numbers - 1, :2]
+        offset_m: Array = np.hypot(*away_m.T) - motion.arm_m
+        return offset_m
+
+    def along_m(self, motion: Motion) -> Array:
+        """Unroll the turn: each step of heading counts for one spacing."""
+        steps = ((motion.yaw_deg - self.yaw_deg) / _STEP_DEG + 0.5) % STEPS - 0.5
+        along_m: Array = steps * self.spacing_m
+        return along_m
+
+    def covered(self, line: Line, y_m: Array) -> Array:
+        """Mark the headings that have most of their readings."""
+        counts = np.histogram(y_m / self.spacing_m, np.arange(STEPS + 1) - 0.5)[0]
+        enough: Array = counts > _ENOUGH * self.turns * self.hold_s / self.reading_interval_s
+        return enough
+
+    def split_passes(self, line: Line, motion: Motion) -> tuple[Array, Array]:
+        """The check is what is turned beyond the line's own turns, if that is most of a turn."""
+        turned = np.unwrap(motion.yaw_deg, period=360) / 360
+        to_come = turned[-1] - np.maximum.accumulate(turned)
+        is_late = (to_come < 1) & (turned[-1] - turned.min() > self.turns + 0.75)
+        return is_late, is_late
+
+    @property
+    def _spots(self) -> Array:
+        return np.array([(line.x_m, line.near_m, line.height_m) for line in self.lines])
+
+
+def _spots_xy(survey: Survey) -> list[list[float]]:
+    """The spots in the area's frame. Without any, its origin is the one."""
+    if not (given := survey.flight.turn_spots):
+        return [[0.0, 0.0]]
+    spots: list[list[float]] = survey.area.frame.to_xy(*np.transpose(given)).round(6).tolist()
+    if not (distance_m := np.hypot(*np.transpose(spots)).max()) <= _MAX_DISTANCE_M:
+        raise ValueError(
+            f"one of flight.turn_spots lies {distance_m / 1e3:,.0f} km from the area; the limit "
+            f"is {_MAX_DISTANCE_M / 1e3:g} km. Each is [latitude, longitude]"
+        )
+    if any(math.dist(*pair) < _LEAST_APART_M for pair in combinations(spots, 2)):
+        raise ValueError(f"flight.turn_spots must be at least {_LEAST_APART_M:g} m apart")
+    return spots
