@@ -22,11 +22,14 @@ from radiosurvey.acquisition.outputs.output import Files, Output, begins_with
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.survey.settings import StoredSurvey
 from radiosurvey.sim.faults import Fault
+from radiosurvey.sim.world.settings import Scene
 
 STEP_S = 0.005
 AIR_SAMPLES = 2**23  # The transmitted samples are kept for 1.7 s at 5 MS/s.
 MODEM_PORT, GNSS_PORT = "modem", "gnss"  # In the folder: links to the pseudo-terminals.
 TRUTH, VEHICLE_LOG = "truth.jsonl", "vehicle.log"
+TRUE_WORLD, TRUE_ANTENNA = "truth.json", "true_antenna.csv"
+Triple = tuple[float, float, float]
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
 _HOLD_WALL_S = 2.0
@@ -39,6 +42,7 @@ class Setup(BaseModel):
 
     survey: StoredSurvey
     seed: int = 0
+    scene: Scene = Scene()
     speed: float = 1.0
     wind_m_s: float = 2.0
     faults: tuple[Fault, ...] = ()
@@ -94,7 +98,7 @@ class Bench:
         self.folder, self.setup = folder, setup
         self._lock: IO[bytes] | None = None
         self.state = shared(_STATE, np.float64, len(Slot))
-        self._track = shared(_TRACK, np.float64, _TRACK_STEPS, 4)
+        self._track = shared(_TRACK, np.float64, _TRACK_STEPS, 7)
         self._air = shared(_AIR, np.complex64, AIR_SAMPLES)
 
     @classmethod
@@ -220,22 +224,42 @@ class Bench:
 
     # The true track
 
-    def advance(self, step: int, antenna: tuple[float, float, float], motors_on: bool) -> None:
-        """Move time to a step, and store the antenna's position there."""
-        self.put_on_track(step, antenna, motors_on)
+    def advance(
+        self, step: int, antenna: Triple, motors_on: bool, attitude_rad: Triple = (0, 0, 0)
+    ) -> None:
+        """Move time to a step, and store the antenna's pose there."""
+        self.put_on_track(step, antenna, motors_on, attitude_rad)
         self.state[Slot.TIME_S] = step * STEP_S
 
-    def put_on_track(self, step: int, antenna: tuple[float, float, float], motors_on: bool) -> None:
-        """Store the antenna's east, north and height at a step, in metres."""
-        self._track[step % _TRACK_STEPS] = (*antenna, motors_on)
+    def put_on_track(
+        self, step: int, antenna: Triple, motors_on: bool, attitude_rad: Triple
+    ) -> None:
+        """Store the antenna's east, north and height at a step, with roll, pitch and yaw."""
+        self._track[step % _TRACK_STEPS] = (*antenna, *attitude_rad, motors_on)
 
     def track(self, times_s: Array) -> tuple[Array, bool]:
         """The antenna's positions (N, 3) in the recent past, and whether the motors ran."""
+        rows = self._between_steps(times_s)
+        return rows[:, :3], bool(rows[:, 6].any())
+
+    def poses(self, times_s: Array) -> Array:
+        """The antenna's positions with roll, pitch and yaw in radians: (N, 6).
+
+        A moment ahead of now, they carry on as they were going.
+        """
+        known_s = np.minimum(times_s, self.time_s)
+        there, before = self._between_steps(np.stack([known_s, 2 * known_s - times_s]))[..., :6]
+        poses: Array = 2 * there - before
+        return poses
+
+    def _between_steps(self, times_s: Array) -> Array:
         steps = times_s.clip(0, self.time_s) / STEP_S
         before = np.floor(steps).astype(int)
         first, second = self._track[before % _TRACK_STEPS], self._track[(before + 1) % _TRACK_STEPS]
-        rows = first + (steps - before)[:, None] * (second - first)
-        return rows[:, :3], bool(rows[:, 3].any())
+        change = second - first
+        change[..., 3:6] = (change[..., 3:6] + np.pi) % (2 * np.pi) - np.pi
+        rows: Array = first + (steps - before)[..., None] * change
+        return rows
 
     # The air
 
@@ -271,7 +295,9 @@ def _refuse_others_files(folder: Path) -> None:
     files = [
         Files(_SETUP, is_setup),
         Files(f"{_STATE}|{_TRACK}|{_AIR}", lambda _: is_setup(folder / _SETUP)),
-        Files(TRUTH, begins_with(r"\[([-+.\de]+, ){4}")),
+        Files(TRUTH, begins_with(r'\{"simulated_s": |\[([-+.\de]+, ){4}')),
+        Files(TRUE_WORLD, begins_with(r'\{\s+"format": "radiosurvey-truth"')),
+        Files(TRUE_ANTENNA, begins_with("azimuth_deg,elevation_deg,true_gain_dbi")),
         Files(VEHICLE_LOG, begins_with(r"\d+\.\d s: ")),
     ]
     Output(folder, "a simulator's file", files, force=True)

@@ -1,5 +1,6 @@
 """Runs the simulation's clock and its PX4 or walker, and lets other programs join it."""
 
+import cmath
 import itertools
 import multiprocessing
 import os
@@ -10,9 +11,10 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from radiosurvey.acquisition.core.hardware import Hardware
-from radiosurvey.sim.bench import STEP_S, TRUTH, VEHICLE_LOG, Bench, Setup, Slot
+from radiosurvey.sim.bench import STEP_S, VEHICLE_LOG, Bench, Setup, Slot
 from radiosurvey.sim.hardware import SimulatedHardware
 from radiosurvey.sim.kinds import STEPPED, SteppedDevice
+from radiosurvey.sim.true_world import begin_truth
 from radiosurvey.sim.vehicles.events import Events
 from radiosurvey.sim.vehicles.gnss import SimulatedGnss
 from radiosurvey.sim.vehicles.link import Link, free_port
@@ -30,7 +32,7 @@ def opened(folder: Path, setup: Setup) -> Iterator[Bench]:
         loopback_address(setup.survey.vehicle.url, "With --autopilot, vehicle.url", schemes)
     setup = setup.model_copy(update={"port": setup.port or free_port()})
     with closing(Bench.create(folder, setup)) as bench:
-        (folder / TRUTH).unlink(missing_ok=True)
+        begin_truth(folder, setup)
         yield bench
 
 
@@ -75,7 +77,8 @@ def _run_px4(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], No
         log = stack.enter_context((bench.folder / VEHICLE_LOG).open("w", buffering=1))
         device = _stepped_device(bench, stack)
         for step in itertools.count():
-            bench.advance(step, px4.airframe.point(*antenna_offset_m), px4.navigator.armed)
+            antenna = px4.airframe.point(*antenna_offset_m)
+            bench.advance(step, antenna, px4.navigator.armed, px4.airframe.attitude_rad)
             link.deliver(step)
             if device:
                 device.step()
@@ -108,7 +111,8 @@ def _run_walk(bench: Bench, stopped: Callable[[], bool], show: Callable[[str], N
                     show(f"{bench.time_s:.1f} s: the walker sets off")
                 walker.go(STEP_S)
             antenna = walker.position + walker.heading * complex(forward_m, -right_m)
-            bench.advance(step, (antenna.real, antenna.imag, height_m), False)
+            facing = 0.0, 0.0, cmath.phase(1j / walker.heading)
+            bench.advance(step, (antenna.real, antenna.imag, height_m), False, facing)
             gnss.step()
             if device:
                 device.step()

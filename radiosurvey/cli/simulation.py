@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Collection
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import click
 from click.core import ParameterSource
@@ -16,6 +16,7 @@ from radiosurvey.cli.common import (
     stop_on_signals,
     survey_argument,
 )
+from radiosurvey.cli.scene import scene_notes, scene_of, scene_options
 from radiosurvey.cli.terminal import outliving_terminal, progress_bar
 from radiosurvey.sim.faults import KINDS, OF_VEHICLE, OF_WALK, RECEIVERS_OF, parse_fault
 
@@ -63,6 +64,7 @@ _FAULTS = "\n".join(f"{name:<18} {kind.effect}" for name, kind in KINDS.items())
 @click.option(
     "--pace", type=Number(0.5, 40), default=1.4, show_default=True, help="Of a walk, in m/s."
 )
+@scene_options
 def sim(
     survey_path: Path,
     output: Path,
@@ -76,18 +78,25 @@ def sim(
     modem_lag: float,
     autopilot: str | None,
     pace: float,
+    **of_scene: Any,
 ) -> None:
     """Run a simulated PX4 or walker, with two radios or a modem, until Ctrl-C.
 
     With --autopilot only the radios are simulated, and the other commands reach that autopilot at
     the survey's vehicle.url.
+
+    Any of --exponent, --shadowing, --k-factor and --echo replaces the default world with one that
+    has only what they state. The folder gets the truth, as truth.json and truth.jsonl.
     """
     from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.sim.bench import Setup
     from radiosurvey.sim.runner import opened, run
+    from radiosurvey.sim.true_world import true_world
 
+    survey, scene = scene_of(read_survey(survey_path), **of_scene)
     setup = Setup(
-        survey=read_survey(survey_path),
+        survey=survey,
+        scene=scene,
         seed=seed,
         speed=speed,
         wind_m_s=wind,
@@ -129,6 +138,8 @@ def sim(
     stop = threading.Event()
     with outliving_terminal(), stop_on_signals(stop), opened(output, setup) as bench:
         click.echo(f"Simulating. Give the other commands --sim {output}")
+        for note in scene_notes(survey, true_world(setup)):
+            click.echo(note)
         run(bench, stop.is_set, click.echo)
 
 

@@ -13,6 +13,7 @@ class Listener(NamedTuple):
     rate_hz: float  # As ordered.
     clock_error: float  # Its oscillator's, as a fraction. It moves both the others.
     response: Callable[[Array], Array]  # Amplitude gain at offsets from the centre, in Hz.
+    middle_s: float  # The bench's time at the middle of the block that it is taking.
 
     @property
     def true_frequency_hz(self) -> float:

@@ -123,7 +123,7 @@ class SimulatedModem:
         bench = self._bench
         position = bench.track(np.array([time_s]))[0]
         with (bench.folder / TRUTH).open("a") as file:
-            row = [time_s, *self._field.wgs84(*position[0, :2]), position[0, 2], query.lower()]
+            row = {"simulated_s": time_s, **self._field.place(position[0]), "query": query.lower()}
             file.write(json.dumps(row) + "\n")
         if bench.faulty("modem_search"):
             return ['+QENG: "servingcell","SEARCH"'] if query == "SERVINGCELL" else []

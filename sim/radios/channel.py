@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.sim.air.base import Listener
-from radiosurvey.sim.air.beacon import TX_FULL_SCALE_DBM
 from radiosurvey.sim.air.kinds import air_of
 from radiosurvey.sim.bench import Bench
 from radiosurvey.sim.radios.tuner import State, Tuner
@@ -22,11 +22,6 @@ _DC_OFFSET = 4e-4 - 3e-4j
 _IMAGE, _LO_LEAKAGE = 0.03, 0.005
 _SETTLING_SAMPLES = 150.0
 _BLOCKER_DBM, _IN_BAND_SHARE = -34.0, 0.1
-
-
-def link_gain_db(tx_gain_db: float, rx_gain_db: float) -> float:
-    """From dBFS sent to dBFS received, without the path."""
-    return TX_FULL_SCALE_DBM + tx_gain_db + rx_gain_db - RX_FULL_SCALE_DBM
 
 
 @dataclass(frozen=True)
@@ -46,11 +41,14 @@ class Channel:
         self._air = air_of(bench)
         self._rng = np.random.default_rng([bench.setup.seed, 3])
         self._rx_error = bench.setup.clock_error("receiver")
+        self._block_samples = radio_settings(bench.setup.survey).block_samples
 
     def receive(self, start_s: float, count: int, tuner: Tuner, state: State) -> Burst:
         """Simulate `count` samples from a time on: signals, noise, impairments and 12-bit ADC."""
         rate_hz, gain_db = tuner.rate_hz, state.gain_db
-        listener = Listener(state.frequency_hz, rate_hz, self._rx_error, partial(_droop, tuner))
+        middle_s = start_s + (count - min(count, self._block_samples) / 2) / rate_hz
+        response = partial(droop, rate_hz, tuner.decimation)
+        listener = Listener(state.frequency_hz, rate_hz, self._rx_error, response, middle_s)
         samples = self._air.samples(start_s, count, listener)
         scale_db = gain_db - RX_FULL_SCALE_DBM + 50 * self._bench.faulty("overload", start_s)
         phase = np.exp(2j * np.pi * self._rng.uniform())  # Each burst starts at a new one.
@@ -94,9 +92,9 @@ class Channel:
             samples += np.float32(deviation) * noise
 
 
-def _droop(tuner: Tuner, offsets_hz: Array) -> Array:
+def droop(rate_hz: float, decimation: int, offsets_hz: Array) -> Array:
     """The loss of the CIC filter, which does what two half-band filters cannot."""
-    cic = tuner.decimation // math.gcd(tuner.decimation, 4)
-    fraction = offsets_hz / tuner.rate_hz / tuner.decimation
-    droop: Array = (np.sinc(cic * fraction) / np.sinc(fraction)) ** 4
-    return droop
+    cic = decimation // math.gcd(decimation, 4)
+    fraction = offsets_hz / rate_hz / decimation
+    gain: Array = (np.sinc(cic * fraction) / np.sinc(fraction)) ** 4
+    return gain

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.receivers.radio.settings import radio_settings
 from radiosurvey.acquisition.receivers.soapy.models import Model
 from radiosurvey.sim.air.base import Listener
 from radiosurvey.sim.air.kinds import air_of
@@ -36,6 +37,7 @@ class Converter:
         self._bench, self._tuner, self._model, self._air = bench, tuner, model, air_of(bench)
         self._rng = np.random.default_rng([bench.setup.seed, 3])
         self._part = np.dtype(np.int8 if model.full_scale == 128 else np.int16)
+        self._block_samples = radio_settings(bench.setup.survey).block_samples
         self.sample_bytes = 2 * self._part.itemsize
 
     def receive(self, first: int, count: int, block_first: int) -> Burst:
@@ -46,8 +48,9 @@ class Converter:
         tuner, model, counts = self._tuner, self._model, 2 ** (self._model.bits - 1)
         sinces = [round(tuner.device_s(s.since_s) * tuner.rate_hz) for s in tuner.states]
         edges = np.clip([first, *sinces[1:], first + count], first, first + count)
+        middle_s = tuner.true_s(block_first + self._block_samples / 2)
         parts = [
-            self._heard(start, end - start, state, since)
+            self._heard(start, end - start, state, since, middle_s)
             for (start, end), state, since in zip(
                 pairwise(edges), tuner.states, sinces, strict=True
             )
@@ -65,12 +68,14 @@ class Converter:
         levels *= model.full_scale // counts
         return Burst(levels.astype(self._part).reshape(-1, 2), signal_power, noise_power)
 
-    def _heard(self, first: int, count: int, state: State, since: int) -> tuple[Array, float]:
+    def _heard(
+        self, first: int, count: int, state: State, since: int, middle_s: float
+    ) -> tuple[Array, float]:
         """The signals and the noise power under one setting, with full scale as 1."""
         tuner, model = self._tuner, self._model
         start_s, scale_db = tuner.true_s(first), -full_scale_dbm(model, state.gain_db)
-        response = partial(_roll_off, _CORNER_PER_SHARE * model.usable_share * tuner.rate_hz)
-        listener = Listener(state.frequency_hz, tuner.rate_hz, tuner.pace - 1, response)
+        response = partial(roll_off, model, tuner.rate_hz)
+        listener = Listener(state.frequency_hz, tuner.rate_hz, tuner.pace - 1, response, middle_s)
         samples = self._air.samples(start_s, count, listener)
         samples *= np.float32(10 ** (scale_db / 20))
         unsettled = max(0, since + round(model.settle_s / 2 * tuner.rate_hz) - first)
@@ -79,6 +84,8 @@ class Converter:
         return samples, thermal + 2 * (_CONVERTER_NOISE / 2 ** (model.bits - 1)) ** 2
 
 
-def _roll_off(corner_hz: float, offsets_hz: Array) -> Array:
+def roll_off(model: Model, rate_hz: float, offsets_hz: Array) -> Array:
+    """The amplitude gain of a radio's filter, at offsets from the centre."""
+    corner_hz = _CORNER_PER_SHARE * model.usable_share * rate_hz
     gain: Array = (1 + (offsets_hz / corner_hz) ** (2 * _FILTER_ORDER)) ** -0.5
     return gain

@@ -57,6 +57,11 @@ class Airframe:
         """Whether it stands on the ground."""
         return self.height_m <= 0
 
+    @property
+    def attitude_rad(self) -> tuple[float, float, float]:
+        """Roll, pitch and yaw."""
+        return self.roll_rad, self.pitch_rad, self.yaw_rad
+
     def step(self, goal: Goal, acceleration_m_s2: float, jerk_m_s3: float, dt_s: float) -> None:
         """Fly towards a goal for `dt_s`, within limits of acceleration and jerk."""
         self._move_vertically(goal.height_m, dt_s)
@@ -81,9 +86,7 @@ class Airframe:
 
     def quaternion(self) -> tuple[float, float, float, float]:
         """The attitude, from the body (forward, right, down) to north, east, down; w first."""
-        roll, pitch, yaw = (
-            cmath.rect(1, angle / 2) for angle in (self.roll_rad, self.pitch_rad, self.yaw_rad)
-        )
+        roll, pitch, yaw = (cmath.rect(1, angle / 2) for angle in self.attitude_rad)
         cr, sr, cp, sp, cy, sy = roll.real, roll.imag, pitch.real, pitch.imag, yaw.real, yaw.imag
         return (
             cr * cp * cy + sr * sp * sy,

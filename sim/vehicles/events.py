@@ -50,6 +50,8 @@ class Events:
             px4.navigator.set_mode(Mode.LAND)
         if "qgc_flight" in active:
             self._fly_from_ground_station()
+        elif bench.setup.scene.cable_db is not None and self._recorder_waits():
+            px4.navigator.arm(True)  # As for a calibration. PX4 disarms after 10 s on the ground.
         self._drain_battery(drop="low_battery" in began)
 
     def _drain_battery(self, drop: bool) -> None:
@@ -66,9 +68,13 @@ class Events:
             if mode := actions.get(int(self._px4.parameters["COM_LOW_BAT_ACT"])):
                 navigator.set_mode(mode)
 
+    def _recorder_waits(self) -> bool:
+        """Whether `record` is ready, and the vehicle has never been armed."""
+        return self._px4.told_ready and bool(self._bench.state[Slot.FIRST_ARMED_S] == math.inf)
+
     def _fly_from_ground_station(self) -> None:
         bench, px4 = self._bench, self._px4
-        if not px4.told_ready or bench.state[Slot.FIRST_ARMED_S] < math.inf:
+        if not self._recorder_waits():
             return
         px4.store.items[MISSION] = []
         for seq, item in enumerate(mission_items(make_plans(bench.setup.survey)[0])):

@@ -117,9 +117,9 @@ class TrueTrack:
         if math.isnan(self._ground_m):
             self._ground_m = state.alt / 1e3
         w, *xyz = state.attitude_quaternion
-        arm = Rotation.from_quat([*xyz, w]).apply(
-            self._bench.setup.survey.receiver.antenna_offset_m
-        )
+        attitude = Rotation.from_quat([*xyz, w])
+        arm = attitude.apply(self._bench.setup.survey.receiver.antenna_offset_m)
+        roll, pitch, yaw = attitude.as_euler("xyz")
         east, north = self._field.east_north(state.lat / 1e7, state.lon / 1e7)
         up = state.alt / 1e3 - self._ground_m
         now = np.array([self._boot_s - self._zero_s, east + arm[1], north + arm[0], up - arm[2]])
@@ -130,5 +130,5 @@ class TrueTrack:
         for step in range(math.ceil(before[0] / STEP_S), math.floor(now[0] / STEP_S) + 2):
             share = min((step * STEP_S - before[0]) / (now[0] - before[0]), 1)
             _, east, north, up = before + share * (now - before)
-            self._bench.put_on_track(step, (east, north, up), self.armed)
+            self._bench.put_on_track(step, (east, north, up), self.armed, (roll, pitch, yaw))
         self._last, self._bench.state[Slot.TIME_S] = now, now[0]

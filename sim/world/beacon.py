@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.constants import speed_of_light
 
-from radiosurvey.acquisition.beacon.settings import BeaconMeasure
+from radiosurvey.acquisition.beacon.settings import BeaconMeasure, Waveform
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.world.site import site_of
+from radiosurvey.sim.world.stated import NEAREST_M, band_power
 
 _BEACON_HEIGHT_M = 0.5
 _GROUND_PERMITTIVITY = 15 - 0.5j
@@ -43,24 +44,26 @@ class Shadowing:
 
 
 class World:
-    """The beacon's channel: direct path, ground reflection, shadowing and scatterers.
+    """The beacon's default channel: direct path, ground reflection, shadowing and scatterers.
 
     Positions are (..., 3): metres east and north of the area's origin, and above the ground.
     """
 
     def __init__(self, survey: Survey, seed: int) -> None:
         rng = np.random.default_rng([seed, 1])
-        (area, height_m), waveform = site_of(survey), survey.part(BeaconMeasure).waveform
+        site, measure = site_of(survey), survey.part(BeaconMeasure)
+        (area, height_m), waveform = site, measure.waveform
         bearing = np.radians(area.bearing_deg)
         across = np.array([np.cos(bearing), -np.sin(bearing), 0])
         along = np.array([np.sin(bearing), np.cos(bearing), 0])
         centre = area.width_m / 2 * across + area.line_length_m / 2 * along
         outside = rng.uniform(0.2, 0.8) * area.width_m * across - 12 * along
         self.beacon = outside + np.array([0, 0, _BEACON_HEIGHT_M])
-        self._frequency_hz = waveform.frequency_hz
-        half_band_hz = waveform.sample_rate_hz / 2
-        half_band_hz *= waveform.used_subcarriers / waveform.subcarriers
-        self._band_hz = ((np.arange(60) + 0.5) / 30 - 1) * half_band_hz
+        if position := measure.beacon.position:
+            self.beacon = np.array([*site.field.east_north(*position[:2]), position[2]])
+        # Under a beacon that stands below the take-off point, the ground is lower too.
+        self._mast_m = self.beacon[2] if self.beacon[2] >= 0 else _BEACON_HEIGHT_M
+        self._frequency_hz, self._band_hz = waveform.frequency_hz, band_of(waveform)
 
         self._shadowing = Shadowing(rng, _SHADOWING_DISTANCE_M)
 
@@ -89,9 +92,9 @@ class World:
         """Complex gain at the carrier and delay in seconds, each (..., paths)."""
         offset = positions - self.beacon
         ground_m = np.hypot(offset[..., 0], offset[..., 1])
-        direct_m = np.hypot(ground_m, offset[..., 2])
-        rise_m = positions[..., 2] + _BEACON_HEIGHT_M
-        bounced_m = np.hypot(ground_m, rise_m)
+        direct_m = np.maximum(np.hypot(ground_m, offset[..., 2]), NEAREST_M)
+        rise_m = offset[..., 2] + 2 * self._mast_m
+        bounced_m = np.maximum(np.hypot(ground_m, rise_m), NEAREST_M)
         sine = rise_m / bounced_m  # Fresnel's coefficient, vertical polarisation.
         root = np.sqrt(_GROUND_PERMITTIVITY - (1 - sine**2))
         reflection = (_GROUND_PERMITTIVITY * sine - root) / (_GROUND_PERMITTIVITY * sine + root)
@@ -110,13 +113,25 @@ class World:
 
     def gain_db(self, positions: Array) -> Array:
         """Power gain, averaged over the beacon's band. `positions` is (N, 3)."""
-        parts = []
-        for part in np.array_split(positions, len(positions) // 2000 + 1):
-            gain, delay_s = self.paths(part)
-            turns = np.exp(-2j * np.pi * delay_s[..., None] * self._band_hz)
-            parts.append(np.mean(np.abs((gain[..., None] * turns).sum(axis=-2)) ** 2, axis=-1))
-        gain_db: Array = 10 * np.log10(np.concatenate(parts))
+        parts = np.array_split(positions, len(positions) // 2000 + 1)
+        powers = [band_power(*self.paths(part), self._band_hz) for part in parts]
+        gain_db: Array = 10 * np.log10(np.concatenate(powers))
         return gain_db
+
+    def rays(self, positions: Array) -> tuple[Array, Array]:
+        """Where each path goes from the beacon, and where it comes from: each (..., paths, 3)."""
+        direct = (positions - self.beacon)[..., None, :]
+        rising = direct + np.array([0, 0, 2 * self._mast_m])  # From the beacon's mirror image.
+        last_legs = self._scatterers - positions[..., None, :]
+        first_legs = np.broadcast_to(self._scatterers - self.beacon, last_legs.shape)
+        leaving = np.concatenate([direct, rising * [1, 1, -1], first_legs], axis=-2)
+        return leaving, np.concatenate([-direct, -rising, last_legs], axis=-2)
+
+    def large_scale_db(self, positions: Array) -> tuple[Array, Array]:
+        """Return the free-space loss, and the loss of the shadows: each (...)."""
+        distance_m = np.maximum(np.linalg.norm(positions - self.beacon, axis=-1), NEAREST_M)
+        waves = distance_m * self._frequency_hz / speed_of_light
+        return 20 * np.log10(4 * np.pi * waves), -self._shade_db(positions)
 
     def _shade_db(self, positions: Array) -> Array:
         shade_db, offset = self._shadowing.db(positions), positions - self.beacon
@@ -126,3 +141,8 @@ class World:
             inside = 0.5 + 0.5 * np.tanh((reflector.half_width_rad - off_axis) / 0.08)
             shade_db = shade_db - reflector.loss_db * inside
         return shade_db
+
+
+def band_of(waveform: Waveform) -> float:
+    """The width of the beacon's used subcarriers, in Hz."""
+    return waveform.sample_rate_hz * waveform.used_subcarriers / waveform.subcarriers

@@ -42,6 +42,12 @@ class Field:
         longitude_deg = (self.longitude_deg + east_m / east + 180) % 360 - 180
         return self.latitude_deg + north_m / north, longitude_deg
 
+    def place(self, position: Array) -> dict[str, float]:
+        """Name a position of east, north and height as the truth's files do."""
+        latitude_deg, longitude_deg = self.wgs84(float(position[0]), float(position[1]))
+        height_m = float(position[2])
+        return {"latitude_deg": latitude_deg, "longitude_deg": longitude_deg, "z_m": height_m}
+
 
 def px4_north_east(origin: tuple[float, float], point: tuple[float, float]) -> tuple[float, float]:
     """Azimuthal equidistant on a sphere, as PX4's local position is. Degrees in, metres out."""

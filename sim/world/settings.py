@@ -21,9 +21,7 @@ class Propagation(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    exponent: float = Field(
-        default=2.0, ge=0, le=8
-    )  # Beyond the free-space loss of the first metre.
+    exponent: float = Field(default=2.0, ge=0, le=8)  # The first metre is free space.
     shadowing_db: float = Field(default=0.0, ge=0, le=20)  # Its standard deviation.
     decorrelation_m: float = Field(default=15.0, ge=0.1, le=10_000)  # Its correlation is 1/e there.
     k_factor_db: float | None = Field(default=None, ge=-40, le=60)  # None: no fast fading.
@@ -49,3 +47,11 @@ class Propagation(BaseModel):
         if not stated.shadowing_db:
             refuse_unused("without --shadowing", decorrelation=options.get("decorrelation_m"))
         return stated
+
+
+class Scene(NamedTuple):
+    """What lies between the beacon and the receiver, beside the survey's cables and antennas."""
+
+    propagation: Propagation | None = None  # None: the default world.
+    airframe_db: float = 0.0  # The depth of the airframe's effect on the receiver's pattern.
+    cable_db: float | None = None  # An attenuator from port to port, in place of all else.

@@ -98,7 +98,8 @@ def test_no_fault_of_the_modem_gives_a_wrong_reading(tmp_path):
     log = [json.loads(line) for line in (flown.bench / TRUTH).read_text().splitlines()]
     (part,) = (s for s in sets if (s.info.cell, s.info.metric) == ("lte-6300-41", "rsrp"))
     for query, serving in (("servingcell", True), ("neighbourcell", False)):
-        true_xy = flight.info.frame.to_xy(*np.array([r[1:3] for r in log if r[4] == query]).T)
+        places = [(r["latitude_deg"], r["longitude_deg"]) for r in log if r["query"] == query]
+        true_xy = flight.info.frame.to_xy(*np.transpose(places))
         xy = part.all_xy[part.kept & (part.rows["serving"] == serving)]
         assert rms(np.linalg.norm(xy[:, None] - true_xy, axis=-1).min(axis=1)) < 0.25
 
@@ -135,5 +136,5 @@ def test_a_power_cut_costs_the_daemon_the_last_second(tmp_path):
         re.search(r"([\d.]+) s: pilot reads: Survey: recorder", vehicle_log(tmp_path))[1]
     )
     log = map(json.loads, (tmp_path / "sim" / TRUTH).read_text().splitlines())
-    answered = sum(row[0] > armed_s and row[4] == "neighbourcell" for row in log)
+    answered = sum(row["simulated_s"] > armed_s and row["query"] == "neighbourcell" for row in log)
     assert len(flight.kept) >= max(answered - 3, 2) and np.isfinite(flight.rows["x_m"]).any()

@@ -47,7 +47,8 @@ def test_a_modems_lag_is_found_and_corrected(tmp_path):
     flown = fly(tmp_path, flown, speed=40, modem_lag_s=1.2, seed=14)
     assert finding(flown, "lag").value == pytest.approx(1.2, abs=0.3)
     log = [json.loads(line) for line in (flown.bench / TRUTH).read_text().splitlines()]
-    true_xy = flown.set.info.frame.to_xy(*np.array([row[1:3] for row in log]).T)
+    places = [(row["latitude_deg"], row["longitude_deg"]) for row in log]
+    true_xy = flown.set.info.frame.to_xy(*np.transpose(places))
     # Uncorrected, the readings would lie 4.5 m from where the modem measured them.
-    serving_xy = true_xy[[row[4] == "servingcell" for row in log]][-len(flown.set.kept) :]
+    serving_xy = true_xy[[row["query"] == "servingcell" for row in log]][-len(flown.set.kept) :]
     assert rms(np.linalg.norm(flown.set.xy - serving_xy[flown.set.kept], axis=1)) < 1.2

@@ -238,7 +238,7 @@ def test_a_crash_costs_at_most_the_last_second(tmp_path, fault):
         with started("record", tmp_path) as child:
             assert child.wait(120) == -signal.SIGKILL
         flown = Flown(tmp_path / "flights/flight-001", tmp_path / "sim")
-        ticks = [json.loads(row)[0] for row in (flown.bench / TRUTH).read_text().splitlines()]
+        ticks = [json.loads(row)["tick"] for row in (flown.bench / TRUTH).read_text().splitlines()]
         received = sum(tick >= flown.capture.tick[0] for tick in ticks)
         good = np.isfinite(flown.truth.power_dbfs) & np.isfinite(flown.position_error_m)
         assert good.sum() >= max(received - 15, 10)

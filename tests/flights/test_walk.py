@@ -68,7 +68,8 @@ def walked(tmp_path, walk, seconds, *faults, speed=30, **setup):
 def misplaced_m(tmp_path, walk):
     """How far each of a modem's rows lies from where the simulator measured it."""
     truth = [json.loads(row) for row in (tmp_path / "sim" / TRUTH).read_text().splitlines()]
-    time_s, north, east = np.array([row[:3] for row in truth]).T
+    names = "simulated_s", "latitude_deg", "longitude_deg"
+    time_s, north, east = ([row[name] for row in truth] for name in names)
     header = json.loads((tmp_path / "flights/walk-001/flight.json").read_text())
     at_s = (
         walk.rows["time_s"] + header["started_host_ns"] / 1e9 - 4321 - 0.5

@@ -235,7 +235,9 @@ def test_saving_a_set_replaces_only_a_set(run):
         flight.save(Path("theirs.nc").rename("theirs.h5"))
 
 
-@pytest.mark.parametrize("name", ["truth.jsonl", "vehicle.log", "state.bin", "modem"])
+@pytest.mark.parametrize(
+    "name", ["truth.jsonl", "truth.json", "true_antenna.csv", "vehicle.log", "state.bin", "modem"]
+)
 def test_the_simulator_takes_no_file_of_the_users(run, name):
     Path(name).write_text("mine")
     run("sim survey.toml -o .", error=f"{name} exists")
