@@ -20,10 +20,12 @@ if TYPE_CHECKING:
     from radiosurvey.api.flights import process as process
     from radiosurvey.api.maps import make_maps as make_maps
     from radiosurvey.api.maps import spectrum as spectrum
+    from radiosurvey.api.patterns import pattern as pattern
     from radiosurvey.api.planning import firmware as firmware
     from radiosurvey.api.planning import init as init
     from radiosurvey.api.planning import plan as plan
     from radiosurvey.api.published import dataset as dataset
+    from radiosurvey.api.simulation import read_truth as read_truth
     from radiosurvey.api.simulation import simulate as simulate
     from radiosurvey.api.studies import benchmark as benchmark
     from radiosurvey.api.tables import export as export
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from radiosurvey.estimation.maps.best_server import BestServer as BestServer
     from radiosurvey.estimation.maps.radio_map import RadioMap as RadioMap
     from radiosurvey.estimation.study.monte_carlo import Contender as Contender
+    from radiosurvey.processing.pattern.measured import MeasuredPattern as MeasuredPattern
     from radiosurvey.processing.quality.verdict import Verdict as Verdict
     from radiosurvey.processing.sets.flags import Flag as Flag
     from radiosurvey.processing.sets.measurement_set import MeasurementSet as MeasurementSet
@@ -52,6 +55,8 @@ _HOMES = {
     "init": "api.planning",
     "plan": "api.planning",
     "dataset": "api.published",
+    "pattern": "api.patterns",
+    "read_truth": "api.simulation",
     "simulate": "api.simulation",
     "benchmark": "api.studies",
     "export": "api.tables",
@@ -64,6 +69,7 @@ _HOMES = {
     "Comparison": "estimation.comparison.difference",
     "Difference": "estimation.comparison.difference",
     "Contender": "estimation.study.monte_carlo",
+    "MeasuredPattern": "processing.pattern.measured",
     "Verdict": "processing.quality.verdict",
     "Flag": "processing.sets.flags",
     "MeasurementSet": "processing.sets.measurement_set",

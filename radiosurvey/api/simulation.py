@@ -1,12 +1,21 @@
-"""Readings from a simulated world with known truth, without a flight."""
+"""The truth of a simulated flight, and readings from a simulated world without a flight."""
+
+import json
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.core.clock_fit import fit_clock
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.core.files import require_file
+from radiosurvey.acquisition.kinds import read_header
+from radiosurvey.acquisition.receivers.radio.capture import RadioHeader, read_capture
 from radiosurvey.processing.sets.info import PATH_GAIN, Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.sim.bench import HOST_BOOT_S, TRUE_WORLD, TRUTH
 from radiosurvey.sim.world.settings import Propagation
 from radiosurvey.sim.world.stated import StatedWorld
 
@@ -79,6 +88,50 @@ def simulate(
         transmitter_xyz_m=tuple(beacon.tolist()),
     )
     return MeasurementSet(rows, info)
+
+
+def read_truth(folder: str | Path, capture: str | Path | None = None) -> pd.DataFrame:
+    """Read what was true in a run of `radiosurvey sim`.
+
+    Parameters
+    ----------
+    folder : path
+        The simulator's folder.
+    capture : path, optional
+        A radio's flight or walk from that run. The table then has one row for each of its blocks,
+        like the `rows` of its set. That of a lost block or a linearity test may be NaN.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows of truth.jsonl. Its `attrs` hold truth.json.
+    """
+    for name in (TRUE_WORLD, TRUTH):
+        require_file(Path(folder, name), "the truth that `radiosurvey sim` writes of a recording")
+    try:
+        whole_lines = Path(folder, TRUTH).read_text().split("\n")[:-1]  # It may still be running.
+        table = pd.DataFrame(map(json.loads, whole_lines)).sort_values("simulated_s")
+        world = dict(json.loads(Path(folder, TRUE_WORLD).read_bytes()))
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"The truth in {folder} is damaged; run the simulation again.") from None
+    table = table.reset_index(drop=True) if capture is None else _of_blocks(table, Path(capture))
+    table.attrs = world
+    return table
+
+
+def _of_blocks(table: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """A radio's clock starts again whenever it is opened, so blocks are found by the host's."""
+    if not isinstance(header := read_header(folder), RadioHeader):
+        raise InputError(f"{folder} is not a radio's; leave the capture out to read all the truth.")
+    capture = read_capture(folder, header)
+    host_s = fit_clock(capture.clock_exchanges).to_host_s(capture.middle_radio_s)
+    blocks = pd.DataFrame({"at_s": host_s - HOST_BOOT_S}).sort_values("at_s")
+    slack_s = 0.4 / header.survey.receiver.slots_per_s
+    sides = {"left_on": "at_s", "right_on": "simulated_s"}
+    found = pd.merge_asof(blocks, table, **sides, direction="nearest", tolerance=slack_s)
+    if found["simulated_s"].notna().sum() <= (capture.sample_start >= 0).sum() / 2:
+        raise InputError(f"{folder} is not from this run of the simulator, whose truth lacks it.")
+    return found.set_index(blocks.index).sort_index().drop(columns="at_s").rename_axis("block")
 
 
 def _positions(given: ArrayLike, name: str, dimensions: int) -> Array:
