@@ -135,6 +135,10 @@ class PlannedRoute(Route):
         """Say what is flown, where that is not the area's lines. Otherwise return nothing."""
         return ""
 
+    def advice(self, survey: Survey) -> list[str]:
+        """What `plan` should tell the user about it."""
+        return []
+
     # Processing
 
     def yaw_error_deg(self, yaw_deg: Array) -> Array:

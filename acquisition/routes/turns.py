@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.acquisition.routes.line_numbers import format_lines
 from radiosurvey.acquisition.routes.route import (
     MAX_HEIGHT_ERROR_M,
     Line,
@@ -21,6 +22,7 @@ from radiosurvey.acquisition.survey.settings import Survey
 # PX4 flies no turn from a mission, only waypoints that have a heading. It leaves one when its hold
 # is over and the heading is within 12 degrees, so small steps with a short hold set the pace.
 STEPS = 24
+STEEPEST_DEG = 80.0  # Of the line of sight. Beyond it, a gust's tilt moves the azimuth too far.
 _STEP_DEG = 360 / STEPS
 _LEAST_HOLD_S, _READINGS_A_STEP = 0.75, 5
 _SETTLE_S, _ARRIVAL_S = 2.0, 3.8
@@ -81,6 +83,17 @@ class Turns(PlannedRoute):
     def describe(self) -> str:
         spots = len({(line.x_m, line.near_m) for line in self.lines})
         return f"{self.turns} turns at {'one spot' if spots == 1 else f'each of {spots} spots'}"
+
+    def advice(self, survey: Survey) -> list[str]:
+        sight_m = survey.mast_xyz - self._spots
+        elevations_deg = np.degrees(np.arctan2(sight_m[:, 2], np.hypot(*sight_m.T[:2])))
+        seen = ", ".join(map(str, np.unique(np.rint(elevations_deg).astype(int))[::-1]))
+        notes = [f"{self.describe()}, and not the area's lines. Elevations seen: {seen} degrees."]
+        if len(steep := np.flatnonzero(np.abs(elevations_deg) > STEEPEST_DEG) + 1):
+            notes.append(
+                f"Lines {format_lines(steep)} are nearly above the mast, so give no pattern."
+            )
+        return notes
 
     def line_numbers(self, motion: Motion) -> Array:
         slow = np.hypot(*motion.velocity_m_s.T) < _MAX_SPEED_M_S

@@ -11,7 +11,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.link.directions import unit_vectors
 from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.routes.line_numbers import format_lines
-from radiosurvey.acquisition.routes.turns import Turns
+from radiosurvey.acquisition.routes.turns import STEEPEST_DEG, Turns
 from radiosurvey.processing.link.columns import link_in
 from radiosurvey.processing.link.gains import NULL_DEPTH_DB
 from radiosurvey.processing.pattern.measured import MeasuredPattern, stated_gain_db
@@ -21,7 +21,6 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MAX_GAP_DEG = 20.0
 _SAME_ELEVATION_DEG = 3.0  # Spots as near as this to each other make one ring.
-_STEEPEST_DEG = 80.0  # Beyond this, a gust's tilt moves the azimuth too far.
 
 
 class _Spot(NamedTuple):
@@ -111,11 +110,8 @@ def _spots(measurements: MeasurementSet, gain_db: Array) -> tuple[list[_Spot], l
         own = (rows["line"] == line.number) & np.isfinite(gain_db + rows["body_azimuth_deg"])
         columns = rows["body_azimuth_deg"], rows["body_elevation_deg"], gain_db, rows["line"]
         spot = _Spot(*(column[own].astype(float) for column in columns))
-        if (
-            why := _flaw(spot)
-            if line.number in complete
-            else "readings are lacking; fly them again"
-        ):
+        why = _flaw(spot) if line.number in complete else "readings are lacking; fly them again"
+        if why:
             left_out.setdefault(why, []).append(line.number)
         else:
             spots.append(spot)
@@ -132,8 +128,8 @@ def _flaw(spot: _Spot) -> str:
     """Why a spot that was flown whole gives no ring. Empty if it gives one."""
     if not len(spot.gain_db):
         return "the transmitter was not heard, or its antenna has a null or no gain that way"
-    if abs(spot.elevation_deg.mean()) > _STEEPEST_DEG:
-        return f"the transmitter is within {90 - _STEEPEST_DEG:g} degrees of straight below"
+    if abs(spot.elevation_deg.mean()) > STEEPEST_DEG:
+        return f"the transmitter is within {90 - STEEPEST_DEG:g} degrees of straight below"
     around_deg = np.sort(spot.azimuth_deg)
     has_gap = np.diff(around_deg, append=around_deg[0] + 360).max() > _MAX_GAP_DEG
     return f"over {_MAX_GAP_DEG:g} degrees have no reading; fly them again" if has_gap else ""

@@ -11,7 +11,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.link.antenna import Antenna, Table
 from radiosurvey.acquisition.link.directions import unit_vectors
 from radiosurvey.acquisition.outputs.output import begins_with
-from radiosurvey.processing.sets.tables import write_columns
+from radiosurvey.processing.sets.tables import write_csv
 
 _FILLED_DEG = np.arange(-90.0, 91.0, 2.0)
 is_pattern_table = begins_with(r"azimuth_deg,elevation_deg,\w+,std_error_db,measured\s")
@@ -85,4 +85,6 @@ def write_table(path: Path, pattern: MeasuredPattern) -> None:
         "std_error_db": error_db.round(3),
         "measured": np.isfinite(error_db).astype(int),
     }
-    write_columns(path, {name: column.ravel() for name, column in columns.items()})
+    write_csv(
+        path, list(columns), zip(*(c.ravel().tolist() for c in columns.values()), strict=True)
+    )

@@ -42,7 +42,7 @@ def pattern(
         A folder for antenna.csv and pattern.png, or one figure in .png, .pdf or .svg.
     free_space : bool
         The path was free space, so that differences between elevations are the antenna's, and a
-        calibration gives dBi. By default each elevation keeps the mean gain of the survey's antenna.
+        calibration gives dBi. By default each elevation keeps the stated antenna's mean gain.
     formats : str, or list of str
         Of the figure in a folder: "png" (the default), "pdf" or "svg".
     colour_range : pair of float, optional
@@ -69,10 +69,11 @@ def pattern(
             names = style.save(figure, folder, "pattern", "pattern")
             if not style.file:
                 write_table(folder / _TABLE, found)
+                names.append(_TABLE)
         notes.append(f"Wrote {', '.join(str(target.folder / name) for name in names)}")
     if target and not style.file:
         link = link_in(flight.info)
-        keys = [f'receive_antenna = "{target.folder / _TABLE}"']
+        keys = [f'receive_antenna = "{(target.folder / _TABLE).resolve().as_posix()}"']
         keys += [f"{key} = 0" for key in _MOUNTING if getattr(link, key)]
         notes.append(f"To use the table, put under [link]: {' and '.join(keys)}")
     for note in notes:

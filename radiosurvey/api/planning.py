@@ -155,6 +155,7 @@ def plan(
             f"In all: {len(plans)} sorties, {points}{hours:.1f} hours in the air without battery "
             f"changes, {_size(sum(p.capture_bytes for p in plans))}"
         )
+    notes += plans[0].route.advice(settings)
     notes += [f"{path}: preview" for path in paths[len(missions) :]]
     for note in filter(None, [*notes, plans[0].spacing_note, *settings.measure.advice()]):
         _log.info("%s", note)

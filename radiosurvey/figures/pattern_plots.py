@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from radiosurvey.figures.style import FigureStyle, set_title
 from radiosurvey.processing.pattern.measured import MeasuredPattern
@@ -39,7 +40,7 @@ def _draw_rings(axes: Any, pattern: MeasuredPattern, label: str) -> None:
     low_db = min(np.floor(pattern.gain_db.min()) - 4, high_db - _LEAST_SPAN_DB)
     axes.set(theta_zero_location="N", theta_direction=-1, rlim=(low_db, high_db))
     axes.set_thetagrids(range(0, 360, 45), _SIDES)
-    axes.locator_params(axis="y", nbins=5)
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, prune="lower"))
     axes.set_title(f"{label} from above, with two standard errors", fontsize="medium")
     axes.legend(title="Elevation", loc="upper center", bbox_to_anchor=(0.5, -0.07), ncols=4)
 

@@ -114,6 +114,11 @@ class OverTheAir(Link):
         }
         return {name: float(value) for name, value in fields.items()}
 
+    def gain_db(self, poses: Array) -> Array:
+        """Return the gain from port to port, over the beacon's band, at poses (N, 6)."""
+        gain_db: Array = 10 * np.log10(band_power(*self._paths(poses), self._band_hz))
+        return gain_db
+
     def _paths(self, poses: Array) -> tuple[Array, Array]:
         gains, delays_s = self._world.paths(poses[:, :3])
         gain_db: Array | float = -self._cables_db
