@@ -66,7 +66,7 @@ def true_world(setup: Setup) -> dict[str, Any]:
     for key, value in measure.link:
         if key.endswith("_antenna"):
             value = value.name if value else "isotropic"
-        fields.setdefault(key, value)  # The survey's transmit power is only what it believes.
+        fields.setdefault(key, value or 0.0)  # The survey's transmit power is only a belief.
     return fields | {"airframe_db": scene.airframe_db}
 
 

@@ -55,8 +55,8 @@ class Turns(PlannedRoute):
 
     @classmethod
     def lay_out(cls, survey: Survey) -> Self:
-        if survey.measure.mast is None:
-            raise ValueError("flight.turns needs the transmitter's position, as in beacon.position")
+        if (mast := survey.measure.mast) is None or mast.section != "beacon":
+            raise ValueError("flight.turns needs the beacon, and its place as beacon.position")
         flight, lines = survey.flight, list[Line]()
         for n, (x_m, y_m) in enumerate(_spots_xy(survey)):
             for height_m in flight.height_m[:: -1 if n % 2 else 1]:

@@ -13,7 +13,7 @@ from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.routes.line_numbers import format_lines
 from radiosurvey.acquisition.routes.turns import STEEPEST_DEG, Turns
 from radiosurvey.processing.link.columns import link_in
-from radiosurvey.processing.link.gains import NULL_DEPTH_DB
+from radiosurvey.processing.link.gains import NULL_DEPTH_DB, is_directional
 from radiosurvey.processing.pattern.measured import MeasuredPattern, stated_gain_db
 from radiosurvey.processing.pattern.ring import AZIMUTHS_DEG, Ring, fit_ring, mean_gain_db
 from radiosurvey.processing.quality.coverage import complete_lines
@@ -83,10 +83,11 @@ def _gains_db(measurements: MeasurementSet, link: Link, free_space: bool) -> Arr
     gain_db += link.transmit_cable_loss_db + link.receive_cable_loss_db
     if not free_space:
         return gain_db
-    if (mast := link.transmitting) is None:
+    mast = link.transmitting
+    if mast is None or (link.transmit_bearing_deg is None and is_directional(mast)):
         raise InputError(
-            "--free-space needs link.transmit_antenna, whose gain also changes with elevation. "
-            "Set it in the survey, and give that to `process --survey`."
+            f"--free-space needs link.transmit_{'bearing_deg' if mast else 'antenna'}, for the "
+            "beacon's gain towards each spot. Set it, and give the survey to `process --survey`."
         )
     sent_db = mast.gain_toward_db(unit_vectors(rows["azimuth_deg"], rows["elevation_deg"]))
     return np.where(sent_db > mast.pattern.peak_db - NULL_DEPTH_DB, gain_db - sent_db, np.nan)
