@@ -17,6 +17,7 @@ from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.api import demonstration
 from tests.builders import contents, lawnmower_xy, make_set, survey, write_sigmf
+from tests.turns import turned
 
 STUDY = "benchmark own --train set.h5 --test set.h5 --side 3 --observations 3 -e knn --metric rmse"
 # Each command, with "@" for the folder that it writes in.
@@ -33,6 +34,7 @@ COMMANDS = {
     "figure": "map set.h5 -o @/fig.pdf --estimator knn",
     "preview": "plan survey.toml -o @/fig.svg",
     "compare": "compare set.h5 set.h5 -o @ --estimator knn",
+    "pattern": "pattern turns.h5 -o @",
     "benchmark": f"{STUDY} --patches 2 --tuning-patches 2 -j1 -o @",
 }
 
@@ -51,6 +53,7 @@ def run(cli, tmp_path, monkeypatch):
     bands = {"subband_hz": (9e8, 9.1e8), "subband_width_hz": (1e7, 1e7)}
     about = {"frame": LocalFrame(47, 8), "grid_spacing_m": 1.2, **bands}
     make_set(xy, -xy[:, 1], {"subband_db": xy}, **about).save("set.h5")
+    turned().save("turns.h5")
     write_log("log.csv", 1, 2)
     Path("survey.toml").write_text(survey_text(survey()))
     place = {"core:geolocation": {"type": "Point", "coordinates": [8, 47, 1]}}
