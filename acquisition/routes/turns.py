@@ -2,7 +2,7 @@
 
 import math
 from itertools import combinations
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -61,7 +61,7 @@ class Turns(PlannedRoute):
         for n, (x_m, y_m) in enumerate(_spots_xy(survey)):
             for height_m in flight.height_m[:: -1 if n % 2 else 1]:
                 lines.append(Line(len(lines) + 1, x_m, y_m, y_m, height_m))
-        fields = shared_fields(survey) | {"spacing_m": _SPACING_M}
+        fields: dict[str, Any] = shared_fields(survey) | {"spacing_m": _SPACING_M}
         hold_s = max(_LEAST_HOLD_S, _READINGS_A_STEP * fields["reading_interval_s"])
         return cls(lines=tuple(lines), turns=flight.turns, hold_s=round(hold_s, 2), **fields)
 
