@@ -11,7 +11,7 @@ from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.receivers.radio.settings import RadioSettings, radio_settings
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
-from radiosurvey.acquisition.receivers.usrp.device import master_clock_hz
+from radiosurvey.acquisition.receivers.usrp.settings import master_clock_hz
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.sim.air.beacon import transmit_power_dbm
 from radiosurvey.sim.bench import TRUE_ANTENNA, TRUE_WORLD, TRUTH, Setup
