@@ -55,21 +55,15 @@ class Score:
         )
 
 
-def spread_unit(info: Info) -> str:
-    """Return the unit of a difference between two of a set's values."""
-    return "dB" if info.unit.startswith("dB") else info.unit
-
-
 def map_findings(maps: Sequence[RadioMap], measurements: MeasurementSet | None) -> list[Finding]:
     """Check the maps of all heights together. Each `detail` is in whole sentences.
 
     `measurements` holds all rows that they were made from, if one set does.
     """
-    info = maps[0].measurements.info
     return [
-        *_of_scores(maps, spread_unit(info)),
+        *_of_scores(maps, maps[0].spread_unit),
         _of_area(maps),
-        *_of_levels(info),
+        *(_of_levels(maps[0].measurements.info) if maps[0].spread_unit == "dB" else ()),
         *_of_rows(measurements, maps),
     ]
 
@@ -77,7 +71,7 @@ def map_findings(maps: Sequence[RadioMap], measurements: MeasurementSet | None) 
 def typical_error(maps: Sequence[RadioMap]) -> str:
     """Return the maps' error on hidden passes as text, such as "2.1 to 2.6 dB", or else ""."""
     errors = [score.rmse for score in map(Score.of, maps) if score]
-    return f"{_span(errors, '#.2g')} {spread_unit(maps[0].measurements.info)}" if errors else ""
+    return f"{_span(errors, '#.2g')} {maps[0].spread_unit}" if errors else ""
 
 
 def same_height(own: RadioMap, layer: RadioMap) -> bool:
@@ -173,7 +167,7 @@ def _of_area(maps: Sequence[RadioMap]) -> Finding:
 
 
 def _of_levels(info: Info) -> Iterator[Finding]:
-    if spread_unit(info) != "dB" or info.metric in ("rsrq", "sinr"):
+    if info.metric in ("rsrq", "sinr"):
         return
     if info.calibration_db is not None and info.unit == "dBm":
         detail = f"Levels are absolute: 0 dBFS was calibrated as {info.calibration_db:g} dBm."

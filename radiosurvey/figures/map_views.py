@@ -11,7 +11,7 @@ from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.holes import hole_label
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.scale import value_range
-from radiosurvey.estimation.maps.trust import same_height, spread_unit
+from radiosurvey.estimation.maps.trust import same_height
 from radiosurvey.figures.map_plots import cell_colours
 from radiosurvey.figures.web_map import Layer, View
 
@@ -74,15 +74,14 @@ def _layer_of(
 
 def _view(radio_map: RadioMap, choices: dict[str, str], whole: RadioMap | None = None) -> View:
     info, scale = radio_map.measurements.info, radio_map.scale
-    style = {"unit": info.unit, "limits": (scale.low, scale.high), "colour_map": scale.colour_map}
-    estimate = _layer(radio_map, "Estimate", radio_map.value_db, **style)
+    colours = (scale.low, scale.high), scale.colour_map
+    estimate = _layer(radio_map, "Estimate", radio_map.value_db, info.unit, *colours)
     layers = [estimate]
     if radio_map.std_db is not None and (chance := radio_map.exceedance) is not None:
-        style = {"unit": spread_unit(info), "limits": (0, scale.std_high), "colour_map": "magma"}
-        layers.append(_layer(radio_map, "Standard deviation", radio_map.std_db, **style))
+        std = radio_map.std_db, radio_map.spread_unit, (0, scale.std_high), "magma"
+        layers.append(_layer(radio_map, "Standard deviation", *std))
         name = f"Probability above {radio_map.threshold_db:g} {info.unit}"
-        style = {"unit": "%", "limits": (0, 100), "colour_map": "cividis", "decimals": 0}
-        layers.append(_layer(radio_map, name, 100 * chance, **style))
+        layers.append(_layer(radio_map, name, 100 * chance, "%", (0, 100), "cividis", decimals=0))
     if not isinstance(radio_map, BestServer):
         layers.append(replace(estimate, name="Mean of the readings", values=_readings(radio_map)))
     holes = None
@@ -92,8 +91,8 @@ def _view(radio_map: RadioMap, choices: dict[str, str], whole: RadioMap | None =
     return View(layers, choices, (whole or radio_map).overlays, holes, radio_map.clip_xy)
 
 
-def _layer(radio_map: RadioMap, name: str, raster: Array, **style: Any) -> Layer:
-    return Layer(name, radio_map.to_the_edge(raster), radio_map.extent_m, **style)
+def _layer(radio_map: RadioMap, name: str, raster: Array, *style: Any, **more: Any) -> Layer:
+    return Layer(name, radio_map.to_the_edge(raster), radio_map.extent_m, *style, **more)
 
 
 def _readings(radio_map: RadioMap) -> Array:

@@ -13,7 +13,7 @@ from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
-from radiosurvey.estimation.maps.trust import Score, map_findings, spread_unit, typical_error
+from radiosurvey.estimation.maps.trust import Score, map_findings, typical_error
 from radiosurvey.figures import map_views, plots
 from radiosurvey.figures.backdrop import Backdrop
 from radiosurvey.figures.pages import render
@@ -126,7 +126,7 @@ class Report:
             "findings": findings,
             "word": Verdict([*verdict.findings, *findings]).word,
             "error": typical_error(maps),
-            "spread_unit": spread_unit(info),
+            "spread_unit": maps[0].spread_unit,
             "refly": format_lines(verdict.lines_to_refly),
             "map": views and interactive_map(views, maps[0].measurements.info.frame, self.backdrop),
             "maps": maps,

@@ -166,7 +166,9 @@ def test_a_long_drive_is_drawn_and_read_where_it_lies(browser, tmp_path, frame):
     level[80, 90], hole = 1, np.zeros((100, 100), bool)
     level[20:30, 10:20], hole[20:30, 10:20] = np.nan, True
     layer = Layer("Level", level, extent_m, colour_map="spring_r")
-    view = View([layer], holes=Layer.of_holes("No service", hole, extent_m))
+    level[5, 90] = 1  # Outside the polygon.
+    clip_xy = 1e3 * np.array([(-10, -10), (-10, 90), (90, 90), (90, 50)])
+    view = View([layer], holes=Layer.of_holes("No service", hole, extent_m), clip_xy=clip_xy)
     page = render("base.html").replace("</body>", f"{interactive_map([view], frame)}</body>")
     (tmp_path / "a.html").write_text(page)
     with opened(browser, tmp_path / "a.html") as reader:

@@ -75,7 +75,9 @@ def test_the_covered_share_is_that_of_the_outline(sloped):
 def test_every_check_that_can_warn_or_fail_has_a_remedy():
     package, checked = Path(radiosurvey.__file__).parent, 0
     for path in [*(package / "processing").rglob("*.py"), *(package / "estimation").rglob("*.py")]:
-        for call in ast.walk(ast.parse(path.read_text())):
+        if "core.findings import" not in (code := path.read_text()):
+            continue
+        for call in ast.walk(ast.parse(code)):
             if not (isinstance(call, ast.Call) and ast.unparse(call.func).lower() == "finding"):
                 continue
             _, status, _, _, *remedy = map(ast.unparse, call.args)

@@ -11,6 +11,7 @@ from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
 from radiosurvey.processing.measures.band.probe import BandProbe
 from tests.band_signals import CENTRE_HZ, RATE_HZ, carrier, db, gate, white
+from tests.browser import chromium, needs_chromium, numbers, opened
 from tests.builders import write_sigmf
 
 COUNT = 10_000
@@ -120,6 +121,17 @@ def test_each_channel_has_its_own_map_and_density(walked):
     assert low.measurements.unit == "dBFS/Hz"
     means_db = [np.nanmean(low.value_db), np.nanmean(high.value_db)]
     assert means_db == pytest.approx([-35 - 53, -45 - 53], abs=0.7)
+
+
+@needs_chromium
+def test_the_report_offers_each_channel(walked, tmp_path):
+    radiosurvey.make_maps(walked, tmp_path, estimator="knn")
+    with chromium() as browser, opened(browser, tmp_path / "report.html") as reader:
+        assert reader.options("Channel") == list(walked.info.channels)
+        for name, middle_dbfs in zip(walked.info.channels, (-35, -45), strict=True):
+            reader.choose(Channel=name)
+            assert numbers(reader.read()["Estimate"])[0] == pytest.approx(middle_dbfs, abs=1.5)
+            assert f"#Channel={name}" in (tmp_path / f"channels/{name}/report.html").read_text()
 
 
 def test_a_joint_estimator_gets_whole_spectra_from_channels_read_in_turn(walked, monkeypatch):
