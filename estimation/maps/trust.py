@@ -116,8 +116,8 @@ def _of_scores(maps: Sequence[RadioMap], unit: str) -> Iterator[Finding]:
     if len(scores) < len(maps):
         detail += f" {len(maps) - len(scores)} of the {len(maps)} maps had too few passes to test."
     if weak := sum(score.rmse > _NO_SKILL * score.spread > 0 for score in scores):
-        which = "the map predicts" if weak == len(maps) else f"{weak} of the maps predict"
-        detail += f" So between the passes, {which} little or no better than the average."
+        where = "" if weak == len(maps) else f", in {weak} of the {len(maps)} maps"
+        detail += f" So the predictions were little or no better than the average{where}."
     remedy = "Rely on the map only along the route. To fill the space between, add closer passes."
     yield finding("error", "warn" if weak else "pass", max(s.rmse for s in scores), detail, remedy)
 

@@ -66,8 +66,8 @@ def of_dropouts(measurements: MeasurementSet, verified: bool) -> Iterator[Findin
         "The beacon was locked in each block, so these are probably real fades. To be sure, "
         "check the antennas' connectors and measure a line again."
         if verified
-        else "One-sided drops point to a fault of the instrument, and pull averages down. Map "
-        "with the estimator auto, which discounts them, and check the receiver and its cables.",
+        else "One-sided drops point to a fault of the instrument, and pull averages down. Keep "
+        "to the default estimator, auto, which discounts them. Check the receiver and its cables.",
     )
 
 
