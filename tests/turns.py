@@ -24,16 +24,16 @@ def true_gain_dbi(azimuth_deg, elevation_deg):
     return 4 * np.sin(around) + np.cos(4 * around) + 0.1 * elevation_deg
 
 
-def turned(link=None, error_db=lambda time_s, z_m: 0, **flight):
-    """Two level turns at each height, by Friis's formula from an isotropic 0 dBm."""
+def turned(link=None, error_db=lambda time_s, z_m: 0, flown=2, **flight):
+    """Level turns at each height, by Friis's formula from an isotropic 0 dBm."""
     settings = turning_survey(link, **flight)
     route = route_of(settings)
-    z_m = np.repeat(settings.flight.height_m, 540)
+    z_m = np.repeat(settings.flight.height_m, 270 * flown)
     time_s, zeros = np.arange(len(z_m)) / 15, np.zeros(len(z_m))
     yaw_deg, above_m = 20 * time_s % 360, z_m - MAST_XYZ[2]
     gain_dbi = true_gain_dbi(180 - yaw_deg, -np.degrees(np.arctan(above_m / 30)))
     level_dbm = gain_dbi - 31.705 - 20 * np.log10(np.hypot(30, above_m)) + error_db(time_s, z_m)
-    rows = dict.fromkeys(["vx_m_s", "vy_m_s", "roll_deg", "pitch_deg", "limit_db"], zeros)
+    rows = dict.fromkeys(["vx_m_s", "vy_m_s", "roll_deg", "pitch_deg", "limit_db", "lag_s"], zeros)
     rows |= {"z_m": z_m, "time_s": time_s, "yaw_deg": yaw_deg, "fix_type": zeros + 6}
     info = route_info(settings, route) | {"frame": settings.area.frame, "unit": "dBm"}
     flight = make_set(np.zeros((len(z_m), 2)), level_dbm, rows, transmitter_xyz_m=MAST_XYZ, **info)

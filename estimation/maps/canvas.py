@@ -16,6 +16,7 @@ from radiosurvey.estimation.maps.radio_map import RadioMap, pixel_centres
 from radiosurvey.estimation.maps.scale import DEFAULT_COLOUR_MAP, Scale, value_range
 from radiosurvey.processing.importers.origins import ROAD_REACH_M
 from radiosurvey.processing.kinds import origin_of
+from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -44,6 +45,11 @@ class Canvas:
     def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
         """Lay pixels over a set's rows, and mark those near enough to be estimated."""
         xy, info = measurements.xy, measurements.info
+        if (route := lines_of(measurements)) and not route.holds_heading:
+            raise InputError(
+                f"{info.source} turned on the spot, so its levels show the antenna and not the "
+                "area. Give it to `radiosurvey pattern`."
+            )
         for still in () if options.spacing_m else of_movement(measurements):
             raise TooFewPlacesError(f"{info.source}: {still.detail}. {still.remedy}")
         spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)

@@ -8,6 +8,7 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, Status, finding, grade
 from radiosurvey.processing.positions.passes import track_order
+from radiosurvey.processing.positions.placing import lines_of, motion_of
 from radiosurvey.processing.quality import anomalies
 from radiosurvey.processing.quality.dips import DIP_DB, above_neighbours_db, judge_dips
 from radiosurvey.processing.sets.flags import Flag
@@ -54,10 +55,13 @@ def of_dropouts(measurements: MeasurementSet, verified: bool) -> Iterator[Findin
     if measurements.kept.sum() < 2:
         return
     readings = measurements.select(measurements.kept)
-    order = track_order(readings.xy, readings.rows.get("time_s"))
+    xy = readings.xy
+    if (route := lines_of(readings)) and not route.holds_heading:  # Its neighbours are in heading.
+        xy = np.column_stack([readings.rows["line"], route.along_m(motion_of(readings))])
+    order = track_order(xy, readings.rows.get("time_s"))
     excess_db = above_neighbours_db(readings.value_db[order])
     dips, peaks = share_of(excess_db < -DIP_DB), share_of(excess_db > DIP_DB)
-    found = judge_dips(readings.xy[order], readings.value_db[order])
+    found = judge_dips(xy[order], readings.value_db[order])
     yield finding(
         "dropouts",
         "pass" if not found.are_dropouts else "warn" if verified else "fail",

@@ -9,7 +9,9 @@ from scipy.signal import lfilter
 
 import radiosurvey
 from radiosurvey.acquisition.survey_file import read_survey, survey_text
+from radiosurvey.processing.positions.check_line import with_check_line
 from radiosurvey.processing.quality.coverage import complete_lines
+from radiosurvey.processing.quality.readings import of_dropouts
 from tests.builders import lawnmower_xy, make_set
 from tests.turns import true_gain_dbi, turned, turning_survey
 
@@ -103,3 +105,23 @@ def test_what_gives_no_pattern_is_refused():
     ]:
         with pytest.raises(radiosurvey.InputError, match=message):
             radiosurvey.pattern(flight, **options)
+
+
+def test_a_turn_beyond_the_planned_ones_is_the_check_line():
+    assert with_check_line(turned(check_line=True)).info.check_lines is None
+    late = turned(None, lambda time_s, _: 1.0 * (time_s > 36), flown=3, height_m=7, check_line=True)
+    (check,) = with_check_line(late).info.check_lines
+    assert check.drift_db == pytest.approx(1, abs=0.05) and check.lag_s is None
+
+
+def test_turns_make_no_map():
+    with pytest.raises(radiosurvey.InputError, match="`radiosurvey pattern`"):
+        radiosurvey.make_maps(turned())
+
+
+def test_a_null_is_no_dropout_however_the_vehicle_wobbles():
+    flight = turned(None, lambda time_s, _: -15 * np.exp(-(((time_s % 18) - 9) ** 2)))
+    x_m, y_m = np.random.default_rng(0).normal(0, 0.05, (2, 1080))
+    wobbly = radiosurvey.MeasurementSet(flight.rows | {"x_m": x_m, "y_m": y_m}, flight.info)
+    (found,) = of_dropouts(wobbly, verified=True)
+    assert found.status == "pass" and found.value == 0

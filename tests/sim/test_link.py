@@ -6,13 +6,18 @@ import numpy as np
 import pytest
 from pyproj import Geod
 
+from radiosurvey.acquisition.beacon.waveform import frame
 from radiosurvey.acquisition.link.antenna import Table
 from radiosurvey.acquisition.survey_file import EXAMPLES, changed, on_foot, survey_text
 from radiosurvey.cli.scene import scene_of
 from radiosurvey.sim.air.base import Listener
 from radiosurvey.sim.air.beacon import BeaconAir
 from radiosurvey.sim.bench import Bench, Setup, Slot
+from radiosurvey.sim.radios.channel import Channel
+from radiosurvey.sim.radios.tuner import State, Tuner
 from radiosurvey.sim.true_world import true_world
+from radiosurvey.sim.vehicles.events import Events
+from radiosurvey.sim.vehicles.px4 import Px4
 from radiosurvey.sim.world.link import OverTheAir
 from radiosurvey.sim.world.settings import Propagation, Scene
 from radiosurvey.sim.world.site import site_of
@@ -149,3 +154,22 @@ def test_the_command_writes_its_options_into_the_truth(cli, tmp_path, monkeypatc
 def test_options_that_cannot_hold_are_refused(cli, tmp_path, measure, options, message):
     (path := tmp_path / "survey.toml").write_text(survey_text(EXAMPLES[measure]))
     cli("sim", path, "-o", tmp_path / "sim", *options.split(), error=message)
+
+
+def test_a_cable_delivers_its_level_and_the_pilot_arms_for_the_recorder(tmp_path):
+    setup = Setup(survey=south(50, receive_cable_loss_db=5), scene=Scene(cable_db=30))
+    bench, truth = Bench.create(tmp_path, setup), true_world(setup)
+    tuner, sent = Tuner(bench, "receiver", 512), frame(setup.survey.measure.waveform, 0.7)
+    tuner.rate_hz, tuner.decimation = 5e6, 8
+    bench.state[[Slot.TX_RATE_HZ, Slot.TX_FREQUENCY_HZ, Slot.TX_GAIN_DB]] = 5e6, 918e6, 68
+    bench.put_on_air(0, np.tile(sent, 5))
+    burst = Channel(bench).receive(1e-3, 3 * len(sent), tuner, State(0, 918e6, 40))
+    level_dbfs = 10 * np.log10(np.mean((burst.samples[len(sent) :] / 32768) ** 2) * 2)
+    assert level_dbfs + truth["calibration_db"] == pytest.approx(truth["reference_dbm"], abs=0.02)
+    assert truth["transmit_power_dbm"] - truth["reference_dbm"] == pytest.approx(30)
+
+    events = Events(bench, px4 := Px4(setup))
+    for px4.told_ready in (False, True):
+        events.step()
+        assert px4.navigator.armed == px4.told_ready
+    bench.close()
