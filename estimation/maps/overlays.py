@@ -79,6 +79,8 @@ def _route(measurements: MeasurementSet) -> tuple[list[Array], Array]:
         return [], xy
     steps_m, fine_m = np.hypot(*np.diff(xy, axis=0).T), np.ptp(xy, axis=0).max() / _DETAIL
     is_track = np.median(steps_m) <= _SHUFFLED * np.hypot(*xy.std(axis=0))
+    if "rival" in measurements.rows and "time_s" not in measurements.rows:
+        is_track = False  # A best server's rows come cell by cell, so only times give their order.
     joined = is_track & (steps_m <= max(_GAP_STEPS * np.percentile(steps_m, 90), 10 * fine_m))
     piece, starts = np.r_[0, np.cumsum(~joined)], np.flatnonzero(np.r_[True, ~joined])
     spans_m = np.maximum.reduceat(xy, starts) - np.minimum.reduceat(xy, starts)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import ListedColormap
+from matplotlib.colors import ListedColormap, hsv_to_rgb
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
@@ -93,9 +93,10 @@ def _groups(
 
 
 def cell_colours(best: Sequence[BestServer]) -> dict[str, Any]:
-    """Return the colour that figures of these maps give each cell that serves in them."""
+    """Return a colour for each cell that serves: that of the figures, unless it is their grey."""
     cells = dict.fromkeys(cell for layer in best for cell in layer.cells)
-    return dict.fromkeys(cells, _OTHERS) | dict(zip(cells, _COLOURS, strict=False))
+    hues = {c: hsv_to_rgb((n * 0.618 % 1, 0.4, 0.6 + n % 3 / 6)) for n, c in enumerate(cells)}
+    return hues | dict(zip(cells, _COLOURS, strict=False))
 
 
 def _colour_numbers(best: BestServer, cells: list[str]) -> Array:

@@ -137,6 +137,7 @@ def test_cells_share_one_map_and_their_pages_link_to_it(browser, tmp_path):
     info = {"metric": "rsrp", "unit": "dBm", "grid_spacing_m": 1.2}
     cells = [make_set(xy, level, cell=name, **info) for name, level in levels.items()]
     (best,) = radiosurvey.make_maps(cells, tmp_path, estimator="knn")
+    assert not best.overlays.route and len(best.overlays.spots_xy) > 100  # They have no times.
     own = sorted(tmp_path.glob("cells/*/report.html"))
     assert len(own) == 2 and not any("<script" in path.read_text() for path in own)
     with opened(browser, tmp_path / "report.html") as reader:

@@ -1,5 +1,6 @@
 // The map's choosers, legend and read-out. Every name enters the page as a text node.
 
+const MOST_KEYS = 18;
 const PRINT_WIDTH = 640; // 17 cm
 const root = document.getElementById("map");
 const data = JSON.parse(root.querySelector("script").textContent);
@@ -85,9 +86,8 @@ function drawLegend({ view, layer }) {
   const swatch = ([name, colour]) => key(name, { style: `background: ${colour}` });
   const parts = [element("b", {}, layer.unit ? `${layer.name} (${layer.unit})` : layer.name)];
   if (layer.classes.length) {
-    const sharing = (colour) => layer.classes.filter(([, own]) => own === colour);
-    const colours = [...new Set(layer.classes.map(([, colour]) => colour))].map(sharing);
-    parts.push(element("ul", {}, ...colours.map((all) => swatch(all.length > 1 ? [`${all.length} others`, all[0][1]] : all[0]))));
+    const more = layer.classes.length - MOST_KEYS;
+    parts.push(element("ul", {}, ...layer.classes.slice(0, MOST_KEYS).map(swatch), more > 0 ? `and ${more} more` : ""));
   } else {
     const [low, high] = layer.limits;
     const ticks = [low, (low + high) / 2, high].map((value) => element("span", {}, `${+value.toFixed(Math.max(0, layer.decimals))}`));
