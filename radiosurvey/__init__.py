@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from radiosurvey.api.planning import plan as plan
     from radiosurvey.api.published import dataset as dataset
     from radiosurvey.api.simulation import read_truth as read_truth
+    from radiosurvey.api.responses import response as response
     from radiosurvey.api.simulation import simulate as simulate
     from radiosurvey.api.studies import benchmark as benchmark
     from radiosurvey.api.tables import export as export
@@ -57,6 +58,7 @@ _HOMES = {
     "dataset": "api.published",
     "pattern": "api.patterns",
     "read_truth": "api.simulation",
+    "response": "api.responses",
     "simulate": "api.simulation",
     "benchmark": "api.studies",
     "export": "api.tables",

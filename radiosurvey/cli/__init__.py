@@ -68,6 +68,7 @@ for _command in (
     tables.import_,
     tables.export,
     data.inspect,
+    data.response,
     maps.map_,
     maps.spectrum,
     maps.compare,

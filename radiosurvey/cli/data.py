@@ -13,9 +13,11 @@ from radiosurvey.cli.common import (
     PATH,
     Number,
     clock_offset_option,
+    figure_options,
     force_option,
     jobs_option,
     measure_option,
+    output_option,
     scheduler_option,
 )
 from radiosurvey.cli.terminal import notes_on_terminal, print_findings, print_table, progress_bar
@@ -126,3 +128,16 @@ def inspect(path: Path, as_json: bool, jobs: int | None) -> None:
     click.echo(f"\nVerdict: {verdict.word}")
     if verdict.lines_to_refly:
         click.echo(f"To fly again: --lines {format_lines(verdict.lines_to_refly)}")
+
+
+@click.command()
+@click.argument("path", metavar="SET", type=PATH)
+@output_option("Gets response.png. Or one figure, such as fig.pdf.", "DIR|FIGURE")
+@figure_options()
+@force_option
+def response(path: Path, **options: Any) -> None:
+    """Draw the delay profiles and frequency responses from `process --response`."""
+    from radiosurvey.api import responses
+
+    with notes_on_terminal():
+        responses.response(path, **options)
