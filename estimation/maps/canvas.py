@@ -1,5 +1,6 @@
 """Lays out a map's pixels, and decides which are estimated, which are holes and which blank."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
@@ -86,10 +87,9 @@ class Canvas:
     def require_shown(self, measurements: MeasurementSet) -> None:
         """Refuse a map of these rows that would be nothing but a hole."""
         if not self.shown.any():
-            raise TooFewPlacesError(
-                f"{measurements.info.title} makes no map: at every place, the signal was mostly "
-                "below the detection limit."
-            )
+            info, why = measurements.info, "the signal was mostly below the detection limit"
+            why = "most readings give only a limit" if info.column else why
+            raise TooFewPlacesError(f"{info.title} makes no map: at every place, {why}.")
 
     @property
     def points(self) -> Array:
@@ -132,7 +132,9 @@ def on_one_scale(maps: Sequence[Map], options: MapOptions) -> list[Map]:
 def _threshold(values: Sequence[Array], options: MapOptions) -> float:
     if options.threshold_db is not None:
         return options.threshold_db
-    return round(float(np.nanmedian(np.concatenate([raster.ravel() for raster in values]))))
+    every = np.concatenate([raster.ravel() for raster in values])
+    median, span = float(np.nanmedian(every)), float(np.nanmax(every) - np.nanmin(every))
+    return round(median, -math.floor(math.log10(span / 2)) if 0 < span < 2 else None)
 
 
 def _scale(values: Sequence[Array], stds: Sequence[Array | None], options: MapOptions) -> Scale:

@@ -49,8 +49,8 @@ def write_geotiff(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
     """
     info = radio_map.measurements.info
     rasters = {
-        ("value", info.unit): radio_map.value_db,
-        ("standard deviation", "dB"): radio_map.std_db,
+        (info.column.label if info.column else "value", info.unit): radio_map.value_db,
+        ("standard deviation", radio_map.spread_unit): radio_map.std_db,
     }
     if best := radio_map if isinstance(radio_map, BestServer) else None:
         rasters["margin", "dB"] = best.margin_db

@@ -11,6 +11,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.base import on_grid
 from radiosurvey.estimation.estimators.grid import quantize
 from radiosurvey.estimation.estimators.table import DEFAULT, estimator
+from radiosurvey.estimation.maps.any_column import ColumnModel, LevelScale
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.scans import NOISE_DB
@@ -42,12 +43,19 @@ def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float)
 
     Every row must be a usable reading or `below_limit`. The rows count as one height.
     """
+    if not measurements.info.column:
+        return _fit_levels(measurements, options, spacing_m)
+    scale = LevelScale.of(measurements)
+    return ColumnModel(_fit_levels(scale.as_levels(measurements), options, spacing_m), scale)
+
+
+def _fit_levels(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> Any:
     rows, info, model = measurements.rows, measurements.info, options.build(spacing_m)
     uses, height_m = model.uses, np.median(rows["z_m"])
     if uses.transmitter and info.transmitter_xyz_m and np.isfinite(height_m):
         x_m, y_m, z_m = info.transmitter_xyz_m
         model.set_params(transmitter_xyz_m=(x_m, y_m, z_m - height_m))
-    if uses.dropouts and origin_of(measurements).verified:
+    if uses.dropouts and (info.column or origin_of(measurements).verified):
         model.set_params(dropouts=False)
 
     data = measurements.select(measurements.kept | _useful_limits(measurements))

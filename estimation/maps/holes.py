@@ -9,6 +9,8 @@ HOLE_COLOUR = "#b0b0b0"
 def hole_label(measurements: MeasurementSet) -> str:
     """Say what a hole in the map of a set is."""
     info, unserved = measurements.info, measurements.flagged(Flag.NO_SERVICE)
+    if info.column:
+        return info.column.hole
     if info.cell and (measurements.below_limit & ~unserved).any():
         return "Not heard"
     if (measurements.below_limit & unserved).any():

@@ -93,7 +93,10 @@ class RadioMap:
         """A raster of the probability that the field is above `threshold_db`, or None."""
         if self.std_db is None:
             return None
-        chance: Array = ndtr((self.value_db - self.threshold_db) / np.maximum(self.std_db, 1e-9))
+        above, column = self.value_db - self.threshold_db, self.measurements.info.column
+        if column and column.is_lognormal:
+            above = self.value_db * np.log(self.value_db / max(self.threshold_db, 1e-30))
+        chance: Array = ndtr(above / np.maximum(self.std_db, 1e-9))
         return chance
 
     @cached_property
@@ -105,7 +108,7 @@ class RadioMap:
     def label(self) -> str:
         """The quantity and its unit, such as "RSRP (dBm)"."""
         quantity, unit = self.measurements.info.quantity or "level", self.measurements.unit
-        return f"{quantity[0].upper()}{quantity[1:]} ({unit})"
+        return f"{quantity[0].upper()}{quantity[1:]} ({unit})".removesuffix(" ()")
 
     @property
     def spread_unit(self) -> str:
@@ -315,7 +318,8 @@ class RadioMap:
             The columns of map.csv, unrounded: `x_m`, `y_m`, `z_m`, `value_db` and `unit`; `std_db`
             and `probability_above_THRESHOLD` if the estimator gives an uncertainty; `latitude_deg`
             and `longitude_deg` if georeferenced; `margin_db` and `cell` for a best-server map;
-            `path_loss_db` for a map of path gain.
+            `path_loss_db` for a map of path gain. A map of a `column` names that in place of
+            `value_db`, as in `delay_spread_ns` and `std_delay_spread_ns`.
         """
         import pandas as pd
 
@@ -383,9 +387,12 @@ class RadioMap:
         """Each raster of the tables, with its unit and its description."""
         unit, level = self.measurements.unit, self.measurements.info.quantity or "level"
         above = f"probability that the {level} is above {self.threshold_db:g} {unit}"
+        column = self.measurements.info.column
+        value = column.heading if column else "value_db"
+        std = "std_db" if self.spread_unit == "dB" else f"std_{value}"
         return {
-            "value_db": (self.value_db, unit, f"estimated {level}"),
-            "std_db": (self.std_db, "dB", "standard deviation of the estimate"),
+            value: (self.value_db, unit, f"estimated {level}"),
+            std: (self.std_db, self.spread_unit, "standard deviation of the estimate"),
             "probability": (self.exceedance, "1", above),
         }
 

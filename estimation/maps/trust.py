@@ -168,6 +168,8 @@ def _of_area(maps: Sequence[RadioMap]) -> Finding:
 
 def _of_levels(info: Info) -> Iterator[Finding]:
     if info.metric in ("rsrq", "sinr"):
+    is_ratio = info.metric in ("rsrq", "sinr") or (info.column and info.unit == "dB")
+    if spread_unit(info) != "dB" or is_ratio:
         return
     if info.calibration_db is not None and info.unit == "dBm":
         detail = f"Levels are absolute: 0 dBFS was calibrated as {info.calibration_db:g} dBm."
@@ -194,7 +196,8 @@ def _of_rows(measurements: MeasurementSet | None, maps: Sequence[RadioMap]) -> I
     reasons = sorted(left_out(measurements, unheard).items(), key=lambda item: -item[1])
     detail = f"The map rests on {measurements.kept.sum():,} readings"
     if unheard.any():
-        detail += f", and on {unheard.sum():,} tries at which nothing was heard"
+        what = "limits" if measurements.info.column else "tries at which nothing was heard"
+        detail += f", and on {unheard.sum():,} {what}"
     listed = "; ".join(f"{reason} ({count:,})" for reason, count in reasons)
     detail += f". Left out: {listed}." if reasons else ". None was left out."
     yield Finding("readings", "pass", float(measurements.kept.sum()), detail)

@@ -76,6 +76,18 @@ class ResponseAxes(BaseModel):
         return self.delay_step_s * (self.first_delay + np.arange(self.delays))
 
 
+class MappedColumn(BaseModel):
+    """The column that stands in for the level, in the set that a map of it rests on."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    heading: str  # In a map's tables, with the unit that it is mapped in.
+    label: str
+    hole: str  # What a hole in its map means.
+    is_lognormal: bool
+
+
 class Info(BaseModel):
     """What holds for all rows. Each field is an attribute of the file."""
 
@@ -109,6 +121,7 @@ class Info(BaseModel):
     subband_width_hz: tuple[float, ...] | None = None
     channels: tuple[str, ...] | None = None  # The sub-bands' names, where they are channels.
     response_axes: ResponseAxes | None = None  # With `process --response`.
+    column: MappedColumn | None = None  # With `map --column`: what `value_db` and `unit` are of.
     check_lines: tuple[CheckLine, ...] | None = None  # One for each sortie that flew one.
     fingerprint: str | None = None  # Of the capture and the options that made the set.
 
@@ -120,6 +133,8 @@ class Info(BaseModel):
     @property
     def quantity(self) -> str:
         """The metric in words for a reader. Empty if the set has none."""
+        if self.column:
+            return self.column.label
         if self.metric == PATH_GAIN:
             return "path gain (negated path loss)"
         return (self.metric or "").upper()

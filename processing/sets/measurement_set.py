@@ -36,6 +36,7 @@ JSON_ATTRIBUTES = (
     "channels",
     "check_lines",
     "response_axes",
+    "column",
 )
 
 

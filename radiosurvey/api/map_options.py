@@ -1,4 +1,4 @@
-"""Checks the keywords that say how maps are clipped and drawn."""
+"""Checks the keywords that say what is mapped, and how it is clipped and drawn."""
 
 import re
 from collections.abc import Sequence
@@ -8,10 +8,13 @@ from pathlib import Path
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.survey.polygon_files import read_outline
 from radiosurvey.api.common import chosen
+from radiosurvey.estimation.maps.any_column import column_named, column_set, is_level
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.scale import checked_colour_map, checked_range
 from radiosurvey.figures.map_plots import PANELS
 from radiosurvey.figures.style import FigureStyle
+from radiosurvey.processing.kinds import origin_of
+from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
 def drawn_as(
@@ -28,6 +31,26 @@ def drawn_as(
         colour_range=checked_range(colour_range),
         colour_map=checked_colour_map(colour_map),
     )
+
+
+def column_to_map(
+    sets: Sequence[MeasurementSet],
+    word: str | None,
+    options: MapOptions,
+    metric: str | None,
+    by_cell: bool,
+    channel: str | None,
+) -> MeasurementSet | None:
+    """Return the set that maps the column which a user names, or None if that is the level."""
+    if not (name := column_named(sets[0], word)):
+        return None
+    refuse_unused("with --column", metric=metric, by_cell=by_cell, channel=channel)
+    if len(sets) > 1 or (is_level(name) and origin_of(sets[0]).hears_several_cells(sets[0])):
+        raise InputError(f"A map of {name} would mix several cells; name the set of one.")
+    mapped = column_set(sets[0], name)
+    if (options.combine or "").startswith("linear") and not is_level(name):
+        raise InputError(f"--combine {options.combine} is for levels; use db-mean or db-median.")
+    return mapped
 
 
 def chosen_panels(

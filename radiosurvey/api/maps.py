@@ -13,7 +13,7 @@ from radiosurvey.api.common import (
     no_progress,
     require_number,
 )
-from radiosurvey.api.map_options import chosen_panels, drawn_as
+from radiosurvey.api.map_options import chosen_panels, column_to_map, drawn_as
 from radiosurvey.api.sets import channels_of, loaded, sets_of
 from radiosurvey.estimation.estimators.grid import COMBINERS
 from radiosurvey.estimation.maps import making
@@ -45,6 +45,7 @@ def make_maps(
     combine: str | None = None,
     spacing: float | None = None,
     threshold: float | None = None,
+    column: str | None = None,
     metric: str | None = None,
     by_cell: bool = False,
     channel: str | None = None,
@@ -85,6 +86,10 @@ def make_maps(
     threshold : float, optional
         The level, in the set's unit, whose probability of being exceeded is mapped. By default,
         the median of all heights. It needs an estimator that gives an uncertainty.
+    column : str, optional
+        Map this column in place of the level: any with one number in each row, such as
+        "delay_spread_s", "mean_delay_s", "path_loss_db" or "snr_db". Delays are mapped in
+        nanoseconds, which is then the unit of the map's rasters, `threshold` and `colour_range`.
     metric : {"rsrp", "rsrq", "rssi", "sinr"}, optional
         Of a cellular survey. By default, RSRP.
     by_cell : bool
@@ -124,7 +129,7 @@ def make_maps(
         `cell_maps` hold every cell's own. Several channels follow each other, in the set's order.
     """
     require_number("spacing", spacing, 0.01, 1e6)
-    require_number("threshold", threshold, -999, 999)
+    require_number("threshold", threshold, *((-1e12, 1e12) if column else (-999, 999)))
     combine = chosen("combine", combine, COMBINERS)
     options = MapOptions(estimator.lower(), combine, spacing, threshold, model)
     options = drawn_as(options, clip, colour_range, colour_map)
@@ -137,9 +142,12 @@ def make_maps(
         refuse_unused("without a report", background=background, tiles=tiles)
     inputs = [source, model, clip, background]
     target = style.output(output, "map", "part of a map", MAP_FILES, force, inputs)
-    sets = sets_to_map(sets, metric and metric.lower(), by_cell)
-    making.refuse_loss_threshold(sets, threshold)
-    parts = channels_of(sets[0], channel)
+    if of_column := column_to_map(sets, column, options, metric, by_cell, channel):
+        sets = parts = [of_column]
+    else:
+        sets = sets_to_map(sets, metric and metric.lower(), by_cell)
+        making.refuse_loss_threshold(sets, threshold)
+        parts = channels_of(sets[0], channel)
     refuse_unused("without an output", panel=panels and not target)
     style = replace(style, panels=chosen_panels(panels, options, style, has_cells=len(sets) > 1))
     report = Report(options, whole, Backdrop.of(sets, background, tiles, attribution), title)
@@ -242,7 +250,8 @@ def _map_one(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap
         if held := layer.held_out:
             clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
             where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
-            _log.info("Error on hidden passes%s: %.2f dB RMS%s", where, held.rmse_db, clean)
+            error = f"{held.rmse_db:.2f} {layer.spread_unit}"
+            _log.info("Error on hidden passes%s: %s RMS%s", where, error, clean)
     _log_notes(maps)
     return maps
 

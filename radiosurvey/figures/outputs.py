@@ -22,7 +22,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import file_stems
 
 _LAYER = r"map(--?\d+m)?"
-_is_table = begins_with(r"x_m,y_m,z_m,value_db,(.*,)?unit\r?\n")
+_is_table = begins_with(r"x_m,y_m,z_m,\w+,(.*,)?unit\r?\n")
 _is_report = begins_with(
     r'(?s)<!DOCTYPE html>.*<link rel="icon" href="data:,">\s+<title>(Radio map|Best server): ', 500
 )

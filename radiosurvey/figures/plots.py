@@ -45,7 +45,8 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
     if "limit_db" in measurements.rows and measurements.flagged(Flag.BELOW_LIMIT).any():
         where.plot(*xy[measurements.below_limit[::step]].T, "v", color="#c62828", markersize=2)
         limit_db = measurements.rows["limit_db"][::step]
-        when.plot(rows, limit_db, "v", color="#c62828", markersize=2, label="Below this limit")
+        label = "Only this limit" if measurements.info.column else "Below this limit"
+        when.plot(rows, limit_db, "v", color="#c62828", markersize=2, label=label)
     when.set(xlabel="Row", title="In the order measured")
     when.set_ylabel(measurements.unit, parse_math=False)
     figure.legend(loc="outside lower right", ncols=3, markerscale=4, frameon=False)

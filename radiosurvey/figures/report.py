@@ -68,6 +68,7 @@ class Report:
             measurements,
             maps,
             map_views.height_views(maps),
+            verdict=judge(self.source) if self.source and measurements.info.column else None,
             truth=truth and truth.figures,
             truth_picture=truth and png(plots.truth_figure(maps[0], truth.truth_db)),
             readings_picture=png(plots.readings_figure(measurements, measurements.kept)),

@@ -22,7 +22,8 @@ from radiosurvey.cli import main
 from tests.builders import lawnmower_xy, make_set
 
 COMMANDS = {"import": "import_log", "map": "make_maps"}
-OFFLINE = "init plan firmware demo process import export inspect response map spectrum compare dataset"
+OFFLINE = "init plan firmware demo process import export inspect map spectrum compare dataset"
+OFFLINE += " response"
 
 
 @pytest.mark.parametrize("name", OFFLINE.split())

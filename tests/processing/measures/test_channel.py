@@ -12,6 +12,8 @@ from scipy.io import loadmat
 import radiosurvey
 from benchmarks.delay_accuracy import ROWS, run
 from radiosurvey.acquisition.beacon.settings import Waveform
+from radiosurvey.figures.response_plots import response_figure
+from radiosurvey.figures.style import PLAIN
 from radiosurvey.processing.batch import processing
 from radiosurvey.processing.measures.beacon.channel.table import read_channels
 from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
@@ -136,6 +138,20 @@ def test_the_response_is_calibrated_and_exported(recordings, tmp_path):
     again = radiosurvey.import_log(tmp_path / "set.csv")
     assert again.rows["delay_spread_s"][0] == flight.rows["delay_spread_s"][0]
     assert "response_hz" not in again.to_xarray().coords
+
+
+def test_the_responses_are_drawn_and_replace_only_their_own_figure(cli, recordings, tmp_path):
+    (flight,), (plain,) = (radiosurvey.process(recordings[0], response=r) for r in (True, False))
+    profile = response_figure(flight.select(np.arange(3)), PLAIN).axes[1].lines[0]
+    level_db, delay_us = profile.get_data()
+    assert delay_us[level_db.argmax()] == pytest.approx(2.0)
+    flight.save(path := tmp_path / "set.h5")
+    cli("response", path, "-o", tmp_path / "fig.svg")
+    cli("response", path, "-o", tmp_path / "fig.svg", error="--force")
+    (tmp_path / "response.png").write_text("mine")
+    cli("response", path, "-o", tmp_path, "--force", error="not even --force")
+    with pytest.raises(radiosurvey.InputError, match="holds no responses"):
+        radiosurvey.response(plain, tmp_path / "other")
 
 
 def test_a_response_that_is_too_large_or_would_be_lost_is_refused(

@@ -1,8 +1,8 @@
 """Maps any numeric column of a set in place of its level, such as the delay spread.
 
 Estimators expect received levels in dB. So a column is fitted on a scale that behaves like one,
-and the estimate is converted back. Only a column that is such a level gets the transmitter's trend
-and the discounting of dropouts.
+and the estimate is converted back. Only a column that is such a level, or a loss, gets the
+transmitter's trend, and no column's dips are discounted as dropouts.
 """
 
 import difflib
@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.processing.sets.columns import MEANINGS, loss_column, unit_of
+from radiosurvey.processing.kinds import origin_of
+from radiosurvey.processing.sets.columns import MEANINGS, loss_column, tabular, unit_of
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.info import MappedColumn
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -58,6 +59,7 @@ _KINDS = {
     "distance_m": Kind("distance", least=0.0),
     "elevation_deg": Kind("elevation"),
 }
+_PLACES = ("x_m", "y_m", "z_m", "latitude_deg", "longitude_deg")  # A map's table has its own.
 _CIRCULAR = ("yaw_deg", "azimuth_deg", "body_azimuth_deg")
 
 
@@ -87,25 +89,19 @@ def is_level(name: str) -> bool:
 
 
 def column_set(measurements: MeasurementSet, name: str) -> MeasurementSet:
-    """Return the rows that say something about a column, with it in place of the level.
-
-    Every row of `measurements` must be a usable reading or `below_limit`. So is every one returned.
-    """
+    """Return a set with a column in place of its level, and the column's limits as `limit_db`."""
+    measurements = measurements.with_limits(origin_of(measurements).unheard(measurements))
     columns, info, kind = _numbers(measurements), measurements.info, _KINDS.get(name, Kind())
     if name == "snr_db" and {"limit_db", "noise_db"} <= columns.keys():
         columns["snr_limit_db"] = columns["limit_db"] - columns["noise_db"]
     values = columns[name] * kind.factor
     limits = columns.get(kind.limit, np.full(len(values), np.nan)) * kind.factor
-    known = np.isfinite(values)
-    is_limit = ~known & (np.isfinite(limits) | measurements.below_limit)
-    rows = measurements.rows | {
-        "value_db": values,
-        "limit_db": np.where(is_limit, limits, np.nan),
-        "flags": np.where(known, 0, Flag.BELOW_LIMIT.value).astype(np.uint32),
-    }
+    has_limit = np.isfinite(limits) | measurements.below_limit
+    own = np.select([np.isfinite(values), has_limit], [0, Flag.BELOW_LIMIT], Flag.NO_VALUE)
+    flags = np.where(measurements.kept | measurements.below_limit, own, measurements.rows["flags"])
+    rows = tabular(measurements.rows) | {"value_db": values, "limit_db": limits}
     if not kind.sign:
         rows.pop("std_error_db", None)
-    unit = kind.unit or unit_of(name, info)
     heading = f"{name.removesuffix('_s')}_{kind.unit}" if kind.unit else name
     column = MappedColumn(
         name=name,
@@ -114,34 +110,27 @@ def column_set(measurements: MeasurementSet, name: str) -> MeasurementSet:
         hole=kind.hole,
         is_lognormal=kind.is_lognormal,
     )
-    mapped = MeasurementSet(rows, info).select(known | is_limit)
-    return mapped.with_info(column=column, unit=unit, metric=None, calibration_db=None)
-
-
-_PLACES = ("x_m", "y_m", "z_m", "latitude_deg", "longitude_deg")
-
-
-def no_values(layers: list[MeasurementSet], name: str) -> InputError:
-    """The error for a column that has no number on the survey."""
-    limits = np.concatenate([layer.rows["limit_db"] for layer in layers])
-    info = layers[0].info
-    if not np.isfinite(limits).any():
-        return InputError(f"{info.source} has no value of {name} on the survey.")
-    return InputError(
-        f"{info.source} has only limits of {name}, of {np.nanmedian(limits):,.0f} {info.unit} in "
-        "the median. A wider waveform, or more gain, would measure it."
+    mapped = MeasurementSet(rows | {"flags": flags.astype(np.uint32)}, info)
+    mapped = mapped.with_info(column=column, unit=kind.unit or unit_of(name, info), metric=None)
+    if mapped.kept.any():
+        return mapped
+    if not np.isfinite(limits := limits[mapped.below_limit]).any():
+        raise InputError(f"{info.source} has no value of {name} on the survey.")
+    raise InputError(
+        f"{info.source} has only limits of {name}, of {np.nanmedian(limits):,.0f} {mapped.unit} in "
+        "the median. A wider waveform, or a stronger signal, would measure it."
     )
 
 
 @dataclass(frozen=True)
-class Scale:
+class LevelScale:
     """Converts a column to values that vary like levels in dB, and back."""
 
     kind: Kind
     gain: float
 
     @classmethod
-    def of(cls, measurements: MeasurementSet) -> "Scale":
+    def of(cls, measurements: MeasurementSet) -> "LevelScale":
         """The scale for a `column_set`."""
         assert measurements.info.column
         kind = _KINDS.get(measurements.info.column.name, Kind())
@@ -156,7 +145,10 @@ class Scale:
             for name, values in measurements.rows.items()
             if name in ("value_db", "limit_db")
         }
-        return replace(measurements, rows=measurements.rows | levels).with_info(cell=None)
+        info = measurements.info
+        return replace(measurements, rows=measurements.rows | levels).with_info(
+            cell=None, transmitter_xyz_m=info.transmitter_xyz_m if self.kind.sign else None
+        )
 
     def restored(self, mean_db: Array, std_db: Array) -> tuple[Array, Array]:
         """Convert an estimate and its standard deviation back. A lognormal one is its median."""
@@ -167,13 +159,13 @@ class Scale:
 
 
 class ColumnModel:
-    """An estimator that was fitted on a `Scale`, and predicts in the column's own unit."""
+    """An estimator that was fitted on a `LevelScale`, and predicts in the column's own unit."""
 
     dropout_share_ = 0.0
 
-    def __init__(self, estimator: Any, scale: Scale) -> None:
+    def __init__(self, estimator: Any, scale: LevelScale) -> None:
         self.estimator, self._scale = estimator, scale
-        self.uses, self.gives_std = estimator.uses._replace(dropouts=False), estimator.gives_std
+        self.uses, self.gives_std = replace(estimator.uses, dropouts=False), estimator.gives_std
 
     def predict(self, xy: ArrayLike, return_std: bool = False) -> Any:
         """Estimate the column at positions (M, 2), and if asked its standard deviation."""
