@@ -1,7 +1,7 @@
 """The error of the delay spread, and how often a number is wrong or a limit false.
 
-The arguments are the blocks for each row, 200 by default, the first seed, and a part of the names
-of the rows to run. The truth is that of the paths' powers. A number is wrong if it is 10 % off.
+The arguments are the blocks for each row (200, and five times that of mixes), the first seed, and
+a part of the names of the rows to run. A number is wrong if it is 10 % off the paths' spread.
 """
 
 import sys
@@ -15,7 +15,7 @@ from radiosurvey.processing.measures.beacon.channel.table import read_channels
 from tests.channel_signals import ETU, EVA, Link, make_block, random_phases, true_delays_s
 from tests.signals import Scene
 
-FIRST_SEED = 1_000_000  # No threshold was chosen on these.
+FIRST_SEED = 2_000_000  # No threshold was chosen on these.
 PLAIN, WIDE = Link(), Link(rate_hz=56e6, scale=2)
 _RUN = 10
 
@@ -142,4 +142,7 @@ if __name__ == "__main__":
     print("| Case | Numbers | Bias, error (%) | Worst (%) | Wrong | Limits | False | Mean (ns) |")
     for number, name in enumerate(ROWS):
         if part in name:
-            print(row(name, int(count), int(seed) + 10_000 * number), flush=True)
+            print(
+                row(name, int(count) * (5 if "mixes" in name else 1), int(seed) + 10_000 * number),
+                flush=True,
+            )

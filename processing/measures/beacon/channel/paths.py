@@ -46,6 +46,7 @@ def doppler_rows(sounding: Sounding, orders: int) -> Array:
     """(orders, subcarriers): the mean response, and its changes in the block as a cosine series."""
     count = len(sounding.responses)
     weights = cosines(count, orders) * (sounding.turns / np.float32(count**0.5))
+    weights[1:] /= (1 - sounding.bridged) ** 0.75  # Bridged tiles lack what moves.
     rows: Array = weights @ sounding.responses
     return rows
 

@@ -55,6 +55,7 @@ class Sounding(NamedTuple):
     unit_power: float  # The beacon's power, if each response has a magnitude of 1
     levelled: Array  # The stretch's samples. See `Conditioned`.
     carrier: Carrier
+    bridged: float = 0.0  # The share of the tiles
 
 
 @dataclass(frozen=True)
@@ -169,6 +170,7 @@ def measure_stretch(
             beacon_power(1.0, block, reference),
             block.levelled[span],
             carrier,
+            bridged.share,
         ),
     )
 
