@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from radiosurvey.api.planning import init as init
     from radiosurvey.api.planning import plan as plan
     from radiosurvey.api.published import dataset as dataset
-    from radiosurvey.api.simulation import read_truth as read_truth
     from radiosurvey.api.responses import response as response
+    from radiosurvey.api.simulation import read_truth as read_truth
     from radiosurvey.api.simulation import simulate as simulate
     from radiosurvey.api.studies import benchmark as benchmark
     from radiosurvey.api.tables import export as export

@@ -167,9 +167,7 @@ def _of_area(maps: Sequence[RadioMap]) -> Finding:
 
 
 def _of_levels(info: Info) -> Iterator[Finding]:
-    if info.metric in ("rsrq", "sinr"):
-    is_ratio = info.metric in ("rsrq", "sinr") or (info.column and info.unit == "dB")
-    if spread_unit(info) != "dB" or is_ratio:
+    if info.metric in ("rsrq", "sinr") or (info.column and info.unit == "dB"):
         return
     if info.calibration_db is not None and info.unit == "dBm":
         detail = f"Levels are absolute: 0 dBFS was calibrated as {info.calibration_db:g} dBm."
