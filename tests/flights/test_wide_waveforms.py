@@ -15,6 +15,7 @@ from radiosurvey.acquisition.survey_file import read_survey
 from radiosurvey.processing.kinds import probe_for
 from radiosurvey.processing.measures.beacon.channel.table import read_channels
 from radiosurvey.sim.truth import block_truth
+from radiosurvey.sim.world.settings import Propagation, Scene
 from tests.builders import survey
 from tests.flights.rig import bench
 
@@ -60,9 +61,10 @@ def test_usb_2_is_refused_above_its_rate():
         open_transmitter(uhd, wide.measure.beacon, wide.measure.band, 0)
 
 
-def test_the_widest_waveform_passes_its_checks_and_reads_its_true_power(tmp_path):
+def test_the_widest_waveform_passes_its_checks_and_reads_its_true_power_and_delays(tmp_path):
     wide = survey(**sections_at(56e6))
-    with bench(tmp_path, wide, speed=2) as hardware:
+    scene = Scene(Propagation.of(echoes=[(100e-9, 0)]))  # At 5 MS/s it would not be resolved.
+    with bench(tmp_path, wide, speed=2, scene=scene) as hardware:
         instrument = open_usrp(hardware, wide, probe_for(wide))
         try:
             findings = {finding.name: finding.status for finding in instrument.check()}
@@ -77,3 +79,5 @@ def test_the_widest_waveform_passes_its_checks_and_reads_its_true_power(tmp_path
     )
     truth = block_truth(tmp_path / "sim", np.array([block.tick for block in blocks]))
     assert len(blocks) >= 4 and table["power_dbfs"] == pytest.approx(truth.power_dbfs, abs=0.1)
+    assert table["delay_spread_s"] == pytest.approx(50e-9, rel=0.1)
+    assert table["mean_delay_s"] == pytest.approx(50e-9, rel=0.1)

@@ -37,7 +37,7 @@ class Kernels:
         band = np.arange(-half, half + 1)  # With the unused centre subcarrier.
         self.resolution = self.size / len(subcarriers)
         self.window = window(usable)  # (subcarriers,)
-        self.count = np.count_nonzero(usable)
+        self.count = int(np.count_nonzero(usable))
         self.window_loss = self.count * float(self.window @ self.window)  # How it raises the noise
         self.skirt = round(1.5 * self.resolution)
         self.overlap = self._table(usable / usable.sum(), subcarriers)
