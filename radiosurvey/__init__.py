@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from radiosurvey.api.planning import firmware as firmware
     from radiosurvey.api.planning import init as init
     from radiosurvey.api.planning import plan as plan
+    from radiosurvey.api.propagation import propagation as propagation
     from radiosurvey.api.published import dataset as dataset
     from radiosurvey.api.responses import response as response
     from radiosurvey.api.simulation import read_truth as read_truth
@@ -38,7 +39,10 @@ if TYPE_CHECKING:
     from radiosurvey.estimation.estimators.table import estimator as estimator
     from radiosurvey.estimation.maps.best_server import BestServer as BestServer
     from radiosurvey.estimation.maps.radio_map import RadioMap as RadioMap
+    from radiosurvey.estimation.propagation.fits import ChannelFit as ChannelFit
+    from radiosurvey.estimation.propagation.intervals import Estimate as Estimate
     from radiosurvey.estimation.study.monte_carlo import Contender as Contender
+    from radiosurvey.figures.propagation.result import PropagationResult as PropagationResult
     from radiosurvey.processing.pattern.measured import MeasuredPattern as MeasuredPattern
     from radiosurvey.processing.quality.verdict import Verdict as Verdict
     from radiosurvey.processing.sets.flags import Flag as Flag
@@ -55,6 +59,10 @@ _HOMES = {
     "firmware": "api.planning",
     "init": "api.planning",
     "plan": "api.planning",
+    "propagation": "api.propagation",
+    "ChannelFit": "estimation.propagation.fits",
+    "Estimate": "estimation.propagation.intervals",
+    "PropagationResult": "figures.propagation.result",
     "dataset": "api.published",
     "pattern": "api.patterns",
     "read_truth": "api.simulation",

@@ -35,6 +35,7 @@ def user_folder(data, released, tmp_path, monkeypatch):
     shutil.copytree(released / "usrp-flight", tmp_path / "flights/flight-001")
     shutil.copy(released / "modem-flight.h5", tmp_path)
     shutil.copy(data / "logs/gnettrack_drive_cork.csv", tmp_path / "drive.csv")
+    (tmp_path / "aerpaw").symlink_to(data / "aerpaw")
     monkeypatch.chdir(tmp_path)
     matplotlib.use("agg")
     yield tmp_path

@@ -35,6 +35,7 @@ COMMANDS = {
     "preview": "plan survey.toml -o @/fig.svg",
     "compare": "compare set.h5 set.h5 -o @ --estimator knn",
     "pattern": "pattern turns.h5 -o @",
+    "propagation": "propagation set.h5 -o @",
     "benchmark": f"{STUDY} --patches 2 --tuning-patches 2 -j1 -o @",
 }
 

@@ -1,0 +1,1 @@
+"""Path loss, shadowing and fast fading from readings, each with its interval."""
