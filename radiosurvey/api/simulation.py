@@ -13,6 +13,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file
 from radiosurvey.acquisition.kinds import read_header
 from radiosurvey.acquisition.receivers.radio.capture import RadioHeader, read_capture
+from radiosurvey.processing.link.columns import own_levels, with_link
 from radiosurvey.processing.sets.info import PATH_GAIN, Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.sim.bench import HOST_BOOT_S, TRUE_WORLD, TRUTH
@@ -58,7 +59,7 @@ def simulate(
     Returns
     -------
     MeasurementSet
-        `value_db` is the path loss, negated. The loss is the sum of the columns
+        `value_db` is the column `path_loss_db`, negated. That is the sum of the columns
         `true_mean_path_loss_db`, `true_shadowing_db` and `true_fading_db`.
     """
     points, beacon = (
@@ -87,7 +88,8 @@ def simulate(
         height_datum="above the ground",
         transmitter_xyz_m=tuple(beacon.tolist()),
     )
-    return MeasurementSet(rows, info)
+    readings = MeasurementSet(rows, info)
+    return with_link(readings, own_levels(readings))
 
 
 def read_truth(folder: str | Path, capture: str | Path | None = None) -> pd.DataFrame:

@@ -23,6 +23,7 @@ def test_without_settings_it_is_free_space():
 def test_each_decade_costs_ten_times_the_exponent():
     readings = radiosurvey.simulate([[1, 0, 0], [0, 6, 8], [0, 100, 0]], [0, 0, 0], exponent=3.3)
     assert readings.value_db == pytest.approx(-31.705 - np.array([0, 33, 66]), abs=0.005)
+    assert readings.rows["distance_m"] == pytest.approx([1, 10, 100])
 
 
 @pytest.mark.parametrize("direction", [(1, 0, 0), (0.6, 0.8, 0), (0, 0, 1)])
