@@ -63,7 +63,7 @@ def judged_exponent(exponent: Estimate, parts: Sequence[Readings]) -> Estimate:
         )
         return replace(exponent, value=None, note=note)
     if exponent.width > _LOOSE_EXPONENT:
-        note = f"It is loosely known, as shadowing can tilt a line that spans only {span}. {remedy}"
+        note = f"The exponent is loose: shadowing can tilt a line that spans only {span}. {remedy}"
         return replace(exponent, note=note)
     return exponent
 

@@ -202,6 +202,21 @@ def test_several_cells_need_one_to_be_named(cli, tmp_path):
         cli("propagation", path, "-o", tmp_path / "out", *options, error=error)
 
 
+def test_a_band_survey_is_analysed_in_the_channel_that_is_named():
+    flight, each = channel_set(14, XY), np.ones((len(XY), 2))
+    names = "error_db", "noise_db", "occupancy", "dc_db"
+    rows = {f"subband_{n}": v * each for n, v in zip(names, (0, -200, 1, -200), strict=True)}
+    rows["subband_db"] = np.column_stack([np.full(len(XY), -90), flight.value_db])
+    rows["subband_flags"] = np.zeros(each.shape, np.uint32)
+    about = {"channels": ("a", "b"), "subband_hz": (9e8, 9.1e8), "subband_width_hz": (1e6, 1e6)}
+    band = replace(flight, rows=flight.rows | rows).with_info(origin="band", **about)
+    result = radiosurvey.propagation(band, channel="b", transmitter_xyz=(-20, 100, 10))
+
+    assert result.to_dict()["frequency_hz"] == 9.1e8
+    range_db = 10 * np.log10(np.linalg.norm(flight.xyz - (-20, 100, 10), axis=1))
+    assert result.plain_exponent == pytest.approx(-np.polyfit(range_db, flight.value_db, 1)[0])
+
+
 def test_too_few_readings_are_refused():
     with pytest.raises(radiosurvey.InputError, match="too few readings"):
         radiosurvey.propagation(channel_set(0, XY[:20]))

@@ -27,7 +27,7 @@ _MAX_DOTS, _MARKERS = 6000, "os^Dv<>p"
 # These can be told apart by the colour-blind, and by their dashes in grey print.
 _COLOURS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
 _MODELS: dict[str, dict[str, Any]] = {
-    "two rays": {"color": "#e69f00", "linewidth": 0.6, "alpha": 0.6, "zorder": 2},
+    "two rays": {"color": "#e69f00", "linewidth": 0.8, "alpha": 0.75, "zorder": 2},
     "free space": {"color": "black", "linestyle": ":", "linewidth": 1.4, "zorder": 3},
     "close-in": {"color": "#009e73", "linestyle": "--", "linewidth": 1.6, "zorder": 5},
     "floating intercept": {"color": "#0072b2", "linewidth": 1.8, "zorder": 4},
