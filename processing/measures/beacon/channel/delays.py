@@ -70,6 +70,8 @@ def _measured(sounding: Sounding, flags: Flag, reference: Reference, may_cut: bo
     near = moments_of(paths._replace(amplitudes=paths.amplitudes / gain), least, echo, kernels)
     if near.steady_end and may_cut:
         return _measured(_one_end(sounding, near.steady_end), flags, reference, False)
+    if sounding.bridged and not may_cut:  # Bridged tiles hold both timings, which mimics an echo.
+        near = near._replace(is_resolved=False)
     delays = _judged(near, profile, reference.prefix, kernels.resolution)
 
     is_outside = profile.is_path[reference.prefix + DELAY_MARGIN : -DELAY_MARGIN].any()
