@@ -79,14 +79,18 @@ def _difference(
     )
     blur, shown = changes.width * squares.side_m / a.pixel_m, np.isfinite(blank)
     source = f"{b.measurements.info.source} \N{MINUS SIGN} {a.measurements.info.source}"
-    of_map = {
-        "measurements": a.measurements.with_info(source=source, unit=a.spread_unit, metric=None),
-        "height_m": a.height_m,
-        "spacing_m": squares.side_m,
-        "too_weak": a.too_weak | b.too_weak,
-    }
+    of_map = replace(
+        a,
+        measurements=a.measurements.with_info(source=source, unit=a.spread_unit, metric=None),
+        spacing_m=squares.side_m,
+        value_db=value_db,
+        std_db=std_db,
+        too_weak=a.too_weak | b.too_weak,
+        model=None,
+        dropout_share=0,
+    )
     layer = Difference(
-        **vars(replace(a, value_db=value_db, std_db=std_db, model=None, dropout_share=0)) | of_map,
+        **vars(of_map),
         a=a,
         b=b,
         offset=offset,
@@ -110,7 +114,7 @@ def _squares(a: RadioMap, b: RadioMap) -> Squares:
     of_a, of_b, count = residuals(a, b), residuals(b, a), 0
     if len(of_a) and len(of_b):
         squares = Squares.of(of_a, of_b, float(max(sides_m)))
-        if (count := np.count_nonzero(squares.weight)) >= _LEAST_SQUARES:
+        if (count := int(np.count_nonzero(squares.weight))) >= _LEAST_SQUARES:
             return squares
     raise TooFewPlacesError(
         f"{a.measurements.info.title} and {b.measurements.info.title} hardly overlap: both have "
@@ -132,7 +136,8 @@ def _heard_by_one(a: RadioMap, b: RadioMap, side_m: float) -> Array:
 def _pixels(layer: Difference) -> Array:
     """(N, 3): x, y, and the difference less the layer's mean."""
     values_db = layer.value_db.ravel() - np.nanmean(layer.value_db)
-    return np.column_stack([layer.points, values_db])[np.isfinite(values_db)]
+    known = np.isfinite(values_db)
+    return np.column_stack([layer.points[known], values_db[known]])
 
 
 def _on_one_scale(layers: list[Difference], options: MapOptions) -> list[Difference]:

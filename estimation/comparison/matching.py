@@ -71,7 +71,8 @@ def _moved(part: MeasurementSet, to: Info) -> MeasurementSet:
         return part
     x_m, y_m = to.frame.to_xy(*own.to_wgs84(part.all_xy)).T
     if mast := part.info.transmitter_xyz_m:
-        mast = (*to.frame.to_xy(*own.to_wgs84(mast[:2])).tolist(), mast[2])
+        place = to.frame.to_xy(*own.to_wgs84(mast[:2]))
+        mast = float(place[0]), float(place[1]), mast[2]
     moved = MeasurementSet(part.rows | {"x_m": x_m, "y_m": y_m}, part.info)
     return moved.with_info(frame=to.frame, transmitter_xyz_m=mast, route=None)
 
@@ -137,7 +138,7 @@ def _differences(a: Info, b: Info) -> list[str]:
         return None if one is None or other is None or one == other else (one, other)
 
     if a.unit == "dBFS" or (a.unit == "dB" and not a.metric):
-        if gains := both(lambda info: info.tuning and info.tuning.gain_db):
+        if gains := both(lambda info: info.tuning.gain_db if info.tuning else None):
             notes.append(
                 f"The receiver's gain was {gains[0]:g} dB in A and {gains[1]:g} dB in B, which "
                 f"alone gives an offset of about {gains[1] - gains[0]:+g} dB."

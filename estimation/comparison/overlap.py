@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.comparison.matching import Pair
-from radiosurvey.estimation.maps.canvas import MAX_PIXELS_A_SIDE, Canvas, TooFewPlacesError
+from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError, pixel_axes
 from radiosurvey.estimation.maps.fitting import MapOptions, fit_set, predict
 from radiosurvey.estimation.maps.radio_map import RadioMap, pixel_centres
 from radiosurvey.processing.quality.dips import judge_dips
@@ -22,11 +22,7 @@ def overlapping_maps(pair: Pair, options: MapOptions) -> tuple[RadioMap, RadioMa
     ]
     extents = np.array([blank.extent_m for blank in blanks])
     low, high = extents[:, ::2].max(axis=0), extents[:, 1::2].min(axis=0)
-    pixel_m = max(min(b.pixel_m for b in blanks), (high - low).max() / MAX_PIXELS_A_SIDE)
-    x_m, y_m = (
-        start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
-        for start, stop in zip(low, high, strict=True)
-    )
+    x_m, y_m, _ = pixel_axes(low, high, min(blank.pixel_m for blank in blanks))
     points = pixel_centres(x_m, y_m)
     holes = np.array([blank.sample(1.0 * blank.too_weak, points) == 1 for blank in blanks])
     heard = np.array([np.isfinite(blank.sample(blank.value_db, points)) for blank in blanks])

@@ -37,7 +37,7 @@ class Squares:
                 break
         difference_db, weight = np.zeros((2, rows * columns))
         if both.any():
-            sums = [np.bincount(i, r[:, 2], len(both)) for i, r in zip(index, (a, b), strict=True)]
+            sums = [np.bincount(i, r[:, 2], both.size) for i, r in zip(index, (a, b), strict=True)]
             counts = counts[:, both]
             difference_db[both] = sums[1][both] / counts[1] - sums[0][both] / counts[0]
             # More readings than usual, as where a vehicle waited, mostly repeat one another.

@@ -22,7 +22,7 @@ from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-MAX_PIXELS_A_SIDE, _NEAREST_ROWS = 200, 5
+_MAX_PIXELS_A_SIDE, _NEAREST_ROWS = 200, 5
 _REACH = 2.5  # In distances between neighbouring grid points that have data.
 Map = TypeVar("Map", bound=RadioMap)
 
@@ -66,11 +66,7 @@ class Canvas:
         if (clip_xy := _polygon(info, options)) is not None:
             low = np.maximum(low, clip_xy.min(axis=0))
             high = np.minimum(high, clip_xy.max(axis=0))
-        pixel_m = max(spacing_m / 3, float((high - low).max()) / MAX_PIXELS_A_SIDE)
-        x_m, y_m = (
-            start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
-            for start, stop in zip(low, high, strict=True)
-        )
+        x_m, y_m, pixel_m = pixel_axes(low, high, spacing_m / 3)
         tree = KDTree(visited)
         reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
         reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
@@ -119,6 +115,16 @@ class Canvas:
             scale=_scale([value_db], [std_db], options),
             clip_xy=self.clip_xy,
         )
+
+
+def pixel_axes(low: Array, high: Array, least_pixel_m: float) -> tuple[Array, Array, float]:
+    """Cover the box between two corners with pixels. Return their x and y, and their side."""
+    pixel_m = max(least_pixel_m, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
+    x_m, y_m = (
+        start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
+        for start, stop in zip(low, high, strict=True)
+    )
+    return x_m, y_m, pixel_m
 
 
 def on_one_scale(maps: Sequence[Map], options: MapOptions) -> list[Map]:
@@ -175,4 +181,4 @@ def _natural_spacing_m(xy: Array) -> float:
     if len(places) > 2:  # A single road fills little of its bounding box.
         step_m = np.percentile(KDTree(places).query(places, k=2)[0][:, 1], 75)
         spacing_m = min(spacing_m, max(step_m, ROAD_REACH_M))
-    return float(f"{max(spacing_m, max(width_m, length_m) / MAX_PIXELS_A_SIDE, 0.1):.2g}")
+    return float(f"{max(spacing_m, max(width_m, length_m) / _MAX_PIXELS_A_SIDE, 0.1):.2g}")

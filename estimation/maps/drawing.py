@@ -1,6 +1,7 @@
 """Draws a map's overlays, north arrow and scale bar on matplotlib axes."""
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -90,7 +91,8 @@ def _pointer(extent: Extent, overlays: Overlays) -> Array:
     towards = (place - middle) / math.dist(place, middle)
     room_m = np.where(towards > 0, high - middle, middle - low)
     edge_m = np.min(room_m / np.maximum(np.abs(towards), 1e-9))
-    return middle + np.outer(edge_m + side_m * np.array([0.02, _ARROW]), towards)
+    arrow: Array = middle + np.outer(edge_m + side_m * np.array([0.02, _ARROW]), towards)
+    return arrow
 
 
 def _draw_route(ax: Axes, overlays: Overlays, limits: Extent) -> None:
@@ -98,15 +100,17 @@ def _draw_route(ax: Axes, overlays: Overlays, limits: Extent) -> None:
     if overlays.route:
         track = np.vstack([part for line in overlays.route for part in (line, [[np.nan] * 2])])
         side_m = math.sqrt((limits[1] - limits[0]) * (limits[3] - limits[2]))
-        in_view = ((track >= limits[::2]) & (track <= limits[1::2])).all(axis=1)
+        in_view = np.all((track >= limits[::2]) & (track <= limits[1::2]), axis=1)
         steps_m = np.hypot(*np.diff(track, axis=0).T)[in_view[1:] | in_view[:-1]]
         alpha = np.clip(7 * side_m / max(np.nansum(steps_m), 1e-9), 0.22, 0.7)
         halo = [withStroke(linewidth=0.9, foreground="white", alpha=alpha / 2)]
         ax.plot(*track.T, "k", lw=0.4, alpha=alpha, label="Route", path_effects=halo)
     if count := len(overlays.spots_xy):
         label, many = None if overlays.route else "Readings", count > 400
-        dots = {"ms": 1.0 if many else 2.4, "mew": 0 if many else 0.3, "mec": "white", "alpha": 0.6}
-        ax.plot(*overlays.spots_xy.T, "ko", label=label, rasterized=many, **dots)
+        dots: dict[str, Any] = {"ms": 1.0, "mew": 0} if many else {"ms": 2.4, "mew": 0.3}
+        ax.plot(
+            *overlays.spots_xy.T, "ko", mec="white", alpha=0.6, label=label, rasterized=many, **dots
+        )
 
 
 def _draw_transmitter(ax: Axes, overlays: Overlays, extent: Extent) -> None:
@@ -128,9 +132,9 @@ def _draw_scale_bar(ax: Axes, start: Array, most_m: float) -> None:
     decade = 10 ** math.floor(math.log10(most_m))
     length_m = decade * max(step for step in (1, 2, 5) if step * decade <= most_m * 1.001)
     x_m, y_m = start
-    bar = {"lw": 2.5, "solid_capstyle": "butt", "zorder": 4}
+    bar: dict[str, Any] = {"lw": 2.5, "solid_capstyle": "butt", "zorder": 4}
     ax.plot([x_m, x_m + length_m], [y_m, y_m], "k", gid="scale", **bar)
-    above = {"xytext": (0, 3), "textcoords": "offset points"}
+    above: dict[str, Any] = {"xytext": (0, 3), "textcoords": "offset points"}
     ax.annotate(_length(length_m), (x_m + length_m / 2, y_m), ha="center", size=8, **above)
 
 

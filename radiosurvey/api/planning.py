@@ -139,7 +139,7 @@ def plan(
     assert target
     with target.writing() as folder:
         paths = [target.folder / name for name in write_plans(plans, folder, style)]
-    missions = [path for path in paths if path.suffix == ".plan"]
+    missions = [str(path) for path in paths if path.suffix == ".plan"]
     notes = [
         f"{path}: lines {format_lines(line.number for line in sortie.lines)}, "
         f"{len(mission_items(sortie))} items, {sortie.length_m:,.0f} m, "
