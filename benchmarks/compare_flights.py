@@ -48,7 +48,7 @@ def main(data, estimator="auto", together=2):
     sets = [*map(radiosurvey.import_log, sorted(Path(data, "published/4g/rsrp").glob("*.pickle")))]
     for number, flight in enumerate(sets):
         report(f"4G {number:03}", *halves(flight, 4.0, int(together)), estimator)
-    report("4G 002 less 001, two flights at one site", sets[1], sets[2], estimator)
+    report("4G 002 less 001, which share their positions", sets[1], sets[2], estimator)
 
 
 if __name__ == "__main__":
