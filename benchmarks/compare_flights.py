@@ -49,6 +49,13 @@ def main(data, estimator="auto", together=2):
     for number, flight in enumerate(sets):
         report(f"4G {number:03}", *halves(flight, 4.0, int(together)), estimator)
     report("4G 002 less 001, which share their positions", sets[1], sets[2], estimator)
+    for path in sorted(Path(data, "aerpaw").glob("flight-*.csv")):
+        flight = radiosurvey.import_log(path)
+        second = np.arange(len(flight.kept)) // 10
+        at_random = np.random.default_rng(0).random(second[-1] + 1) < 0.5
+        for name, in_a in ("in turn", second % 2 == 0), ("at random", at_random[second]):
+            dealt = flight.select(in_a), flight.select(~in_a)
+            report(f"AERPAW {path.stem}, seconds dealt {name}", *dealt, estimator)
 
 
 if __name__ == "__main__":

@@ -46,6 +46,8 @@ def finding(
             f"{region.area_m2:,.0f} m² around x = {region.x_m:z,.0f} m, y = {region.y_m:z,.0f} m"
             f"{f' ({layer.name})' if len(layers) > 1 else ''}."
         )
+        mean_db = np.nanmean(np.concatenate([layer.value_db.ravel() for layer in layers]))
+        sentences.append(f"With the local changes, the mean difference is {mean_db:+z.2f} dB.")
     if lost:
         sentences.append(f"In {percent(lost)} of the area, only one survey heard the signal.")
     resolution_m = np.median([layer.resolution_m for layer in layers])
