@@ -1,6 +1,6 @@
 """How often `compare` marks a world that has not changed, and how well it finds a change.
 
-The figures are in docs/compare.md. Give the number of worlds, and an estimator if not "auto".
+The figures are in docs/compare.md. Give the number of worlds, an estimator, and one case's number.
 """
 
 import sys
@@ -65,9 +65,11 @@ def trials(seeds, change_db, estimator, **case):
     return {key: np.array([result[key] for result in results]) for key in results[0]}
 
 
-def main(worlds=40, estimator="auto", first_seed=1000):
+def main(worlds=50, estimator="auto", only=None):
     for number, (name, case) in enumerate(CASES.items(), 1):
-        seeds = range(number * int(first_seed), number * int(first_seed) + int(worlds))
+        if only and int(only) != number:
+            continue
+        seeds = range(7000 * number, 7000 * number + int(worlds))
         same = trials(seeds, 0, estimator, **case)
         spread, low, high = same["spread"].T
         print(

@@ -52,7 +52,7 @@ def main(data, estimator="auto", together=2):
     for path in sorted(Path(data, "aerpaw").glob("flight-*.csv")):
         flight = radiosurvey.import_log(path)
         second = np.arange(len(flight.kept)) // 10
-        at_random = np.random.default_rng(0).random(second[-1] + 1) < 0.5
+        at_random = np.random.default_rng(1).random(second[-1] + 1) < 0.5
         for name, in_a in ("in turn", second % 2 == 0), ("at random", at_random[second]):
             dealt = flight.select(in_a), flight.select(~in_a)
             report(f"AERPAW {path.stem}, seconds dealt {name}", *dealt, estimator)

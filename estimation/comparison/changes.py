@@ -44,7 +44,8 @@ class Changes:
         `risk` is the chance of any false region, and `least_db` the least change that counts.
         """
         weight, measured = squares.weight, squares.weight > 0
-        count, scatter = int(measured.sum()), _scatter(squares)
+        count, (usual, local) = int(measured.sum()), _scatter(squares)
+        scatter = np.maximum(usual, local)  # The local one is more in a shadow with deep fading.
         factor = float(stdtrit(count / 2, 1 - risk / (2 * count)))
         for width in (w for w in _WIDTHS if w <= max(_WIDTHS[0], count**0.5 / _WIDTHS_ACROSS)):
             average_db, variance = _averaged(squares, _kernel(width))
@@ -53,9 +54,10 @@ class Changes:
                 break
         average_db[ndimage.distance_transform_edt(~measured) > _REACH] = np.nan
         offset_db, steady = _commonest(average_db[measured]), measured
+        local_db = np.maximum(np.sqrt(variance * local), _LEAST_STD_DB)
         for _ in range(_ROUNDS):
             # Neighbours share some of their errors, which the scatter among them cannot show.
-            typical = _MAD_TO_STD * np.median(np.abs((average_db - offset_db) / own_db)[steady])
+            typical = _MAD_TO_STD * np.median(np.abs((average_db - offset_db) / local_db)[steady])
             std_db = own_db * np.clip(typical, 1, _MOST_WIDENING)
             marks = marked(average_db - offset_db, std_db, factor, least_db, width)
             away = measured & ~ndimage.binary_dilation(marks != 0, iterations=2)
@@ -101,10 +103,10 @@ def _averaged(squares: Squares, kernel: Array) -> tuple[Array, Array]:
     return average_db, _summed(squares.weight, kernel**2) / total**2
 
 
-def _scatter(squares: Squares) -> Array:
+def _scatter(squares: Squares) -> tuple[float, Array]:
     """The variance of a square of weight 1, from how each differs from its neighbours.
 
-    It is the area's, or the local one where that is more, as in a shadow with deep fading.
+    It returns that of the whole area, and a raster of the local one.
     """
     ring = _kernel(_NEIGHBOURS)
     ring[ring == ring.max()] = 0
@@ -119,8 +121,7 @@ def _scatter(squares: Squares) -> Array:
     usual = np.minimum(squared[known], (3 * _MAD_TO_STD) ** 2 * np.median(squared[known])).mean()
     kernel = _kernel(_AROUND)
     local = _summed(np.nan_to_num(squared), kernel) / np.maximum(_summed(1.0 * known, kernel), 1e-9)
-    scatter: Array = np.maximum(usual, local)
-    return scatter
+    return float(usual), local
 
 
 def _commonest(values: Array) -> float:
