@@ -58,8 +58,8 @@ def test_cut_blocks_each_get_their_own_position_and_together_the_blocks_power(fl
     assert np.mean(flags & LEFT_OUT == 0) > 0.97
     verdict = radiosurvey.inspect(cut)
     assert verdict.word == "good" and verdict.lines_to_refly == []
-    for samples in (15_000, 100_001):
-        with pytest.raises(radiosurvey.InputError, match=r"15,360 .* to 100,000"):
+    for samples, bound in ((15_000, "15,360 or more"), (100_001, "at most 100,000")):
+        with pytest.raises(radiosurvey.InputError, match=f"--block-samples of {bound}"):
             radiosurvey.process(flown.folder, block_samples=samples)
 
 
