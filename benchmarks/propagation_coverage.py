@@ -60,7 +60,7 @@ def truths(case):
     return exponents | {name: case.world[name] for name in names}
 
 
-def main(worlds=50, first_seed=1000, *names):
+def main(worlds=50, first_seed=2000, *names):
     for name in names or CASES:
         case, started = CASES[name], time.process_time()
         # No two cases share a world.

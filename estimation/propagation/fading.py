@@ -7,13 +7,16 @@ from scipy.ndimage import uniform_filter1d
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.propagation import rice
-from radiosurvey.estimation.propagation.intervals import DRAWS, mean_draws
+from radiosurvey.estimation.propagation.intervals import DRAWS, mean_draws, normal_draws
 from radiosurvey.estimation.propagation.local_means import Split
 from radiosurvey.estimation.propagation.readings import Readings
 
 _MIN_PAIRS, _MAX_PAIRS, _STRETCHES = 30, 100_000, 30
 _AROUND, _UNHEARD_AROUND = 8, 0.1
 _SURE = 2.5  # Standard errors.
+# Relative standard errors. The shadowing between two readings is extrapolated from the patches, and
+# may differ along the track. Fades keep a swinging correlation, which falls as 1 / separation.
+_OF_SHADOWING, _OF_FADES_AT_LEAST_M = 0.1, 0.025
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Fading:
     lag: int  # The pairs were this many readings apart,
     separation_m: float  # which is this far.
     noise_db: float  # The RMS noise that was allowed for.
+    shared: float  # The share of the error's variance that more pairs would not average out.
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class _Pairs:
     noise_db2: float
     shadowing_db2: Array  # Draws of the shadowing's part in half the mean square difference.
     fading_db2: Array  # Draws of the fading's.
+    sampling_db2: float  # Its standard error from the scatter of the pairs alone.
 
 
 def measure_fading(
@@ -55,12 +60,14 @@ def measure_fading(
     )
     # Correlation that was just too slight to be seen is gone one step farther.
     pairs = ladder[min(first + 1, len(ladder) - 1) if first else 0]
-    other_db2 = 2 * (pairs.shadowing_db2 + pairs.noise_db2)
-    k_factor = _k_factors(
-        mean_draws(rice.contrast(pairs.difference_db), _STRETCHES, rng), other_db2
-    )
     separation_m, noise_db = float(np.median(pairs.separation_m)), pairs.noise_db2**0.5
-    return Fading(np.maximum(pairs.fading_db2, 0), k_factor, pairs.lag, separation_m, noise_db)
+    shadowing_db2 = pairs.shadowing_db2 * np.exp(_OF_SHADOWING * normal_draws(rng))
+    swing = 1 + _OF_FADES_AT_LEAST_M * least_m / separation_m * normal_draws(rng)
+    contrast = swing * mean_draws(rice.contrast(pairs.difference_db), _STRETCHES, rng)
+    k_factor = _k_factors(contrast, 2 * (shadowing_db2 + pairs.noise_db2))
+    variance_db2 = swing * pairs.fading_db2 + pairs.shadowing_db2 - shadowing_db2
+    shared = max(1 - pairs.sampling_db2**2 / float(variance_db2.var()), 0)
+    return Fading(np.maximum(variance_db2, 0), k_factor, pairs.lag, separation_m, noise_db, shared)
 
 
 def fades_db(split: Split, lag: int) -> Array:
@@ -84,9 +91,8 @@ def _ladder(split: Split, least_m: float, most_m: float, rng: np.random.Generato
         shadowing_db2 = split.fine.field.semivariance_db2(separation_m)
         total_db2 = mean_draws(difference_db**2 / 2, _STRETCHES, rng)
         fading_db2 = total_db2 - shadowing_db2 - noise_db2
-        ladder.append(
-            _Pairs(int(lag), separation_m, difference_db, noise_db2, shadowing_db2, fading_db2)
-        )
+        parts_db2 = noise_db2, shadowing_db2, fading_db2, float(total_db2.std())
+        ladder.append(_Pairs(int(lag), separation_m, difference_db, *parts_db2))
         if usual_m >= most_m:
             break
     return ladder

@@ -132,12 +132,12 @@ class _Pool:
         return averaged([d for d, _ in given], [w for _, w in given], likeness, self.rng)
 
     def common(self, draws: Sequence[Array | None]) -> Array | None:
-        """A deviation or a distance, whose errors are alike by the square of `likeness`."""
+        """A deviation or a distance. Its errors are taken to be as alike as the heights are."""
         given = [(d, count) for d, count in zip(draws, self.counts, strict=True) if d is not None]
         if len(given) < 2:
             return given[0][0] if given else None
         logs, counts = [np.log(d) for d, _ in given], [count for _, count in given]
-        return np.asarray(np.exp(combined(logs, counts, self.likeness**2)))
+        return np.asarray(np.exp(combined(logs, counts, self.likeness)))
 
 
 def _likeness(one: Height, other: Height) -> float:
@@ -201,8 +201,9 @@ def _shadowing(pool: _Pool, lacking: reasons.Lacking) -> dict[str, Estimate]:
 
 def _fading(pool: _Pool) -> dict[str, Estimate]:
     fadings = [height.fading for height in pool.heights]
-    variance_db2 = pool.mean([fading.variance_db2 if fading else None for fading in fadings], 0)
-    scattered = pool.mean([1 / (1 + fading.k_factor) if fading else None for fading in fadings], 0)
+    alike = float(np.mean([fading.shared for fading in fadings if fading] or [0]))
+    variance_db2 = pool.mean([f.variance_db2 if f else None for f in fadings], alike)
+    scattered = pool.mean([1 / (1 + f.k_factor) if f else None for f in fadings], alike)
     if variance_db2 is None or scattered is None:
         is_sparse = all(height.shadowing_db is None for height in pool.heights)
         note = reasons.too_sparse(pool.step_m) if is_sparse else reasons.NO_PAIRS
