@@ -30,7 +30,7 @@ KINDS = {
     "wide_blocker": Kind(20, 8, "the same with a noise-like signal, which also raises the noise"),
     "beacon_unplug": Kind(20, 6, "the transmitter leaves USB"),
     "beacon_stall": Kind(20, 10, "the transmitter underflows again and again"),
-    "overload": Kind(20, 5, "the beacon arrives 50 dB stronger"),
+    "overload": Kind(20, 5, "the signal arrives 50 dB stronger"),
     "modem_search": Kind(20, 5, "the modem finds no cell"),
     "modem_missing": Kind(20, 10, "half of its values are dashes or -32768"),
     "modem_chatter": Kind(20, 10, "unsolicited lines break into every reply"),
@@ -68,9 +68,10 @@ OF_WALK = {
 }
 KINDS |= OF_VEHICLE | OF_WALK
 _OF_USRP, _OF_RADIOS = ("late", "blocker", "wide_blocker"), ("overflow", "driver_abort", "overload")
+OF_BEACON = "beacon_unplug", "beacon_stall"
 # The faults that need one of some kinds of receiver.
 RECEIVERS_OF = {
-    **{name: ("usrp", "soapy") for name in KINDS if name in _OF_RADIOS or "beacon_" in name},
+    **dict.fromkeys((*_OF_RADIOS, *OF_BEACON), ("usrp", "soapy")),
     **dict.fromkeys(_OF_USRP, ("usrp",)),
     "silent_loss": ("soapy",),
     **{name: ("modem",) for name in KINDS if name.startswith("modem_")},

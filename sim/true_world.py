@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from radiosurvey.acquisition.band.settings import BandMeasure
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.receivers.radio.settings import RadioSettings, radio_settings
@@ -19,6 +20,7 @@ from radiosurvey.sim.radios.channel import RX_FULL_SCALE_DBM, droop
 from radiosurvey.sim.radios.soapy_converter import full_scale_dbm, roll_off
 from radiosurvey.sim.world.antennas import vectors_at
 from radiosurvey.sim.world.beacon import band_of
+from radiosurvey.sim.world.emitters import EXPONENT, Emitters
 from radiosurvey.sim.world.link import OverTheAir
 from radiosurvey.sim.world.settings import Propagation
 from radiosurvey.sim.world.site import site_of
@@ -48,6 +50,8 @@ def true_world(setup: Setup) -> dict[str, Any]:
     survey, measure, scene = setup.survey, setup.survey.measure, setup.scene
     fields: dict[str, Any] = {"format": "radiosurvey-truth", "seed": setup.seed}
     fields["measure"] = measure.name
+    if isinstance(measure, BandMeasure):
+        fields |= _own_transmitter(measure, Emitters(survey, setup.seed))
     if not isinstance(measure, BeaconMeasure):
         is_radio = isinstance(survey.receiver, RadioSettings)
         return fields | ({"calibration_db": full_scale_at_port_dbm(survey)} if is_radio else {})
@@ -87,6 +91,17 @@ def _filter_loss_db(survey: Survey) -> float:
     else:
         gain = droop(rate_hz, round(master_clock_hz(rate_hz) / rate_hz), offsets_hz)
     return -10 * math.log10(np.mean(gain**2))
+
+
+def _own_transmitter(measure: BandMeasure, emitters: Emitters) -> dict[str, Any]:
+    if emitters.own is None:
+        return {}
+    return {
+        "transmitter_position": measure.transmitter.position,
+        "transmitter_channel": measure.own_channel,
+        "transmit_power_dbm": emitters.own_dbm,
+        "path_loss_exponent": EXPONENT,
+    }
 
 
 def _stated(stated: Propagation) -> dict[str, Any]:

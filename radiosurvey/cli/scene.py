@@ -79,7 +79,14 @@ def scene_notes(survey: "Survey", truth: dict[str, Any]) -> list[str]:
     """Tell the user what to copy from the contents of truth.json."""
     from radiosurvey.acquisition.link.settings import link_of
 
-    link = link_of(survey)
+    link, mast = link_of(survey), survey.measure.mast
+    if mast and mast.section == "transmitter":
+        if "transmitter_channel" not in truth:
+            return [
+                "Nothing sends from transmitter.position; name a channel as transmitter.channel."
+            ]
+        sent = f"{truth['transmit_power_dbm']:g} dBm in {truth['transmitter_channel']}"
+        return [f"Your transmitter stands at transmitter.position, and sends {sent}."]
     if "world" not in truth or link is None or survey.table()["beacon"]["gain_db"] is None:
         return []
     sent_dbm, believed_dbm = truth["transmit_power_dbm"], link.transmit_power_dbm

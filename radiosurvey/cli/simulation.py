@@ -18,7 +18,7 @@ from radiosurvey.cli.common import (
 )
 from radiosurvey.cli.scene import scene_notes, scene_of, scene_options
 from radiosurvey.cli.terminal import outliving_terminal, progress_bar
-from radiosurvey.sim.faults import KINDS, OF_VEHICLE, OF_WALK, RECEIVERS_OF, parse_fault
+from radiosurvey.sim.faults import KINDS, OF_BEACON, OF_VEHICLE, OF_WALK, RECEIVERS_OF, parse_fault
 
 _seed_option = click.option(
     "--seed", type=click.IntRange(0), default=0, show_default=True, help="Selects the world."
@@ -135,6 +135,8 @@ def sim(
         foreign.append("--modem-lag")
     if foreign:
         raise InputError(f"{foreign[0]} has no effect on a survey with a {receiver}; leave it out.")
+    if survey.measure.name != "beacon" and (unusable := given((), OF_BEACON)):
+        raise InputError(f"{unusable[0]} has no effect on a survey without the beacon.")
     stop = threading.Event()
     with outliving_terminal(), stop_on_signals(stop), opened(output, setup) as bench:
         click.echo(f"Simulating. Give the other commands --sim {output}")

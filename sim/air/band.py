@@ -1,4 +1,4 @@
-"""Other people's signals on the air: noise-like, a carrier, or bursts, in each channel."""
+"""The signals of a band survey on the air: noise-like, a carrier, or bursts, in each channel."""
 
 import numpy as np
 from scipy import fft
@@ -7,7 +7,7 @@ from scipy.signal import windows
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.sim.air.base import Listener
 from radiosurvey.sim.bench import Bench
-from radiosurvey.sim.world.emitters import KINDS, Emitters
+from radiosurvey.sim.world.emitters import Emitters
 
 _PERIOD = 16_384  # Samples. Each signal repeats, so it is made once for each tuning.
 _BURST_PERIOD, _DUTY = 4096, 0.25
@@ -26,7 +26,8 @@ class BandAir:
             made = ((n, self._period(n, listener)) for n in range(len(self._emitters.channels)))
             self._periods[tuning] = {n: period for n, period in made if period.any()}
         ends_s = start_s + np.array([0, count]) / listener.true_rate_hz
-        amplitudes = 10 ** (self._emitters.power_dbm(self._bench.track(ends_s)[0]) / 20)
+        positions, attitude_rad = self._bench.track(ends_s)[0], self._bench.poses(ends_s)[:, 3:]
+        amplitudes = 10 ** (self._emitters.power_dbm(positions, attitude_rad) / 20)
         index = (round(start_s * listener.true_rate_hz) + np.arange(count)) % _PERIOD
         samples = np.zeros(count, np.complex64)
         for n, period in self._periods[tuning].items():
@@ -36,7 +37,7 @@ class BandAir:
 
     def _period(self, number: int, listener: Listener) -> Array:
         """What a listener receives of one transmitter whose whole power is 1: (_PERIOD,)."""
-        channel, kind = self._emitters.channels[number], KINDS[number % len(KINDS)]
+        channel, kind = self._emitters.channels[number], self._emitters.kinds[number]
         bin_hz = listener.true_rate_hz / _PERIOD
         offsets_hz = fft.fftfreq(_PERIOD, 1 / listener.true_rate_hz)
         off_hz = offsets_hz + listener.true_frequency_hz - channel.centre_hz

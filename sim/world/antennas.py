@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.link.antenna import Antenna
 
+TO_NED = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])  # From east, north and up.
 _SHADOW_WIDTH_RAD = 0.45
 _RIPPLES = (
     (2, 0.15),

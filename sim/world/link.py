@@ -12,12 +12,10 @@ from scipy.constants import speed_of_light
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.survey.settings import Survey
-from radiosurvey.sim.world.antennas import AirframeEffect, angles_deg, axes_of, gain_dbi
+from radiosurvey.sim.world.antennas import TO_NED, AirframeEffect, angles_deg, axes_of, gain_dbi
 from radiosurvey.sim.world.beacon import World, band_of
 from radiosurvey.sim.world.settings import Scene
 from radiosurvey.sim.world.stated import StatedWorld, band_power
-
-_TO_NED = np.array([[0, 1, 0], [1, 0, 0], [0, 0, -1]])  # From east, north and up.
 
 
 class Link(ABC):
@@ -87,7 +85,7 @@ class OverTheAir(Link):
         middle = poses[len(poses) // 2]
         gains, delays_s = self._paths(middle[None] if self._holds_still else poses)
         link_gain_db = 10 * np.log10(band_power(gains, delays_s, self._band_hz).mean())
-        outward = (middle[:3] - self.beacon) @ _TO_NED
+        outward = (middle[:3] - self.beacon) @ TO_NED
         on_body = -outward @ axes_of(middle[None, 3:])[0]
         sent_dbi = gain_dbi(self._link.transmitting, outward)
         heard_dbi = self.receive_gain_dbi(on_body)
@@ -123,7 +121,7 @@ class OverTheAir(Link):
         gains, delays_s = self._world.paths(poses[:, :3])
         gain_db: Array | float = -self._cables_db
         if self._has_antennas:
-            leaving, arriving = (rays @ _TO_NED for rays in self._world.rays(poses[:, :3]))
+            leaving, arriving = (rays @ TO_NED for rays in self._world.rays(poses[:, :3]))
             heard_dbi = self.receive_gain_dbi(arriving @ axes_of(poses[:, 3:]))
             gain_db = gain_db + gain_dbi(self._link.transmitting, leaving) + heard_dbi
         return gains * 10 ** (gain_db / 20), delays_s

@@ -144,6 +144,16 @@ def test_the_command_writes_its_options_into_the_truth(cli, tmp_path, monkeypatc
     ("measure", "options", "message"),
     [
         ("band", "--k-factor 0", "--k-factor has no effect on a survey without the beacon"),
+        (
+            "band",
+            "--fault beacon_stall",
+            "beacon_stall has no effect on a survey without the beacon",
+        ),
+        (
+            "lte",
+            "--fault beacon_unplug",
+            "beacon_unplug has no effect on a survey without the beacon",
+        ),
         ("beacon", "--cable 40 --airframe 3", "--airframe has no effect with --cable"),
         ("beacon", "--decorrelation 5", "without --shadowing"),
         ("beacon", "--echo 500", "as 1000,-6"),
