@@ -62,11 +62,12 @@ SURVEY = changed(
     EXAMPLE,
     area={"bearing_deg": 20.0, "lines": 10, "line_length_m": 15.6},
     waveform={"frequency_hz": 918e6},
-    beacon={"gain_db": 68.0},
+    beacon={"gain_db": 68.0, "position": (58.3398744, 8.5200571, 0.5)},
 )
 CELLULAR_SURVEY = changed(CELLULAR_EXAMPLE, area={"lines": 4, "line_length_m": 12.0})
 WALK_SURVEY = on_foot(changed(example_with("rtlsdr", "lte"), receiver={"blocks_per_s": 1}))
-_SURVEYS = SURVEY, CELLULAR_SURVEY, WALK_SURVEY
+_FIRST_RELEASE_SURVEY = changed(SURVEY, beacon={"position": None})
+_SURVEYS = SURVEY, _FIRST_RELEASE_SURVEY, CELLULAR_SURVEY, WALK_SURVEY
 _SPEED, _CELLULAR_SPEED, _WALK_SPEED = 10.0, 40.0, 40.0
 _FLIGHT, _WALK = "flight", "walk-001"  # The capture's folder.
 

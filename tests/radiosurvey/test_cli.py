@@ -235,6 +235,7 @@ def test_the_demo(cli, tmp_path):
     assert 0 < power_db < 0.1 and 0 < position_m < 0.05 and 0 < map_db < 1.5
     assert f"{position_m:.3f} m RMS" in (tmp_path / "report.html").read_text()
     flight = radiosurvey.load(tmp_path / "measurements.h5")
+    assert flight.info.transmitter_xyz_m[1:] == pytest.approx((-12, 0.5), abs=0.02)
     between = np.column_stack(
         [np.repeat(np.arange(0.6, 10, 1.2), 7), np.tile(np.arange(2, 15, 2), 8)]
     )

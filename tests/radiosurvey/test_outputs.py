@@ -155,9 +155,10 @@ def test_a_demo_takes_nothing_of_a_users_plan_or_example(run):
 
 
 def test_the_released_demos_survey_is_known_until_it_is_edited(tmp_path):
-    """Earlier releases had other comments, and no key for the check line."""
+    """Earlier releases had other comments, and no key for the check line or the position."""
     lines = survey_text(demonstration.SURVEY).splitlines()
-    text = "\n".join([lines[0], *(n for n in lines if not n.startswith(("#", "check_line")))])
+    lacking = "#", "check_line", "position"
+    text = "\n".join([lines[0], *(n for n in lines if not n.startswith(lacking))])
     (tmp_path / "survey.toml").write_text(text)
     assert demonstration._output(tmp_path, force=True).earlier == ["survey.toml"]
     (tmp_path / "survey.toml").write_text(text.replace("58.34", "58.35"))
