@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from radiosurvey.acquisition.core.errors import InputError, OverwriteError
 from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.outputs.output import Files, Output
@@ -21,10 +23,13 @@ from radiosurvey.processing.importers.transmitter import (
     with_transmitter,
 )
 from radiosurvey.processing.kinds import origin_of
-from radiosurvey.processing.sets.flags import LEFT_OUT, flag_names
+from radiosurvey.processing.sets.flags import LEFT_OUT, Flag, flag_names
 from radiosurvey.processing.sets.measurement_set import MeasurementSet, labels_of
 from radiosurvey.processing.stored.cell_folder import cell_labels
+from radiosurvey.processing.stored.export import ABOUT
 from radiosurvey.processing.stored.exported import read_exported
+
+_NOT_TABLES = ".nc", ".mat", ".gpkg", ".h5", ".hdf5"
 
 
 def import_output(
@@ -98,10 +103,36 @@ def import_file(path: Path, options: Options) -> Imported:
         if options != Options(unit=options.unit):
             raise InputError(f"{path} is a published flight, for which only --unit can be set.")
         return _counted(import_published(path, options.unit))
+    if path.suffix.lower() in _NOT_TABLES:
+        raise InputError(
+            f"{path} is no CSV or .xlsx table. Of the formats of `export`, only .csv is imported "
+            "again; a set (.h5) needs no import."
+        )
     table = open_table(path, options.named.names(), options.sheet)
-    plain = replace(options, sheet=None) in (Options(), Options(Named("value_db")))
-    own = read_exported(table) if plain else None
-    return _counted(own) if own else import_table(table, options)
+    of_columns = replace(options, sheet=None, unit=None, heights_m=None)
+    if of_columns in (Options(), Options(Named("value_db"))):
+        own = read_exported(table)
+        return _counted(_with_options(own, options)) if own else import_table(table, options)
+    log = import_table(table, options)
+    if table.headings.has(ABOUT):
+        note = "With these options the export is read like any log, without transmitter or link."
+        return replace(log, notes=[*log.notes, note])
+    return log
+
+
+def _with_options(exported: MeasurementSet, options: Options) -> MeasurementSet:
+    """Give an exported set another unit, or leave out its rows beyond some heights."""
+    if options.heights_m:
+        (low_m, high_m), rows = sorted(options.heights_m), dict(exported.rows)
+        inside = (rows["z_m"] >= low_m) & (rows["z_m"] <= high_m)
+        rows["flags"] = np.where(inside, rows["flags"], rows["flags"] | Flag.OFF_SURVEY.value)
+        if not (exported := MeasurementSet(rows, exported.info)).kept.any():
+            raise InputError(
+                f"{exported.info.source} has no reading between {low_m:g} and {high_m:g} m."
+            )
+    if options.unit in (None, exported.unit):
+        return exported
+    return origin_of(exported).linked(exported.with_info(unit=options.unit))
 
 
 def _counted(measurements: MeasurementSet) -> Imported:

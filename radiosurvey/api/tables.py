@@ -175,6 +175,8 @@ def export(
 ) -> int:
     """Write a measurement set for another program, as `radiosurvey export` does.
 
+    It has the usable readings, and the rows that are `below_limit`, whose `value_db` is empty.
+
     Parameters
     ----------
     source : MeasurementSet or path
@@ -195,7 +197,7 @@ def export(
     kind = format_of(path)
     target = Output.file(path, "an exported set", kind.is_ours, force=force, inputs=[source])
     if not all:
-        measurements = measurements.select(measurements.kept)
+        measurements = measurements.select(measurements.kept | measurements.below_limit)
     with target.writing() as folder:
         kind.write(folder / path.name, measurements)
     return len(measurements.kept)

@@ -227,6 +227,27 @@ def test_limits_nulls_and_unknown_headings(tmp_path, toml):
     )
 
 
+def test_a_plain_export_keeps_the_limits_and_import_s_options_keep_the_link(tmp_path, toml, cli):
+    (low, low_db), (high, high_db) = scene(), scene(height_m=50, seed=1)
+    low["rssi"] = low.rssi.astype(object).mask(low.index == 5, "NO_COVERAGE")
+    paths = saved(low, tmp_path / "a.csv"), saved(high, tmp_path / "b.csv")
+    log, path = radiosurvey.import_log(paths, transmitter=MAST, link=toml()), tmp_path / "e.csv"
+    assert radiosurvey.export(log, path) == 24 and log.below_limit.sum() == 1
+    np.testing.assert_equal(radiosurvey.import_log(path).rows, log.rows)
+
+    upper = radiosurvey.import_log(path, heights=(40, 60))
+    assert upper.rows["path_loss_db"][upper.kept] == pytest.approx(high_db, abs=0.005)
+    assert not upper.below_limit.any()
+    radiosurvey.export(radiosurvey.import_log(path, unit="dB"), relative := tmp_path / "r.csv")
+    assert "path_loss_db" not in radiosurvey.import_log(relative).rows
+    again = radiosurvey.import_log(relative, unit="dBm")
+    assert again.rows["path_loss_db"][:5] == pytest.approx(low_db[:5], abs=0.005)
+
+    assert "without transmitter" in cli("import", path, "--missing", 0, "-o", tmp_path / "s.h5")
+    cli("import", path, "--heights", 70, 80, "-o", tmp_path / "t.h5", error="no reading between")
+    cli("import", tmp_path / "e.nc", "-o", tmp_path / "t.h5", error="only .csv is imported")
+
+
 def test_a_logs_own_losses_keep_their_sign(tmp_path):
     table, loss_db = scene()
     between_ports_db = SENT_DBM - table.pop("rssi")
