@@ -10,6 +10,7 @@ from radiosurvey.acquisition.link.pattern_files import read_pattern
 from radiosurvey.acquisition.survey.settings import MastClearance, MastPosition, Section, Survey
 
 ANTENNA_KEYS = ("transmit_antenna", "receive_antenna")
+_MOUNTING = "bearing", "downtilt", "roll"
 # A capture or a set stores the gains themselves, so it stays whole when their file is gone.
 _Pattern = Annotated[Pattern, PlainValidator(restored_pattern), PlainSerializer(Pattern.stored)]
 
@@ -73,6 +74,12 @@ class Link(Section):
         """The antenna on the vehicle, if it is given."""
         angles_deg = self.receive_bearing_deg, self.receive_downtilt_deg, self.receive_roll_deg
         return Antenna(self.receive_antenna, *angles_deg) if self.receive_antenna else None
+
+    def stated_keys(self) -> set[str]:
+        """An antenna is named with its mounting, so it never inherits that of an earlier one."""
+        keys = super().stated_keys()
+        ends = [key.removesuffix("_antenna") for key in ANTENNA_KEYS if key in keys]
+        return keys | {f"{end}_{angle}_deg" for end in ends for angle in _MOUNTING}
 
     @property
     def is_given(self) -> bool:

@@ -120,8 +120,11 @@ class Plan:
 
     @property
     def spacing_note(self) -> str:
-        """How far apart its readings lie, in metres and wavelengths. Empty if those are unknown."""
-        if (wavelength_m := self.survey.measure.wavelength_m) is None:
+        """How far apart its readings lie, in metres and wavelengths. Empty if those are unknown.
+
+        It is also empty for a route that does not fly the area's lines.
+        """
+        if (wavelength_m := self.survey.measure.wavelength_m) is None or self.route.describe():
             return ""
         across_m = self.route.spacing_m
         along_m = self.route.step_m or across_m

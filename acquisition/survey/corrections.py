@@ -32,7 +32,7 @@ def correct(recorded: Survey, later: Survey, with_route: bool = False) -> Correc
     sections, given = recorded.sections(), later.sections()
     for name in sections.keys() & given.keys():
         section = sections[name]
-        keys = given[name].model_fields_set.intersection(section.correctable)
+        keys = given[name].stated_keys().intersection(section.correctable)
         values = {key: getattr(given[name], key) for key in keys}
         if with_route and name in _OF_ROUTE:
             values = dict(given[name])

@@ -57,6 +57,10 @@ class Section(BaseModel):
             raise ValueError("cannot be true or false")
         return value
 
+    def stated_keys(self) -> set[str]:
+        """The keys of which its file says something, and which a correction therefore takes."""
+        return self.model_fields_set
+
 
 class Area(Section):
     """The rectangle to map. Further lines lie to the right of the first, seen along it."""

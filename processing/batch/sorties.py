@@ -109,21 +109,24 @@ def _ground_difference(first: MeasurementSet, second: MeasurementSet) -> str:
 
 def _mast_difference(first: MeasurementSet, second: MeasurementSet) -> str:
     """A transmitter that was moved gives another field, whatever a later survey file says."""
-    places = []
+    places, section = [], ""
     for info in (first.info, second.info):
         mast = info.survey and info.survey.measure.mast
-        place = (info.as_recorded or {}).get("beacon.position", mast)
+        section = mast.section if mast else "beacon"
+        place = (info.as_recorded or {}).get(f"{section}.position", mast)
         if not (place and first.info.frame):
             return ""
         places.append([*first.info.frame.to_xy(*place[:2]), place[2]])
     if (moved_m := math.dist(*places)) > _MAX_MAST_ERROR_M:
-        return f"their recorded beacon positions are {moved_m:.1f} m apart (--join overrules this)"
+        return (
+            f"their recorded {section} positions are {moved_m:.1f} m apart (--join overrules this)"
+        )
     return ""
 
 
 def _link_difference(first: MeasurementSet, second: MeasurementSet) -> str:
-    one, other = link_in(first.info), link_in(second.info)
-    if one.is_given and other.is_given and dict(one) != dict(other):
+    """A sortie without the link would have no path loss, in a set that states one."""
+    if dict(link_in(first.info)) != dict(link_in(second.info)):
         return "they differ in [link] (--survey corrects it, and --join overrules this)"
     return ""
 

@@ -41,7 +41,8 @@ def test_the_survey_file_keeps_its_spots_and_plan_tells_the_elevations(cli, tmp_
     (path := tmp_path / "survey.toml").write_text(survey_text(turning_survey(turn_spots=spots)))
     assert read_survey(path).flight.turn_spots == tuple(spots)
     if len(spots) == 1:
-        assert "Elevations seen: -9, -45 degrees" in cli("plan", path, "-o", tmp_path)
+        said = cli("plan", path, "-o", tmp_path)
+        assert "Elevations seen: -9, -45 degrees" in said and "along a line" not in said
 
 
 @pytest.mark.parametrize(

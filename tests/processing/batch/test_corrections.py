@@ -8,11 +8,19 @@ import pytest
 
 import radiosurvey
 from radiosurvey.acquisition.survey.corrections import correct
-from radiosurvey.acquisition.survey_file import changed, read_survey, survey_text
+from radiosurvey.acquisition.survey_file import (
+    EXAMPLES,
+    changed,
+    parse_survey,
+    read_survey,
+    survey_text,
+)
+from radiosurvey.processing.batch.sorties import difference
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import survey
 
 MAST = [58.3398, 8.5204, 1.0]
+AREA = {"latitude_deg": 58.34, "longitude_deg": 8.52}
 
 
 @pytest.fixture
@@ -99,3 +107,25 @@ def test_each_joined_sortie_keeps_its_own_mast_and_link(cli, released, tmp_path)
     tops = np.array([[*whole.info.frame.to_xy(*mast[:2]), mast[2]] for mast in masts])
     wanted_m = np.linalg.norm(whole.xyz - tops[rows["sortie"] - 1], axis=1)
     assert is_second.any() and rows["distance_m"] == pytest.approx(wanted_m, rel=1e-5)
+
+
+def test_a_later_antenna_does_not_inherit_the_mounting_of_the_recorded_one():
+    hanging = {"receive_antenna": "monopole", "receive_roll_deg": 180, "transmit_downtilt_deg": 4}
+    recorded = parse_survey({"area": AREA, "link": hanging})
+    link = correct(recorded, parse_survey({"area": AREA, "link": {"receive_antenna": "3 dBi"}}))
+    link = link.survey.measure.link
+    assert (link.receive_roll_deg, link.transmit_downtilt_deg) == (0, 4)
+
+
+def test_a_sortie_without_the_link_is_not_joined_to_one_with_it(released):
+    plain = radiosurvey.load(released / "usrp-flight.h5")
+    linked = plain.with_info(survey=changed(plain.info.survey, link={"transmit_power_dbm": 3}))
+    assert "differ in [link]" in difference(linked, plain) and not difference(linked, linked)
+
+
+def test_a_later_survey_does_not_hide_that_a_band_surveys_transmitter_was_moved(released):
+    flight = radiosurvey.load(released / "usrp-flight.h5")
+    settings = changed(EXAMPLES["band"], transmitter={"position": MAST})
+    moved = {"transmitter.position": [58.3399, 8.5204, 1]}
+    one, other = (flight.with_info(survey=settings, as_recorded=was) for was in (None, moved))
+    assert "transmitter positions are 11.1 m apart" in difference(one, other)
