@@ -83,7 +83,7 @@ def _ladder(split: Split, least_m: float, most_m: float, rng: np.random.Generato
     """Pairs 1, 2, 4 and more readings apart, up to the first that are `most_m` apart."""
     readings, residual_db, ladder = split.readings, split.residual_db, []
     for lag in 2 ** np.arange(int(np.log2(len(readings)))):
-        first, separation_m = _pairs(readings, lag)
+        first, separation_m = _pairs(readings, int(lag))
         if len(first) < _MIN_PAIRS or (usual_m := np.median(separation_m)) < least_m:
             continue
         difference_db = residual_db[first + lag] - residual_db[first]

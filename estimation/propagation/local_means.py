@@ -116,14 +116,14 @@ def split(readings: Readings, least_side_m: float, rng: np.random.Generator) -> 
     fitted_db = base_db + trend_db(whole.field.completed_db.mean(axis=0))
     local_db = base_db + whole.field.completed_db[-1][number]
     level_db = _completed(readings, local_db, fades, rng)
-    while side_m := _finer_side_m(fine, least_side_m):
-        number = numbers(side_m)
+    while finer_m := _finer_side_m(fine, least_side_m):
+        number = numbers(finer_m)
         mean_db, below, fades = censored_means(
             number, readings.level_db - fitted_db, readings.below
         )
         if not (some := _tiles_of(xyz, number, mean_db, below, terms_of)):
             break
-        fine = Scale(side_m, fit_field(some, side_m, extent_m, rng), _within_db2(fades, number))
+        fine = Scale(finer_m, fit_field(some, finer_m, extent_m, rng), _within_db2(fades, number))
     return Split(readings, whole, fine, fitted_db, level_db, base_db)
 
 
