@@ -64,8 +64,10 @@ def _estimator(name: str, kind: type) -> Iterator[str]:
 
 
 def _members(name: str, kind: type) -> Iterator[str]:
-    """The properties and then the methods that a class itself defines."""
-    own = {key: getattr(kind, key) for key in vars(kind) if key[0] != "_"}
+    """The properties and then the methods that a class adds to its public bases."""
+    public = [base for base in kind.__bases__ if base.__name__ in radiosurvey.__all__]
+    parts = [kind] if public else list(filter(_is_ours, reversed(kind.__mro__)))
+    own = {key: getattr(kind, key) for part in parts for key in vars(part) if key[0] != "_"}
     properties = {k: v for k, v in own.items() if isinstance(v, property | cached_property)}
     if lines := [f"- `{key}`: {_summary(item)}" for key, item in properties.items()]:
         yield from ("**Properties**", "\n".join(lines))

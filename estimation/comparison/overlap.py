@@ -9,7 +9,8 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.comparison.matching import Pair
 from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError, pixel_axes
 from radiosurvey.estimation.maps.fitting import MapOptions, fit_set, predict
-from radiosurvey.estimation.maps.radio_map import RadioMap, pixel_centres
+from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.rasters import pixel_centres
 from radiosurvey.processing.quality.dips import judge_dips
 
 

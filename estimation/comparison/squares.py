@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.estimation.maps.radio_map import pixel_centres
+from radiosurvey.estimation.maps.rasters import pixel_centres
 
 _SHARED = 0.75  # Squares grow until both surveys have been in this share of the sparser one's.
 _GROWTH = (1, 1.25, 1.5, 2, 2.5, 3, 4)

@@ -13,7 +13,8 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.overlays import inside, survey_polygon
-from radiosurvey.estimation.maps.radio_map import RadioMap, pixel_centres
+from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.rasters import pixel_centres
 from radiosurvey.estimation.maps.scale import DEFAULT_COLOUR_MAP, Scale, value_range
 from radiosurvey.processing.importers.origins import ROAD_REACH_M
 from radiosurvey.processing.kinds import origin_of

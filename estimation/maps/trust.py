@@ -10,7 +10,8 @@ from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.holes import hole_label
 from radiosurvey.estimation.maps.notes import dropout_note
 from radiosurvey.estimation.maps.overlays import inside
-from radiosurvey.estimation.maps.radio_map import RadioMap, pixel_centres
+from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.rasters import pixel_centres
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.info import PATH_GAIN, Info

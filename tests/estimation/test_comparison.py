@@ -17,7 +17,7 @@ from radiosurvey import Flag, InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.receivers.radio.interface import Tuning
 from radiosurvey.estimation.comparison.intervals import mean_of, spread_of
-from radiosurvey.estimation.maps.radio_map import pixel_centres
+from radiosurvey.estimation.maps.rasters import pixel_centres
 from tests.builders import lawnmower_xy, make_set
 
 FRAME, TURNED = LocalFrame(47, 8, 20), LocalFrame(47.00002, 7.99998, 50)
