@@ -1,10 +1,11 @@
 """How far maps can be trusted, and why, in words for a reader who is no specialist."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding
 from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.holes import hole_label
@@ -69,9 +70,35 @@ def map_findings(maps: Sequence[RadioMap], measurements: MeasurementSet | None) 
     ]
 
 
-def typical_error(maps: Sequence[RadioMap]) -> str:
-    """Return the maps' error on hidden passes as text, such as "2.1 to 2.6 dB", or else ""."""
-    errors = [score.rmse for score in map(Score.of, maps) if score]
+def as_they_affect(maps: Sequence[RadioMap], findings: Sequence[Finding]) -> list[Finding]:
+    """Return the checks of the data, where a fault that these maps allow for is only a doubt."""
+    remedies, own = {}, [source for each in maps for source, _ in _sources(each)]
+    if own and all(each.dropout_share for each in own):
+        remedies["dropouts"] = (
+            "The map discounts these drops as a fault of the instrument. Check the receiver and "
+            "its cables before you measure again."
+        )
+    stale_m = [_longest_step_m(each.measurements.xy) for each in own]
+    if own and all(step_m <= each.spacing_m for step_m, each in zip(stale_m, own, strict=True)):
+        remedies["repeated_positions"] = (
+            f"They are stale by up to about {max(stale_m):.2g} m, within the map's grid, so ignore "
+            "finer detail. Next time log positions faster, or go slower."
+        )
+    return [
+        replace(item, status="warn", remedy=remedies[item.name])
+        if item.status == "fail" and item.name in remedies
+        else item
+        for item in findings
+    ]
+
+
+def typical_error(maps: Sequence[RadioMap], clean: bool = False) -> str:
+    """Return the maps' error on hidden passes as text, such as "2.1 to 2.6 dB", or else "".
+
+    With `clean` it is that without dropouts, of the maps that have any.
+    """
+    scores = [score for score in map(Score.of, maps) if score]
+    errors = [s.clean_rmse for s in scores if s.clean_rmse] if clean else [s.rmse for s in scores]
     return f"{_span(errors, '#.2g')} {maps[0].spread_unit}" if errors else ""
 
 
@@ -93,6 +120,12 @@ def _sources(radio_map: RadioMap) -> list[tuple[RadioMap, float]]:
     ]
 
 
+def _longest_step_m(xy: Array) -> float:
+    """The step from one position (N, 2) to the next new one, which only 1 in 20 exceeds."""
+    steps_m = np.hypot(*np.diff(xy, axis=0).T)
+    return float(np.percentile(steps_m[steps_m > 0], 95)) if steps_m.any() else np.inf
+
+
 def _span(values: Sequence[float], spec: str) -> str:
     """Write the least and greatest value, or one of them if they read the same."""
     ends = [format(value, spec).rstrip(".") for value in (min(values), max(values))]
@@ -110,8 +143,8 @@ def _of_scores(maps: Sequence[RadioMap], unit: str) -> Iterator[Finding]:
         f"{_span([s.distance_m for s in scores], '#.2g')} m away. The predictions were off by "
         f"{typical_error(maps)} (RMS)"
     )
-    if clean := [score.clean_rmse for score in scores if score.clean_rmse]:
-        detail += f", or {_span(clean, '#.2g')} {unit} without the instrument's dropouts"
+    if clean := typical_error(maps, clean=True):
+        detail += f", or {clean} without the instrument's dropouts"
     spread = _span([score.spread for score in scores], "#.2g")
     detail += f". The readings themselves vary by {spread} {unit}."
     if len(scores) < len(maps):

@@ -13,7 +13,7 @@ from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.radio_map import RadioMap
-from radiosurvey.estimation.maps.trust import Score, map_findings, typical_error
+from radiosurvey.estimation.maps.trust import Score, as_they_affect, map_findings, typical_error
 from radiosurvey.figures import map_views, plots
 from radiosurvey.figures.backdrop import Backdrop
 from radiosurvey.figures.pages import render
@@ -117,6 +117,7 @@ class Report:
         whole = measurements or maps[0].measurements
         info, verdict = whole.info, verdict or judge(whole)
         findings, receiver = map_findings(maps, measurements), origin_of(whole).receiver(info)
+        faults = as_they_affect(maps, verdict.findings)
         common = {
             "info": info,
             "own_title": self.title,
@@ -125,8 +126,10 @@ class Report:
             "simulated": "SIMULATED" in receiver,
             "verdict": verdict,
             "findings": findings,
-            "word": Verdict([*verdict.findings, *findings]).word,
+            "faults": faults,
+            "word": Verdict([*faults, *findings]).word,
             "error": typical_error(maps),
+            "clean_error": typical_error(maps, clean=True),
             "spread_unit": maps[0].spread_unit,
             "refly": format_lines(verdict.lines_to_refly),
             "map": views and interactive_map(views, maps[0].measurements.info.frame, self.backdrop),

@@ -84,3 +84,27 @@ def test_every_check_that_can_warn_or_fail_has_a_remedy():
             checked += 1
             assert status in ("'pass'", "'untested'") or remedy not in ([], ["''"]), path
     assert checked > 40
+
+
+def test_a_fault_that_the_map_allows_for_is_only_a_doubt():
+    xy = lawnmower_xy(lines=6, step_m=0.3)
+    dropped = np.random.default_rng(2).random(len(xy)) < 0.2
+    value_db = -60 - xy[:, 1] + np.random.default_rng(3).normal(0, 0.3, len(xy)) - 10 * dropped
+
+    def published(every):  # Only every so many readings get a new position.
+        stale = xy[np.arange(len(xy)) // every * every]
+        return make_set(stale, value_db, grid_spacing_m=1.2, origin="published")
+
+    survey = published(2)
+    assert {f.name for f in radiosurvey.inspect(survey).findings if f.status == "fail"} == {
+        "dropouts",
+        "repeated_positions",
+    }
+    maps = radiosurvey.make_maps(survey)
+    text = opening(survey, maps)
+    assert re.match(r"Use this map with care[^:]*, or 0\.\d+ dB without the dropouts", text)
+    assert "stale by up to about 0.6 m" in text and "The data is bad" in text
+    plain = opening(survey, radiosurvey.make_maps(survey, estimator="knn"))
+    assert re.match("Do not rely on this map yet. The data failed a check.*auto", plain)
+    coarse = [replace(maps[0], measurements=published(8))]
+    assert opening(coarse[0].measurements, coarse).startswith("Do not rely")
