@@ -12,6 +12,7 @@ import radiosurvey
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 SIDE_M, SPACING_M, STEP_M, OFFSET_DB, RADIUS_M = 36.0, 1.2, 0.4, 2.0, 5.0
+REPEATS = 10
 CASES = {
     "Same lines": {},
     "Same lines, Rayleigh fading": {"k_factor_db": -40},
@@ -38,9 +39,12 @@ def flight(rng, world, side_m, spacing_m, shift_m=0.0, crossed=False, wander_m=0
     return MeasurementSet(rows, drawn.info).with_info(grid_spacing_m=spacing_m), true_xy
 
 
-def trial(seed, change_db, estimator, side_m=SIDE_M, k_factor_db=6, **second):
-    """Compare two flights, of which the second has an offset, and a change within a disc."""
-    rng = np.random.default_rng(seed)
+def trial(seed, change_db, estimator, side_m=SIDE_M, k_factor_db=6, world=None, **second):
+    """Compare two flights, of which the second has an offset, and a change within a disc.
+
+    `world` seeds the field, and `seed` the flights. By default they are the same.
+    """
+    rng, seed = np.random.default_rng(seed), world or seed
     world = {"exponent": 2.5, "shadowing_db": 4, "k_factor_db": k_factor_db, "seed": seed}
     errors = {name: second.pop(name) for name in ("wander_m", "drift_db") if name in second}
     a = flight(rng, world, side_m, SPACING_M, **errors)[0]
@@ -65,6 +69,20 @@ def trials(seeds, change_db, estimator, **case):
     return {key: np.array([result[key] for result in results]) for key in results[0]}
 
 
+def spreads_held(first_seed, worlds, estimator, **case):
+    """Count the intervals that hold the true spread, which is each world's own.
+
+    A world is flown `REPEATS` times, and the mean of the other repeats stands for the truth.
+    """
+    held = 0
+    for world in range(first_seed, first_seed + worlds):
+        seeds = range(REPEATS * world, REPEATS * (world + 1))
+        spread, low, high = trials(seeds, 0, estimator, world=world, **case)["spread"].T
+        truth = (spread.sum() - spread) / (REPEATS - 1)
+        held += np.sum((low <= truth) & (truth <= high))
+    return held
+
+
 def main(worlds=50, estimator="auto", only=None):
     for number, (name, case) in enumerate(CASES.items(), 1):
         if only and int(only) != number:
@@ -79,6 +97,9 @@ def main(worlds=50, estimator="auto", only=None):
             f"{np.sum((low <= spread.mean()) & (spread.mean() <= high))}; least change "
             f"{np.median(same['detectable_db']):.1f} dB"
         )
+        count = max(int(worlds) // 5, 1)
+        held = spreads_held(seeds[0], count, estimator, **case)
+        print(f"    Each world's own spread: in {held} of {count * REPEATS}")
         for change_db in (-3, -6):
             changed = trials(seeds[: len(seeds) // 2], change_db, estimator, **case)
             print(

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.comparison.changes import Changes, marked
-from radiosurvey.estimation.comparison.difference import Comparison, Difference
+from radiosurvey.estimation.comparison.difference import Comparison, Difference, Region
 from radiosurvey.estimation.comparison.finding import finding
 from radiosurvey.estimation.comparison.intervals import mean_of, spread_of
 from radiosurvey.estimation.comparison.matching import Pair, matched, name_of
@@ -22,10 +22,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 RISK = 0.05  # Of any false region in a whole comparison.
 _LEAST_SQUARES, _HALF_HEIGHT_WIDTH = 12, 2.355
-_COLOURED, _LEAST_SCALE_DB = (
-    99.5,
-    3.0,
-)  # The percentile that the colours reach, and their least end.
+_COLOURED, _LEAST_SCALE_DB = 99.5, 3.0  # The percentile that the colours reach; their least end.
 
 
 def compare_sets(
@@ -89,20 +86,44 @@ def _difference(
         model=None,
         dropout_share=0,
     )
+    change_db = average_db - offset.value
+    changed = marked(change_db, std_db, changes.factor, least_db, blur) + blank
     layer = Difference(
         **vars(of_map),
         a=a,
         b=b,
         offset=offset,
         spread=spread_of(xy[shown], value_db[shown]),
-        change_db=average_db - offset.value,
-        changed=marked(average_db - offset.value, std_db, changes.factor, least_db, blur) + blank,
+        change_db=change_db,
+        changed=changed,
+        regions=_regions(a, changed, change_db, squares, offset.value),
         changed_with_offset=marked(average_db, std_db, changes.factor, least_db, blur) + blank,
         heard_by_one=_heard_by_one(a, b, squares.side_m),
         resolution_m=_HALF_HEIGHT_WIDTH * changes.width * squares.side_m,
         detectable_db=max(least_db, changes.factor * float(np.nanmedian(std_db))),
     )
     return layer, steady
+
+
+def _regions(
+    a: RadioMap, changed: Array, change_db: Array, squares: Squares, offset_db: float
+) -> list[Region]:
+    """Each region's change is that of its readings, as a map smooths it and makes it too small."""
+    found = []
+    for sign in (1, -1):
+        numbers, count = ndimage.label(changed == sign, np.ones((3, 3)))
+        for own in (numbers == number for number in range(1, count + 1)):
+            xy = a.points[own.ravel()]
+            values_db, weights = (
+                squares.at(raster, xy, order=0)
+                for raster in (squares.difference_db - offset_db, squares.weight)
+            )
+            size_db = (
+                np.average(values_db, weights=weights) if weights.any() else change_db[own].mean()
+            )
+            x_m, y_m = xy.mean(axis=0).tolist()
+            found.append(Region(x_m, y_m, len(xy) * a.pixel_m**2, float(size_db)))
+    return sorted(found, key=lambda region: -region.area_m2)
 
 
 def _squares(a: RadioMap, b: RadioMap) -> Squares:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.comparison.intervals import CONFIDENCE, Estimate
@@ -18,7 +17,7 @@ class Region(NamedTuple):
     x_m: float  # This and the next are its centre.
     y_m: float
     area_m2: float
-    change_db: float  # The mean of B - A in it, less the offset.
+    change_db: float  # The mean of B - A over the readings in it, less the offset.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -41,6 +40,9 @@ class Difference(RadioMap):
         is without the offset, and the second with it.
     heard_by_one : raster
         1 where only B heard the signal, and -1 where only A did. Elsewhere NaN.
+    regions : list of (x_m, y_m, area_m2, change_db)
+        The regions of `changed`, largest first. `change_db` is the mean of B - A over the readings
+        in one, less the offset.
     resolution_m : float
         The width of the average, at half its height.
     detectable_db : float
@@ -55,6 +57,7 @@ class Difference(RadioMap):
     changed: Array
     changed_with_offset: Array
     heard_by_one: Array
+    regions: list[Region]
     resolution_m: float
     detectable_db: float
 
@@ -86,18 +89,6 @@ class Difference(RadioMap):
     def share(self, marks: Array) -> float:
         """Return the share of `area_m2`, from 0 to 1, where a raster like `changed` is 1 or -1."""
         return float(np.sum(np.abs(marks) == 1)) * self.pixel_m**2 / self.area_m2
-
-    @property
-    def regions(self) -> list[Region]:
-        """The regions of `changed`, largest first: `x_m`, `y_m`, `area_m2` and `change_db`."""
-        found, xy = [], self.points.reshape(*self.value_db.shape, 2)
-        for sign in (1, -1):
-            numbers, count = ndimage.label(self.changed == sign, np.ones((3, 3)))
-            for own in (numbers == number for number in range(1, count + 1)):
-                x_m, y_m = xy[own].mean(axis=0).tolist()
-                change_db = float(self.value_db[own].mean()) - self.offset.value
-                found.append(Region(x_m, y_m, float(own.sum()) * self.pixel_m**2, change_db))
-        return sorted(found, key=lambda region: -region.area_m2)
 
     def to_dict(self) -> dict[str, Any]:
         """Return its numbers, as an entry of `layers` in compare.json."""

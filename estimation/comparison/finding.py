@@ -24,10 +24,11 @@ def finding(
         largest = sorted(shifted, key=lambda layer: -abs(layer.offset.value))[:_OWN_OFFSETS]
         each = ", ".join(f"{_words(layer.offset.value)} ({layer.name})" for layer in largest)
         overall = f"Overall, B is {each}{' and more' if len(shifted) > len(largest) else ''}"
+    is_blunt = detectable_db > max(_BLUNT_DB, least_db)
     if share + lost:
         local = f"{percent(share + lost)} of the area has changed"
         headline = f"{overall}, and beyond that {local}." if overall else f"{local.capitalize()}."
-    elif detectable_db > max(_BLUNT_DB, least_db):
+    elif is_blunt:
         blunt = "the readings scatter too much to show any but a large local change."
         headline = f"{overall}; {blunt}" if overall else f"No change was found, but {blunt}"
     else:
@@ -54,7 +55,7 @@ def finding(
     sentences.append(
         f"A local change of less than about {detectable_db:.1f} dB, or much narrower than "
         f"{float(f'{resolution_m:.2g}'):g} m, would not have shown."
-        + (" A larger --spacing finds weaker ones." if detectable_db > _BLUNT_DB else "")
+        + (" A larger --spacing finds weaker ones." if is_blunt else "")
     )
     return sentences
 

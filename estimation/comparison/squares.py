@@ -54,8 +54,11 @@ class Squares:
         centres: Array = self.first_xy + self.side_m * steps
         return centres
 
-    def at(self, raster: Array, xy: Array) -> Array:
-        """Interpolate a raster of the squares at positions (..., 2). NaN outside it."""
+    def at(self, raster: Array, xy: Array, order: int = 1) -> Array:
+        """Interpolate a raster of the squares at positions (..., 2). NaN outside it.
+
+        Order 0 takes the square that a position lies in.
+        """
         steps = np.moveaxis((xy - self.first_xy) / self.side_m, -1, 0)[::-1]
-        values: Array = map_coordinates(raster, steps, order=1, cval=np.nan)
+        values: Array = map_coordinates(raster, steps, order=order, cval=np.nan)
         return values

@@ -1,7 +1,7 @@
 """Compares two surveys."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import refuse_unused
@@ -14,6 +14,7 @@ from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.figures.backdrop import Backdrop
 from radiosurvey.figures.compare_outputs import COMPARE_FILES, write_comparison
 from radiosurvey.figures.style import FigureStyle
+from radiosurvey.processing.kinds import judge, origin_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import sets_to_map
 
@@ -85,10 +86,14 @@ def compare(
     target = style.output(output, "compare", "part of a comparison", COMPARE_FILES, force, inputs)
     if not target or style.file:
         refuse_unused("without a report", background=background, tiles=tiles)
-    of_a, of_b = (_parts(source, metric, by_cell, channel) for source in (a, b))
+    sets = sets_of(a), sets_of(b)
+    of_a, of_b = (_parts(own, metric, by_cell, channel) for own in sets)
+    if of_a[0].info.source == of_b[0].info.source:  # Each survey numbers its flights from 1.
+        of_a, of_b = _named(of_a, a, b), _named(of_b, b, a)
     backdrop = Backdrop.of(of_a, background, tiles, attribution)
     with progress("Comparing maps") as update:
         comparison = compare_sets(of_a, of_b, options, min_change, update)
+    comparison.notes.extend([*_cautions("A", sets[0]), *_cautions("B", sets[1])])
     for sentence in (*comparison.finding, *comparison.notes):
         _log.info("%s", sentence)
     if target:
@@ -100,11 +105,26 @@ def compare(
 
 
 def _parts(
-    source: MeasurementSet | Sequence[MeasurementSet] | str | Path,
-    metric: str | None,
-    by_cell: bool,
-    channel: str | None,
+    sets: Sequence[MeasurementSet], metric: str | None, by_cell: bool, channel: str | None
 ) -> list[MeasurementSet]:
     """A set for each cell or channel of a survey."""
-    sets = sets_to_map(sets_of(source), metric and metric.lower(), by_cell)
+    sets = sets_to_map(sets, metric and metric.lower(), by_cell)
     return [part for own in sets for part in channels_of(own, channel)]
+
+
+def _named(parts: list[MeasurementSet], path: object, other: object) -> list[MeasurementSet]:
+    """Name a survey by as much of its path's end as tells it from the other's."""
+    if not (isinstance(path, str | Path) and isinstance(other, str | Path)):
+        return parts
+    own, theirs = Path(path).absolute().parts, Path(other).absolute().parts
+    count = next((n for n in range(1, len(own) + 1) if own[-n:] != theirs[-n:]), 1)
+    return [part.with_info(source=Path(*own[-count:]).as_posix()) for part in parts]
+
+
+def _cautions(letter: str, sets: Sequence[MeasurementSet]) -> Iterator[str]:
+    """What the report of `map` would say of a survey's data. Of cells, the one heard most."""
+    most = max(sets, key=lambda part: part.kept.sum())
+    if "SIMULATED" in origin_of(most).receiver(most.info):
+        yield f"{letter} was simulated."
+    if failed := [f.name.replace("_", " ") for f in judge(most).findings if f.status == "fail"]:
+        yield f"The data of {letter} fails on {', '.join(failed)}; `inspect` says what to do."

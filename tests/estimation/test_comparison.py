@@ -69,7 +69,7 @@ def test_a_change_is_found_in_its_place_from_another_frame(cli, tmp_path):
     (region,) = numbers["layers"][0]["regions"]
     assert [region["x_m"], region["y_m"]] == pytest.approx(CENTRE, abs=0.6)
     assert region["area_m2"] == pytest.approx(np.pi * 16, rel=0.25)
-    assert region["change_db"] == pytest.approx(-6, abs=1.5)
+    assert region["change_db"] == pytest.approx(-6, abs=0.7)
     with rasterio.open(tmp_path / "difference.tif") as file:
         place = Transformer.from_crs(4326, file.crs).transform(*FRAME.to_wgs84(CENTRE))
         bands = dict(zip(file.descriptions, next(file.sample([place])), strict=True))
@@ -140,3 +140,20 @@ def test_heights_and_cells_are_matched_and_the_rest_is_named(tmp_path):
 def test_what_cannot_be_compared_is_refused(other, error):
     with pytest.raises(InputError, match=error):
         compare(flown(1), other())
+
+
+def test_flights_of_one_name_are_told_apart_and_bad_data_is_named(tmp_path):
+    stuck = flown(2)
+    stuck.rows["value_db"][:] = -70
+    for day, flight in ("monday", flown(1)), ("friday", stuck):
+        (tmp_path / day).mkdir()
+        flight.save(tmp_path / day / "flight.h5")
+    found = compare(tmp_path / "monday/flight.h5", tmp_path / "friday/flight.h5").to_dict()
+    assert [found["a"], found["b"]] == ["monday/flight.h5", "friday/flight.h5"]
+    assert [note[:29] for note in found["notes"] if "fails" in note] == [
+        "The data of B fails on levels"
+    ]
+
+
+def test_a_finer_search_is_not_advised_where_the_user_set_the_least_change():
+    assert "--spacing" not in compare(flown(1), flown(2), min_change=10).finding[-1]
