@@ -59,6 +59,11 @@ _KINDS = {
     "distance_m": Kind("distance", least=0.0),
     "elevation_deg": Kind("elevation"),
 }
+_HOW_TO_GET = {
+    **{name: "Process its capture again." for name in _KINDS if "delay" in name},
+    **{f"{name}_db": f"Of cells, --metric {name} maps it." for name in ("rsrq", "rssi", "sinr")},
+    "path_loss_db": "That needs a calibration, and the transmit power under [link].",
+}
 _PLACES = ("x_m", "y_m", "z_m", "latitude_deg", "longitude_deg")  # A map's table has its own.
 _CIRCULAR = ("yaw_deg", "azimuth_deg", "body_azimuth_deg")
 
@@ -75,10 +80,9 @@ def column_named(measurements: MeasurementSet, word: str | None) -> str | None:
     if name not in columns:
         alike = difflib.get_close_matches(name, columns, 3, 0.7)
         known = alike or [n for n in columns if n.endswith(("_db", "_s", "_hz"))]
-        again = " Process its capture again." if name in _KINDS and "delay" in name else ""
         raise InputError(
             f"{source} has no column {word!r} with one number in each row; it has "
-            f"{', '.join(known)}.{again}"
+            f"{', '.join(known)}. {_HOW_TO_GET.get(name, '')}".rstrip()
         )
     return name
 

@@ -106,6 +106,7 @@ def test_what_cannot_be_mapped_is_named(flight):
     limits = flight.select(~np.isfinite(flight.rows["delay_spread_s"]))
     for source, options, error in (
         (flight, {"column": "delay_spread"}, "it has delay_spread_s"),
+        (flight, {"column": "sinr_db"}, "--metric sinr maps it"),
         (flight, {"column": "yaw_deg"}, "wraps at 360"),
         (flight, {"column": "vx_m_s", "metric": "rsrp"}, "--metric has no effect"),
         (flight, {"column": "vx_m_s", "combine": "linear-mean"}, "is for levels"),
