@@ -21,6 +21,7 @@ SHADOWING = Scenario(
 NEAR = Scenario("line of sight, 20 to 45 m", "usrp", (40, 42), (41, 43))
 FAR = Scenario("line of sight, 60 to 100 m", "usrp", (22, 34), (24, 35))
 LINE_OF_SIGHT = Scenario("line of sight", "usrp", NEAR.train + FAR.train, NEAR.test + FAR.test)
+# 001 and 002 are two records of one flight, so these tests are not independent.
 CELLULAR = Scenario("4G RSRP", "4g/rsrp", (0, 1), (2,))
 QUALITY = Scenario("4G RSRQ", "4g/rsrq", (0, 1), (2,))
 CREDIT = (
