@@ -8,6 +8,7 @@ from scipy.constants import speed_of_light
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.link.antenna import FLOOR_DBI
 from radiosurvey.acquisition.link.directions import unit_vectors
 from radiosurvey.acquisition.link.settings import Link
 from radiosurvey.acquisition.routes.line_numbers import format_lines
@@ -56,6 +57,12 @@ def measure_pattern(measurements: MeasurementSet, free_space: bool) -> MeasuredP
         stated_db, anchor = own_db, f"that of the survey's antenna, {stated.pattern.name}"
     else:
         stated, anchor = None, "0 dB, as the survey states no antenna for these elevations"
+    if stated and (is_null := mean_gain_db(stated_db) < FLOOR_DBI + NULL_DEPTH_DB).any():
+        raise InputError(
+            f"link.receive_antenna, {stated.pattern.name}, hears nothing at an elevation of "
+            f"{elevation_deg[is_null][0]:g} degrees, so it cannot give the pattern's level. "
+            "Correct it, or set receive_roll_deg = 180 if it hangs, with `process --survey`."
+        )
     is_absolute = bool(stated and stated.pattern.is_absolute)
     if not free_space:
         gain_db += (mean_gain_db(stated_db) - mean_gain_db(gain_db))[:, None]

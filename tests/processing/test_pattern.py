@@ -49,6 +49,13 @@ def test_by_default_a_reflection_at_one_height_stays_out_of_the_pattern():
     assert found.at([0, 200], 88) == pytest.approx([-29.1] * 2, abs=0.2)
 
 
+def test_an_antenna_that_is_deaf_towards_the_beacon_gives_no_level():
+    with pytest.raises(radiosurvey.InputError, match="hears nothing at an elevation of -45"):
+        radiosurvey.pattern(turned({"receive_antenna": "monopole"}))
+    found = radiosurvey.pattern(turned({"receive_antenna": "monopole", "receive_roll_deg": 180}))
+    assert mean_db(found.gain_db) == pytest.approx([1.12, 4.99], abs=0.02)
+
+
 def test_the_stated_error_allows_for_fading_that_lasts_seconds():
     rng, keep, found = np.random.default_rng(0), np.exp(-1 / 45), []
 
