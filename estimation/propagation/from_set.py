@@ -74,9 +74,10 @@ def prepared(
     layers = _layers(MeasurementSet(flat | own, info).select(usable), notes)
     heights = [(float(np.median(layer.rows["height_m"])), _readings(layer)) for layer in layers]
     is_absolute = column == "path_loss_db" or info.metric == PATH_GAIN
+    needs = " and ".join(lacking_for_loss(info))
     lacking = reasons.Lacking(
         "" if "distance_m" in rows else why_no_place,
-        f"The levels are not absolute path loss, which needs {', '.join(lacking_for_loss(info))}.",
+        f"The levels are not absolute path loss, which needs {needs}.",
     )
     site = Site(is_absolute, frequency_hz or _frequency_hz(measurements), _mast_m(layers))
     return Prepared(heights, site, lacking, column, notes)

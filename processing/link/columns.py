@@ -94,7 +94,7 @@ def lacking_for_loss(info: Info) -> list[str]:
     link, lacking = link_in(info), []
     if info.metric != PATH_GAIN:
         if info.unit != "dBm":
-            how = "--reference" if info.unit == "dBFS" else "--unit dBm, if they are"
+            how = "--reference" if info.unit == "dBFS" else "import --unit dBm, if they are"
             lacking.append(f"levels in dBm ({how})")
         if link.transmit_power_dbm is None:
             lacking.append("link.transmit_power_dbm")
