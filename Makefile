@@ -20,8 +20,10 @@ install = PIP_CONSTRAINT=$(2) PIP_BUILD_CONSTRAINT=$(2) \
 demo: .venv/installed
 	$(BIN)/radiosurvey demo -o demo --force
 
+# The padding stops glibc from returning and refetching memory for every block of samples.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 MALLOC_TOP_PAD_=67108864 $(BIN)/pytest --numprocesses 2 --dist loadfile \
+		--no-loadscope-reorder --durations 15
 
 # Needs the Debian packages python3-uhd, python3-venv, libuhd-dev, libboost-dev and g++.
 test-uhd: $(UHD)/ready $(STUB)
