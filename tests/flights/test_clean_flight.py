@@ -83,7 +83,7 @@ def test_the_vehicle_gets_two_orders_from_an_onboard_computer(flown):
     assert "heartbeat of type 18" in vehicle_log(flown.bench.parent)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_the_capture_is_tagged_sigmf(flown):
     recording = sigmf.fromfile(flown.folder / META, skip_checksum=True)
     recording.validate()

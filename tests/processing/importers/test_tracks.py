@@ -7,6 +7,7 @@ import zipfile
 from datetime import UTC, datetime
 
 import numpy as np
+import psutil
 import pytest
 from pyproj import Geod
 from pyulog import ULog
@@ -240,6 +241,7 @@ def test_a_damaged_ardupilot_log_is_read_quietly(join, tmp_path, capfd):
     assert not capfd.readouterr().err
     (tmp_path / "a.bin").write_bytes(whole[:93] + b"\0" + whole[94:])  # The length of GPS.
     join([START_S + 50], tmp_path / "a.bin", error="damaged")
+    assert not [file for file in psutil.Process().open_files() if file.path.endswith("a.bin")]
 
 
 def test_two_tracks_of_one_time_are_refused_and_two_in_turn_are_read(join, tmp_path):

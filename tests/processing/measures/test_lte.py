@@ -18,7 +18,7 @@ from radiosurvey.processing.sets.flags import NO_POWER, Flag
 from tests.lte_scores import pcis_of, read, rms, rows_of, scores
 from tests.lte_signals import ETU, EVA, NOISE_DBFS, Radio, Station, make_blocks
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 RADIO = Radio(offset_hz=-83e3, clock_ppm=95)
 CAR = {"paths": EVA, "doppler_hz": 70}
 

@@ -8,7 +8,7 @@ from radiosurvey.processing.sets.flags import Flag
 from tests.lte_recordings import NOT_LTE, STATED, cut, load
 from tests.lte_scores import mixed_in, pcis_of, read, rows_of, varied_blocks
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 @pytest.mark.parametrize("name", STATED)

@@ -24,6 +24,13 @@ class _Reader(DFReader_binary):  # type: ignore[misc]
 
     init_arrays_fast = DFReader_binary.init_arrays
 
+    def __init__(self, name: str) -> None:
+        try:
+            super().__init__(name)
+        except Exception:  # pymavlink would leave the file open.
+            self.close()
+            raise
+
     def _parse_next(self) -> Any:
         """Refuse a message whose damaged format gives it no length. Indexing would never end."""
         for number in self.data_map[self.offset + 2 : self.offset + 3]:
