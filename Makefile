@@ -15,7 +15,7 @@ RTLSDR := $(UHD)/rtlsdr/librtlsdr.so.0
 install = PIP_CONSTRAINT=$(2) PIP_BUILD_CONSTRAINT=$(2) \
 	$(1)/bin/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-uhd test-soapy lint pins
+.PHONY: demo test test-long test-uhd test-soapy lint pins
 
 demo: .venv/installed
 	$(BIN)/radiosurvey demo -o demo --force
@@ -23,7 +23,10 @@ demo: .venv/installed
 # The padding stops glibc from returning and refetching memory for every block of samples.
 test: $(READY)
 	OMP_NUM_THREADS=1 MALLOC_TOP_PAD_=67108864 $(BIN)/pytest --numprocesses 2 --dist loadfile \
-		--no-loadscope-reorder --durations 15
+		--no-loadscope-reorder --durations 15 -m 'not long'
+
+test-long: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 -m long
 
 # Needs the Debian packages python3-uhd, python3-venv, libuhd-dev, libboost-dev and g++.
 test-uhd: $(UHD)/ready $(STUB)

@@ -18,7 +18,9 @@ def finding(flown, name):
     return next(item for item in flown.verdict.findings if item.name == name)
 
 
-@pytest.mark.parametrize(("lag_s", "lines", "seed"), [(0.3, 2, 11), (-0.3, 3, 12)])
+@pytest.mark.parametrize(
+    ("lag_s", "lines", "seed"), [(0.3, 2, 11), pytest.param(-0.3, 3, 12, marks=pytest.mark.long)]
+)
 def test_a_wrong_gnss_delay_is_found_and_corrected(tmp_path, lag_s, lines, seed):
     flown = survey(area={"lines": lines, "line_length_m": 40}, flight=CHECKED)
     flown = fly(tmp_path, flown, gnss_lag_s=lag_s, seed=seed)
@@ -28,6 +30,7 @@ def test_a_wrong_gnss_delay_is_found_and_corrected(tmp_path, lag_s, lines, seed)
     assert finding(flown, "drift").value == pytest.approx(0, abs=0.2)
 
 
+@pytest.mark.long
 def test_an_interrupted_sortie_takes_the_lag_of_the_one_that_completes_it(cli, tmp_path):
     flown = survey(area={"lines": 2, "line_length_m": 30}, flight=CHECKED)
     with bench(tmp_path, flown, "low_battery@26", gnss_lag_s=0.2, seed=13):

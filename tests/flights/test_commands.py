@@ -127,12 +127,14 @@ def test_an_interrupted_survey_resumes_and_its_sorties_join(cli, tmp_path):
     assert np.bincount(joined.rows["line"][joined.kept])[1:] == pytest.approx([50] * 4, abs=6)
 
 
+@pytest.mark.long
 def test_a_flight_cut_short_on_its_first_line_can_be_flown_again(cli, tmp_path):
     with bench(tmp_path, survey(area={"lines": 2}), "low_battery@13"):
         assert "Lines 1-2 remain" in cli(*arguments("fly", tmp_path, *YES))
         assert "remain" not in cli(*arguments("fly", tmp_path, *YES))
 
 
+@pytest.mark.long
 def test_fly_and_inspect_agree_on_the_lines_that_are_done(cli, tmp_path):
     """Clipping at take-off spoils no line. A line without positions is not done."""
     with bench(tmp_path, survey(), "overload@1+4", "pose_loss@22+5"):

@@ -95,6 +95,7 @@ def test_timing_holds_on_a_slow_link(tmp_path):
     assert rms(along_m) < min(0.05, stated_m)
 
 
+@pytest.mark.long
 def test_without_any_clock_reply_positions_lie_within_their_stated_error(tmp_path):
     flown = fly(tmp_path, survey(), "no_clock_reply", "slow_link", seed=1)
     error_m, rows = flown.position_error_m[flown.set.kept], flown.set.rows
