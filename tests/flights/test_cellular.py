@@ -77,6 +77,7 @@ def test_no_fault_of_the_modem_gives_a_wrong_reading(tmp_path):
     faults = (
         *("modem_search@18+5", "modem_missing@26+10", "modem_chatter@36+8", "modem_slow@46+14"),
         *("modem_partial@66+10", "modem_freeze@80+14", "modem_hang@104+6", "radio_unplug@120+5"),
+        "modem_chatter@80+14",  # It must not hide the freeze.
     )
     # Slower than the others: time waits for the modem, but not for the monitor and its alarms.
     flown = fly(tmp_path, survey, *faults, "clock_jump@10", speed=10, modem_lag_s=0)
@@ -101,7 +102,9 @@ def test_no_fault_of_the_modem_gives_a_wrong_reading(tmp_path):
         places = [(r["latitude_deg"], r["longitude_deg"]) for r in log if r["query"] == query]
         true_xy = flight.info.frame.to_xy(*np.transpose(places))
         xy = part.all_xy[part.kept & (part.rows["serving"] == serving)]
-        assert rms(np.linalg.norm(xy[:, None] - true_xy, axis=-1).min(axis=1)) < 0.25
+        apart_m = np.sort(np.linalg.norm(xy[:, None] - true_xy, axis=-1).min(axis=1))
+        # The freeze's first repeat is kept, as it is only one poll old.
+        assert rms(apart_m[:-1]) < 0.25 and apart_m[-1] < 2.5
 
 
 def test_an_interrupted_hover_grid_resumes_and_its_sorties_join(cli, tmp_path):

@@ -96,7 +96,7 @@ class _ModemRecording(Recording):
 
     def troubles(self) -> dict[str, bool]:
         serving = parse_serving(self._texts[0], None).cells
-        cells = {c.name: c.levels for c in (*parse_neighbours(self._texts[1], None), *serving)}
+        cells = _cells(self._texts)
         rsrp_dbm = {name: levels["rsrp"] for name, levels in cells.items() if "rsrp" in levels}
         strongest = sorted(rsrp_dbm, key=lambda name: -rsrp_dbm[name])[:_SHOWN_CELLS]
         self.levels = ", ".join(f"{n} {rsrp_dbm[n]:g} dBm" for n in strongest) or "no cell"
@@ -134,6 +134,13 @@ class _ModemRecording(Recording):
         self._writer.add_record({"slot": self._slot, **asdict(poll)})
         self._slot += 1
         self._misses = self._misses + 1 if poll.lost_to else 0
-        if poll.texts != self._texts:
-            self._texts, self._changed_ns = poll.texts, self._clock.monotonic_ns()
+        if _cells(poll.texts) != _cells(self._texts):  # An unsolicited line is no change.
+            self._changed_ns = self._clock.monotonic_ns()
+        self._texts = poll.texts
         self._count(stored=not poll.lost_to)
+
+
+def _cells(texts: tuple[str, str]) -> dict[str, dict[str, float]]:
+    """The levels of each cell in the replies to one poll."""
+    cells = *parse_neighbours(texts[1], None), *parse_serving(texts[0], None).cells
+    return {cell.name: cell.levels for cell in cells}
