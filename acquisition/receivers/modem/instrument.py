@@ -86,7 +86,8 @@ class _ModemRecording(Recording):
         self._port, self._clock = modem.port, modem.hardware.clock
         self._period_ns = 1e9 / modem.settings.readings_per_s
         self._started_ns = self._changed_ns = self._clock.monotonic_ns()
-        self._texts, self._slot, self._misses = ("", ""), 0, 0
+        self._cells: dict[str, dict[str, float]] = {}  # The levels of each, in the last poll.
+        self._served, self._slot, self._misses = False, 0, 0
         header = ModemHeader(
             **header_fields(modem.hardware, modem.survey, vehicle),
             started_host_ns=self._started_ns,
@@ -95,12 +96,10 @@ class _ModemRecording(Recording):
         super().__init__(modem.hardware, vehicle, header, folder)
 
     def troubles(self) -> dict[str, bool]:
-        serving = parse_serving(self._texts[0], None).cells
-        cells = _cells(self._texts)
+        cells, served = self._cells, self._served
         rsrp_dbm = {name: levels["rsrp"] for name, levels in cells.items() if "rsrp" in levels}
         strongest = sorted(rsrp_dbm, key=lambda name: -rsrp_dbm[name])[:_SHOWN_CELLS]
         self.levels = ", ".join(f"{n} {rsrp_dbm[n]:g} dBm" for n in strongest) or "no cell"
-        served = bool(serving)
         unchanged_s = (self._clock.monotonic_ns() - self._changed_ns) / 1e9
         return {
             "no cell": not served and not self._misses,
@@ -134,13 +133,9 @@ class _ModemRecording(Recording):
         self._writer.add_record({"slot": self._slot, **asdict(poll)})
         self._slot += 1
         self._misses = self._misses + 1 if poll.lost_to else 0
-        if _cells(poll.texts) != _cells(self._texts):  # An unsolicited line is no change.
+        serving = parse_serving(poll.texts[0], None).cells
+        cells = {c.name: c.levels for c in (*parse_neighbours(poll.texts[1], None), *serving)}
+        if cells != self._cells:  # An unsolicited line is no change.
             self._changed_ns = self._clock.monotonic_ns()
-        self._texts = poll.texts
+        self._cells, self._served = cells, bool(serving)
         self._count(stored=not poll.lost_to)
-
-
-def _cells(texts: tuple[str, str]) -> dict[str, dict[str, float]]:
-    """The levels of each cell in the replies to one poll."""
-    cells = *parse_neighbours(texts[1], None), *parse_serving(texts[0], None).cells
-    return {cell.name: cell.levels for cell in cells}
