@@ -1,11 +1,10 @@
 """What the public functions share."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
-from radiosurvey.acquisition.core.errors import InputError, refuse_unused
-from radiosurvey.acquisition.outputs.output import Files, Output
+from radiosurvey.acquisition.core.errors import InputError
 
 # Given a label, it opens a bar and yields update(done, total).
 ProgressBar = Callable[[str], AbstractContextManager[Callable[[int, int], None]]]
@@ -34,17 +33,3 @@ def chosen(name: str, value: str | None, choices: Collection[str]) -> str | None
 def paths_in(given: str | Path | Iterable[str | Path]) -> list[Path]:
     """Return several paths as a list, and a single one as a list of one."""
     return [Path(path) for path in ([given] if isinstance(given, str | Path) else given)]
-
-
-def optional_output(
-    folder: str | Path | None,
-    what: str,
-    files: Sequence[Files],
-    force: bool,
-    inputs: Iterable[object],
-) -> Output | None:
-    """Claim the output of a function that writes nothing unless it is given a folder."""
-    if folder is None:
-        refuse_unused("without an output", force=force)
-        return None
-    return Output(Path(folder), what, files, force=force, inputs=inputs)

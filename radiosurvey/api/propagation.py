@@ -7,7 +7,7 @@ from pathlib import Path
 
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.api.common import ProgressBar, no_progress
-from radiosurvey.api.sets import loaded
+from radiosurvey.api.sets import sets_of
 from radiosurvey.estimation.propagation.analysis import analyse
 from radiosurvey.estimation.propagation.choice import one_transmitter
 from radiosurvey.estimation.propagation.reasons import NO_TRANSMITTER
@@ -17,7 +17,6 @@ from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.importers.transmitter import parse_position, with_transmitter
 from radiosurvey.processing.link.columns import without_link
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.cell_folder import read_cells
 
 _log = logging.getLogger(__name__)
 
@@ -73,9 +72,7 @@ def propagation(
     style = FigureStyle.of(output, formats, title=title)
     what = "part of a propagation study"
     target = style.output(output, "propagation", what, PROPAGATION_FILES, force, [source])
-    is_folder = not isinstance(source, MeasurementSet) and Path(source).is_dir()
-    sets = read_cells(Path(str(source))) if is_folder else [loaded(source)]
-    measurements, unchosen = one_transmitter(sets, cell, channel)
+    measurements, unchosen = one_transmitter(sets_of(source), cell, channel)
     if unchosen:
         why = "until --cell or --channel says whose position it is"
         refuse_unused(why, transmitter=transmitter is not None)

@@ -162,7 +162,7 @@ def _own_channel(survey: Survey | None, channels: tuple[Channel, ...]) -> str | 
     if not isinstance(measure, BeaconMeasure):
         return None
     band = measure.band
-    centre_hz, used_hz = band.frequencies_hz[0], band.used_share * band.sample_rate_hz
+    centre_hz, used_hz = band.frequencies_hz[0], band.used_hz
     holds = (c for c in channels if 2 * abs(c.centre_hz - centre_hz) + used_hz <= c.width_hz)
     return next((channel.name for channel in holds), None)
 
