@@ -27,13 +27,16 @@ class Uses:
     transmitter: bool = False  # It has the setting `transmitter_xyz_m`.
     dropouts: bool = False  # It has the settings `dropouts` and `target`, and `dropout_share_`.
     grid: bool = False  # It works on a grid, and has the setting `spacing_m`.
+    heights: bool = False  # `fit` and `predict` take positions (N, 3) at any heights.
+    flights: bool = False  # `fit` takes `flight`, and sets `offsets_db_` and `offset_errors_db_`.
 
 
 class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
     """The base of all estimators. A subclass declares its traits, and writes `_fit` and `_predict`.
 
     Those two see positions (N, 2), and readings with their mean removed, so that no result depends
-    on the dB reference.
+    on the dB reference. With `uses.heights` they see positions (N, 3), whose z is counted from the
+    readings' median height, and is 0 throughout one thin layer.
 
     Attributes
     ----------
@@ -58,8 +61,8 @@ class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         Parameters
         ----------
         xy : array, (N, 2) or (N, 3)
-            Positions in metres. Heights must all be NaN, or form one layer, with the central 95 %
-            within 1.9 m. For several heights, use `radiosurvey.make_maps`.
+            Positions in metres. Heights may all be NaN. Unless the estimator has `uses.heights`,
+            they must form one layer, with the central 95 % within 1.9 m.
         value_db : array, (N,)
             Levels in dB, of any reference.
 
@@ -89,7 +92,8 @@ class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
         Parameters
         ----------
         xy : array, (M, 2) or (M, 3)
-            Positions in metres. A height must lie within 1 m of the layer that was fitted.
+            Positions in metres. After a fit at several heights, each needs its height. After a fit
+            to one layer, other heights are estimated only with `uses.heights` and `gives_std`.
         return_std : bool
             Also return the standard deviation. Only estimators with `gives_std` can.
 
@@ -104,13 +108,21 @@ class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             raise NotFittedError(f"Call fit on this {type(self).__name__} first.")
         if return_std and not self.gives_std:
             raise InputError(f"{type(self).__name__} gives no uncertainty.")
-        mean_db, std_db = self._predict(self.layer_.project(xy), return_std)
+        if self.layer_.is_thin and not self.gives_std:  # It could not say how little it knows.
+            self.layer_.project(xy)
+        mean_db, std_db = self._predict(self._placed(xy), return_std)
         return (mean_db + self.mean_db_, std_db) if return_std else mean_db + self.mean_db_
 
     def _fit_centred(self, positions: Array, value_db: Array) -> Self:
-        self.layer_, self.mean_db_ = Layer.of(positions), float(value_db.mean())
-        self._fit(positions[:, :2], value_db - self.mean_db_)
+        self.layer_, self.mean_db_ = Layer.of(positions, self.uses.heights), float(value_db.mean())
+        placed = self._placed(positions) if self.uses.heights else positions[:, :2]
+        self._fit(placed, value_db - self.mean_db_)
         return self
+
+    def _placed(self, positions: ArrayLike) -> Array:
+        """Positions as `_predict` sees them."""
+        layer = self.layer_
+        return layer.relative(positions) if self.uses.heights else layer.project(positions)
 
     @abstractmethod
     def _fit(self, xy: Array, value_db: Array) -> None: ...

@@ -1,4 +1,4 @@
-"""Checks on positions. Estimators work in a plane, so heights must form one layer."""
+"""Checks on positions, and the heights that an estimator was fitted at."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -38,8 +38,8 @@ class Layer:
         return cls(*np.percentile(z_m, [50, 2.5, 97.5]).tolist())
 
     @classmethod
-    def of(cls, positions: Array) -> Self:
-        """Find the layer of positions (N, 2) or (N, 3), and refuse heights that form none."""
+    def of(cls, positions: Array, any_depth: bool = False) -> Self:
+        """Find the layer of positions (N, 2) or (N, 3). It must be thin, unless `any_depth`."""
         z_m = positions[:, 2:].ravel()
         if (unknown := np.isnan(z_m)).all():
             return cls()
@@ -48,10 +48,11 @@ class Layer:
                 f"{unknown.sum():,} of {len(z_m):,} heights are NaN, so they may be of another "
                 f"layer; leave those readings out. {_REMEDY}."
             )
-        if not (layer := cls.around(z_m)).is_thin:
+        if not ((layer := cls.around(z_m)).is_thin or any_depth):
             raise InputError(
-                f"The readings lie from {layer.low_m:.1f} to {layer.high_m:.1f} m high, and an "
-                f"estimator takes one layer at most {MAX_DEPTH_M:g} m deep; {_REMEDY}."
+                f"The readings lie from {layer.low_m:.1f} to {layer.high_m:.1f} m high, and this "
+                f"estimator takes one layer at most {MAX_DEPTH_M:g} m deep. `auto` and `kriging` "
+                f"take any heights, and {_REMEDY}."
             )
         return layer
 
@@ -72,3 +73,22 @@ class Layer:
                 f"positions (M, 2) for their own height; {_REMEDY}."
             )
         return array[:, :2]
+
+    def relative(self, positions: ArrayLike) -> Array:
+        """Return positions as (M, 3), with z counted from the median height.
+
+        A thin layer is a plane: z is 0 for heights within it, and for positions without a height.
+        """
+        array = as_positions(positions)
+        if np.isnan(self.height_m):
+            return np.column_stack([self.project(array), np.zeros(len(array))])
+        z_m = array[:, 2] if array.shape[1] == 3 else np.full(len(array), np.nan)
+        if self.is_thin:
+            outside = (z_m < self.low_m - _MARGIN_M) | (z_m > self.high_m + _MARGIN_M)
+            z_m = np.where(outside, z_m, self.height_m)
+        elif np.isnan(z_m).any():
+            raise InputError(
+                f"The readings lie from {self.low_m:.1f} to {self.high_m:.1f} m high, so each "
+                "position needs its height; pass positions (M, 3)."
+            )
+        return np.column_stack([array[:, :2], z_m - self.height_m])

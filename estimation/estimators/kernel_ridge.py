@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.base import MapEstimator
+from radiosurvey.estimation.estimators.base import MapEstimator, Uses
 
 MAX_READINGS = 5000
 _BATCH = 1000
@@ -29,7 +29,7 @@ class KernelRidge(MapEstimator):
         The weight of the penalty. More gives a smoother map.
     """
 
-    name, gives_std = "krr", False
+    name, gives_std, uses = "krr", False, Uses(heights=True)
     search: ClassVar[Any] = [
         {"kernel": ["gaussian"], "width_m": [3, 6, 12, 25], "ridge": [1e-3, 1e-2, 1e-1, 1]},
         {

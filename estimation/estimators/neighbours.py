@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.base import MapEstimator
+from radiosurvey.estimation.estimators.base import MapEstimator, Uses
 
 
 class KNearest(MapEstimator):
@@ -18,7 +18,7 @@ class KNearest(MapEstimator):
         How many readings to average. If there are fewer, it takes all.
     """
 
-    name, gives_std = "knn", False
+    name, gives_std, uses = "knn", False, Uses(heights=True)
     search: ClassVar[Any] = {"k": list(range(1, 14))}
 
     def __init__(self, k: int = 8) -> None:

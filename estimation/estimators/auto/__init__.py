@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.estimators.auto import few, noise, prior
+from radiosurvey.estimation.estimators.auto import covariance, few, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.misplacement import Misplacement
@@ -43,7 +43,14 @@ class Auto(MapEstimator):
 
     name = "auto"
     uses = Uses(
-        every_reading=True, errors=True, accuracy=True, limits=True, transmitter=True, dropouts=True
+        every_reading=True,
+        errors=True,
+        accuracy=True,
+        limits=True,
+        transmitter=True,
+        dropouts=True,
+        heights=True,
+        flights=True,
     )
 
     def __init__(
@@ -61,14 +68,14 @@ class Auto(MapEstimator):
         std_error_db: ArrayLike | None = None,
         below: ArrayLike | None = None,
         accuracy_m: ArrayLike | None = None,
+        flight: ArrayLike | None = None,
     ) -> Self:
         """Fit the estimator to readings, and to any upper limits among them.
 
         Parameters
         ----------
         xy : array, (N, 2) or (N, 3)
-            Positions in metres. Heights must all be NaN, or form one layer, with the central 95 %
-            within 1.9 m. For several heights, use `radiosurvey.make_maps`.
+            Positions in metres. Heights may be any, or all NaN.
         value_db : array, (N,)
             Levels in dB, of any reference.
         std_error_db : float or array (N,), optional
@@ -79,6 +86,10 @@ class Auto(MapEstimator):
         accuracy_m : float or array (N,), optional
             The horizontal RMS error of each position. A reading that is placed worse than the
             others counts for less where the field is steep, and the uncertainty widens there.
+        flight : array, (N,), optional
+            Each reading's flight, as a number or a name. An offset is fitted for each flight.
+            `offsets_db_` and `offset_errors_db_` hold them and their standard errors, in the order
+            of the sorted labels, `flights_`. Their mean over the readings is 0.
 
         Returns
         -------
@@ -103,7 +114,49 @@ class Auto(MapEstimator):
             )
         self._errors_known = std_error_db is not None
         self._transmitter = self._relative_transmitter(as_positions(xy))
-        return super().fit(xy, value_db)
+        labels = np.zeros(shape, int) if flight is None else np.asarray(flight)
+        if labels.shape != shape:
+            raise InputError("flight needs one label for each reading.")
+        self.flights_, index = np.unique(labels, return_inverse=True)
+        self.offsets_db_, self.offset_errors_db_ = np.zeros((2, len(self.flights_)))
+        super().fit(xy, value_db)
+        if len(self.flights_) > 1:
+            some = np.random.default_rng(0).permutation(len(index))[:1200]
+            at, member = np.asarray(xy)[some], np.eye(len(self.flights_))[index[some]]
+            matrix = self.covariance(at, at) + self.noise_variance_ * np.eye(len(some))
+            solved = np.linalg.solve(matrix + 2500, member)
+            spread = np.linalg.inv(member.T @ solved + np.eye(member.shape[1]) / 9)
+            centring = np.eye(member.shape[1]) - np.bincount(index) / len(index)
+            centred_db = np.asarray(value_db)[some] - self.mean_db_
+            self.offsets_db_ = centring @ spread @ solved.T @ centred_db
+            self.offset_errors_db_ = np.sqrt(np.diag(centring @ spread @ centring.T))
+            super().fit(xy, value_db - self.offsets_db_[index])
+        return self
+
+    def covariance(self, first: ArrayLike, second: ArrayLike) -> Array:
+        """Return the field's fitted prior covariance in dB², (len(first), len(second)).
+
+        Positions are as for `predict`. The trend is left out.
+        """
+        row = self._model.settings[None, self._model.shares.argmax()]
+        a, b = (self._places(self._placed(positions)) for positions in (first, second))
+        return (covariance.covariance(row, a, b) - covariance._trend(row, a, b))[0]  # type: ignore[no-any-return]
+
+    @property
+    def noise_variance_(self) -> float:
+        """The variance of one reading about the field, in dB²."""
+        scatter = self._model.shares @ Mixture.of(self._model.settings).total_variance[:, 0]
+        return float(scatter + np.median(self._variance))
+
+    @property
+    def prior_std_db_(self) -> float:
+        """The standard deviation that `predict` gives far from any reading, but for the trend's."""
+        settings = self._model.settings
+        field = np.exp(2 * settings[:, covariance.AMPLITUDE]).sum(axis=1)
+        if self.target == "reading":
+            return float(np.sqrt(self._model.shares @ field + self.noise_variance_))
+        detail = Mixture.of(settings).variance[:, 0, 0] * self._errors_known
+        return float(np.sqrt(self._model.shares @ (field + detail)))
 
     @property
     def dropout_share_(self) -> float:
@@ -115,11 +168,12 @@ class Auto(MapEstimator):
         return float(self._model.shares @ (1 - Mixture.of(self._model.settings).share[:, 0, 0]))
 
     def _fit(self, xy: Array, value_db: Array) -> None:
+        xy = _with_z(xy)
         self._centre = xy.mean(axis=0)
         self._level_db = float(self._free_space_db(xy).mean())
         places = self._places(xy)
         measured, real, self._discounts = ~self._below, np.zeros(len(xy), bool), False
-        if dips := judge_dips(xy[measured], value_db[measured]) if self.dropouts else None:
+        if dips := judge_dips(xy[measured, :2], value_db[measured]) if self.dropouts else None:
             real[measured], self._discounts = dips.recurring, dips.are_dropouts
         known = real if real.any() else None
         readings = Readings(value_db - places.free_space_db, self._variance, self._below, known)
@@ -151,7 +205,7 @@ class Auto(MapEstimator):
         self._sharp = SharpFeatures(xy[measured], value_db[measured], error_db, faults)
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
-        mixture = Mixture.of(self._model.settings)
+        xy, mixture = _with_z(xy), Mixture.of(self._model.settings)
         variance = mixture.total_variance if self.target == "reading" else mixture.variance[..., 0]
         fitted_db = float(np.sqrt(self._model.shares @ variance[:, 0] + np.median(self._variance)))
         estimate = partial(self._sharp.restore, self._estimate, fitted_db, with_std=with_std)
@@ -187,14 +241,14 @@ class Auto(MapEstimator):
         }
 
     def _places(self, xy: Array) -> Places:
-        x_m, y_m = (xy - self._centre).T
-        return Places(x_m, y_m, self._free_space_db(xy) - self._level_db)
+        x_m, y_m, z_m = ((xy := _with_z(xy)) - self._centre).T
+        return Places(x_m, y_m, self._free_space_db(xy) - self._level_db, z_m)
 
     def _relative_transmitter(self, positions: Array) -> tuple[float, float, float] | None:
         """The transmitter's x and y, and its height above the readings."""
         if self.transmitter_xyz_m is None or positions.shape[1] == 2:
             return self.transmitter_xyz_m
-        if np.isnan(height_m := Layer.of(positions).height_m):
+        if np.isnan(height_m := Layer.of(positions, any_depth=True).height_m):
             raise InputError(
                 "The readings' heights are NaN, so the transmitter's cannot be used; pass "
                 "positions (N, 2), and its height above the readings."
@@ -205,9 +259,13 @@ class Auto(MapEstimator):
     def _free_space_db(self, xy: Array) -> Array:
         if self._transmitter is None:
             return np.zeros(len(xy))
-        *position, height_m = self._transmitter
-        level_db: Array = -10 * np.log10(np.square(xy - position).sum(axis=1) + max(height_m**2, 1))
+        squares = np.square(xy - self._transmitter)
+        level_db: Array = -10 * np.log10(squares[:, :2].sum(axis=1) + np.maximum(squares[:, 2], 1))
         return level_db
+
+
+def _with_z(positions: Array) -> Array:
+    return np.pad(positions, ((0, 0), (0, 3 - positions.shape[1])))
 
 
 def _lie_together(xy: Array, residual_db: Array) -> bool:

@@ -26,9 +26,15 @@ class Places:
     x_m: Array
     y_m: Array
     free_space_db: Array  # The level that distance from a known transmitter alone would give.
+    z_m: Array | None = None
 
     def __getitem__(self, index: Array | slice) -> "Places":
-        return Places(self.x_m[index], self.y_m[index], self.free_space_db[index])
+        return Places(self.x_m[index], self.y_m[index], self.free_space_db[index], self.z[index])
+
+    @property
+    def z(self) -> Array:
+        """The heights."""
+        return np.zeros(self.x_m.shape) if self.z_m is None else self.z_m
 
     def __len__(self) -> int:
         return len(self.x_m)
@@ -36,7 +42,7 @@ class Places:
     @property
     def xy(self) -> Array:
         """The positions, (..., n, 2) in metres."""
-        return np.stack([self.x_m, self.y_m], axis=-1)
+        return np.stack([self.x_m, self.y_m, self.z], axis=-1)
 
 
 def covariance(settings: Array, first: Places, second: Places) -> Array:
@@ -57,7 +63,7 @@ def covariance(settings: Array, first: Places, second: Places) -> Array:
 
 def variance(settings: Array, places: Places) -> Array:
     """Compute the diagonal of `covariance`, (rows of settings, len(places)) in dB²."""
-    slope = np.exp(2 * settings[:, SLOPE, None]) * (places.x_m**2 + places.y_m**2)
+    slope = np.exp(2 * settings[:, SLOPE, None]) * (places.x_m**2 + places.y_m**2 + places.z**2)
     scales = np.exp(2 * settings[:, AMPLITUDE]).sum(axis=1, keepdims=True)
     total: Array = _LEVEL_VARIANCE + slope + scales + (PATH_LOSS_SPREAD * places.free_space_db) ** 2
     return total
@@ -67,8 +73,8 @@ def gradient(settings: Array, places: Places, weights: Array) -> Array:
     """Differentiate sum(weights * covariance) by each setting, giving (rows, COLUMNS)."""
     result = np.empty((len(settings), COLUMNS))
     for scale in range(SCALES):
-        u, v = _mapped(settings, scale, places)
-        distance = _distances(u, v, u, v)
+        u, v, w = _mapped(settings, scale, places)
+        distance = _distances(u, v, w, u, v, w)
         part = np.subtract(2 * _column(settings, AMPLITUDE, scale)[..., None], distance)
         np.exp(part, out=part)
         part *= weights
@@ -79,7 +85,7 @@ def gradient(settings: Array, places: Places, weights: Array) -> Array:
             part /= np.where(distance > 1e-6, distance, np.inf)
         uu, vv, uv = _moment(part, u, u), _moment(part, v, v), _moment(part, u, v)
         result[:, AMPLITUDE.start + scale] = 2 * total
-        result[:, LENGTH.start + scale] = uu + vv
+        result[:, LENGTH.start + scale] = uu + vv + _moment(part, w, w)
         result[:, STRETCH.start + scale] = vv - uu + 2 * settings[:, SHEAR.start + scale] * uv
         result[:, SHEAR.start + scale] = -uv
     xy = places.xy
@@ -87,15 +93,15 @@ def gradient(settings: Array, places: Places, weights: Array) -> Array:
     return result
 
 
-def _mapped(settings: Array, scale: int, places: Places) -> tuple[Array, Array]:
+def _mapped(settings: Array, scale: int, places: Places) -> tuple[Array, ...]:
     """Positions in units in which this scale is round and has length 1."""
     length, stretch, shear = (_column(settings, kind, scale) for kind in (LENGTH, STRETCH, SHEAR))
     v = places.y_m * np.exp(-length - stretch)
-    return places.x_m * np.exp(stretch - length) + shear * v, v
+    return places.x_m * np.exp(stretch - length) + shear * v, v, places.z * np.exp(-length)
 
 
-def _distances(u_1: Array, v_1: Array, u_2: Array, v_2: Array) -> Array:
-    first, second = np.stack([u_1, v_1], axis=-1), np.stack([u_2, v_2], axis=-1)
+def _distances(*axes: Array) -> Array:
+    first, second = np.stack(axes[:3], axis=-1), np.stack(axes[3:], axis=-1)
     distances = np.empty((len(first), first.shape[1], second.shape[1]))
     for row, out in enumerate(distances):
         cdist(first[row], second[row], out=out)
@@ -114,7 +120,9 @@ def _trend(settings: Array, first: Places, second: Places) -> Array:
 
     def features(places: Places) -> Array:
         level, path_loss = np.sqrt(_LEVEL_VARIANCE), PATH_LOSS_SPREAD * places.free_space_db
-        columns = np.broadcast_arrays(slope * places.x_m, slope * places.y_m, level, path_loss)
+        columns = np.broadcast_arrays(
+            slope * places.x_m, slope * places.y_m, slope * places.z, level, path_loss
+        )
         return np.stack(columns, axis=-1)
 
     trend: Array = features(first) @ features(second).swapaxes(-1, -2)

@@ -102,7 +102,7 @@ def _pooled(xy: Array, sites: Sites) -> tuple[Array, Sites]:
     A search for neighbours would take only some of them, by their order.
     """
     _, first, place = np.unique(
-        np.rint(xy / _SAME_PLACE_M) @ [1, 1j], return_index=True, return_inverse=True
+        np.rint(xy / _SAME_PLACE_M) @ [1, 1j, np.pi], return_index=True, return_inverse=True
     )
     precision = np.bincount(place, 1 / sites.variance)
     value_db = np.bincount(place, sites.value_db / sites.variance) / precision

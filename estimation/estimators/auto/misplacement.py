@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 
-_WAYS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]]) / np.sqrt(2)
+_WAYS = np.array([[1, 1, 0], [1, -1, 0], [-1, 1, 0], [-1, -1, 0]]) / np.sqrt(2)
 _USUAL = 25  # The percentile of the errors that counts in full.
 _WORSE = 1.25  # Stated errors are too rough for a smaller ratio to mean anything.
 _NEIGHBOURS = 8
@@ -21,16 +21,16 @@ Estimate = Callable[[Array], tuple[Array, Array]]  # From positions to mean and 
 
 
 class Misplacement:
-    """The horizontal RMS errors (N,) of readings at positions (N, 2), in metres."""
+    """The horizontal RMS errors (N,) of readings at positions (N, 3), in metres."""
 
     def __init__(self, xy: Array, error_m: Array) -> None:
         self._xy, self._error_m = xy, np.maximum(error_m, _LEAST_M)
         self._usual_m = float(np.percentile(self._error_m, _USUAL))
         # Pooled, so that a point's neighbours take in every pass there, however dense each is.
         _, first, square = np.unique(
-            np.rint(xy / self._usual_m) @ [1, 1j], return_index=True, return_inverse=True
+            np.rint(xy / self._usual_m), axis=0, return_index=True, return_inverse=True
         )
-        self._tree = KDTree(xy[first])
+        self._tree, square = KDTree(xy[first]), square.ravel()
         self._precision = np.bincount(square, self._error_m**-2) / np.bincount(square)
 
     def extra_variance(self, estimate: Estimate) -> Array:
@@ -43,7 +43,7 @@ class Misplacement:
         return variance
 
     def averaged(self, estimate: Estimate, xy: Array) -> tuple[Array, Array]:
-        """Average an estimate at positions (M, 2) over the shifts that the readings there allow."""
+        """Average an estimate at positions (M, 3) over the shifts that the readings there allow."""
         near = self._tree.query(xy, [*range(1, min(_NEIGHBOURS, self._tree.n) + 1)])[1]
         mean_db, std_db = _around(estimate, xy, self._precision[near].mean(axis=1) ** -0.5)
         return mean_db.mean(axis=0), np.sqrt(np.mean(std_db**2, axis=0) + mean_db.var(axis=0))
@@ -51,5 +51,5 @@ class Misplacement:
 
 def _around(estimate: Estimate, xy: Array, radius_m: Array) -> tuple[Array, Array]:
     """The mean and deviation (4, M) at four points around each position."""
-    mean_db, std_db = estimate((xy + _WAYS[:, None] * radius_m[:, None]).reshape(-1, 2))
+    mean_db, std_db = estimate((xy + _WAYS[:, None] * radius_m[:, None]).reshape(-1, 3))
     return mean_db.reshape(len(_WAYS), -1), std_db.reshape(len(_WAYS), -1)

@@ -14,7 +14,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.positions.passes import track_order
 from radiosurvey.processing.quality.dips import Dips
 
-# From positions (M, 2), and whether to give a standard deviation, to the mean and that, in dB.
+# From positions (M, 3), and whether to give a standard deviation, to the mean and that, in dB.
 Estimate = Callable[[Array, bool], tuple[Array, Array]]
 
 _JUMP_DB = 6.0  # The least step between neighbouring readings that counts as sharp.
@@ -26,7 +26,7 @@ _SAME_PLACE_M = 1e-6
 
 
 class SharpFeatures:
-    """Readings (N,) in dB at positions (N, 2) in metres, which an estimate is held against.
+    """Readings (N,) in dB at positions (N, 3) in metres, which an estimate is held against.
 
     `error_db` (N,) holds their stated errors. `faults` is given if the instrument has dropouts. Its
     lone peaks then count for nothing, and a reading below the estimate counts only if it recurs.
@@ -41,7 +41,7 @@ class SharpFeatures:
         self._scatter_db, self._has_edges = 0.0, False
         if not (faults or self._is_few):
             # Second differences have six times the variance, and edges do not raise their median.
-            second_db = np.abs(np.diff(value_db[track_order(xy)], 2))
+            second_db = np.abs(np.diff(value_db[track_order(xy[:, :2])], 2))
             spread_db = float(np.median(second_db) / ndtri(0.75))
             self._scatter_db = spread_db / np.sqrt(6)
             self._has_edges = second_db.max() > max(_ERRORS * spread_db, _JUMP_DB)
@@ -49,7 +49,7 @@ class SharpFeatures:
     def restore(
         self, estimate: Estimate, fitted_db: float, xy: Array, with_std: bool
     ) -> tuple[Array, Array]:
-        """Estimate the mean and standard deviation in dB at positions (M, 2), with sharp features.
+        """Estimate the mean and standard deviation in dB at positions (M, 3), with sharp features.
 
         `fitted_db` is the scatter of a reading, as `estimate` has it. The mean follows the readings
         that it misses by more than their scatter, where a neighbour bears them out. The deviation
@@ -95,7 +95,7 @@ class SharpFeatures:
         """
         distance_m, nearest = self._tree.query(xy, _NEAREST)
         angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
-        ring = np.column_stack([np.cos(angles), np.sin(angles)])
+        ring = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(_DIRECTIONS)])
         beyond = self._tree.query(xy[:, None] + 4 * distance_m[:, :1, None] * ring)[1]
         near = np.sort(np.hstack([nearest, beyond]), axis=1)
         distance_m = np.linalg.norm(self._tree.data[near] - xy[:, None], axis=-1)

@@ -1,5 +1,6 @@
 """`auto`, with a small network that has learned what it misses."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -39,6 +40,7 @@ class Hybrid(Auto, NetworkEstimator):
     """
 
     name, training = "hybrid", Training(rate=3e-3)
+    uses = replace(Auto.uses, heights=False)  # The network has learned from planes.
     shipped = Path(__file__).with_name("hybrid.safetensors")
 
     def __init__(
@@ -80,6 +82,7 @@ class Hybrid(Auto, NetworkEstimator):
         self._tree, self._value_db = KDTree(xy), value_db
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
+        xy = xy[:, :2]
         network, column = self.load(self.model)[1], TARGETS.index(self.target)
         mean_column = TARGETS.index(self._mean_target)
         mean_db, std_db = np.zeros(len(xy)), np.zeros(len(xy))

@@ -92,16 +92,26 @@ def test_one_layer_of_heights_is_taken_and_no_other_height_is_ignored(name):
     for model, z_m in ((layer, 10.5), (unknown, np.nan)):
         for points in (POINTS, np.insert(POINTS, 2, z_m, axis=1)):
             assert model.predict(points) == pytest.approx(flat.predict(POINTS))
-    for model, z_m in ((layer, 12.5), (layer, 7.5), (flat, 10), (unknown, 10)):
+    other_heights = [] if flat.uses.heights and flat.gives_std else [(layer, 12.5), (layer, 7.5)]
+    for model, z_m in (*other_heights, (flat, 10), (unknown, 10)):
         with pytest.raises(radiosurvey.InputError, match=r"radiosurvey\.make_maps"):
             model.predict([[0, 0, np.nan], [0, 0, z_m]])
-    for z_m in (
-        np.linspace(9, 11.1, 50),
-        np.repeat([10, 60], [45, 5]),
-        np.repeat([10, np.nan], 25),
-    ):
+    deep = [] if flat.uses.heights else [np.linspace(9, 11.1, 50), np.repeat([10, 60], [45, 5])]
+    for z_m in (*deep, np.repeat([10, np.nan], 25)):
         with pytest.raises(radiosurvey.InputError, match=r"radiosurvey\.make_maps"):
             fitted(z_m)
+
+
+@pytest.mark.parametrize("name", ["auto", "kriging", "knn", "krr"])
+def test_two_layers_are_not_mixed(name):
+    z_m = np.resize([10, 60], 700) + np.random.default_rng(0).normal(0, 0.8, 700)
+    model = radiosurvey.estimator(name).fit(np.c_[XY, z_m], VALUES - 30 * (z_m > 30))
+    flat_db = radiosurvey.estimator(name).fit(XY, VALUES).predict(POINTS)
+    for height_m, loss_db in ((10, 0), (60, 30)):
+        error_db = model.predict(np.insert(POINTS, 2, height_m, axis=1)) - (flat_db - loss_db)
+        assert np.sqrt(np.mean(error_db**2)) < 1.5
+    with pytest.raises(radiosurvey.InputError, match="needs its height"):
+        model.predict(POINTS)
 
 
 def test_with_heights_the_transmitter_is_in_their_datum(adaptive):
