@@ -14,7 +14,7 @@ from radiosurvey.api.common import (
     require_number,
 )
 from radiosurvey.api.map_options import chosen_panels, column_to_map, drawn_as
-from radiosurvey.api.sets import channels_of, loaded, sets_of
+from radiosurvey.api.sets import cells_of, channels_of, loaded, sets_of
 from radiosurvey.estimation.estimators.grid import COMBINERS
 from radiosurvey.estimation.maps import making
 from radiosurvey.estimation.maps.best_server import BestServer, map_cells
@@ -24,14 +24,19 @@ from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
 from radiosurvey.figures.backdrop import Backdrop
 from radiosurvey.figures.map_plots import map_figure
-from radiosurvey.figures.outputs import MAP_FILES, write_cell_maps, write_channel_maps, write_maps
+from radiosurvey.figures.outputs import (
+    MAP_FILES,
+    note_on_cells,
+    write_cell_maps,
+    write_channel_maps,
+    write_maps,
+)
 from radiosurvey.figures.report import Report
 from radiosurvey.figures.spectrum_outputs import SPECTRUM_FILES, write_spectrum
 from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.cell_folder import sets_to_map
 
 _log = logging.getLogger(__name__)
 
@@ -48,6 +53,8 @@ def make_maps(
     column: str | None = None,
     metric: str | None = None,
     by_cell: bool = False,
+    cell: str | None = None,
+    draw_all: bool = False,
     channel: str | None = None,
     clip: str | Path | None = None,
     panels: Sequence[str] = (),
@@ -94,6 +101,10 @@ def make_maps(
         Of a cellular survey. By default, RSRP.
     by_cell : bool
         Map each cell of a log of serving cells.
+    cell : str, optional
+        Map only the cell of this name, such as "lte-6300-188" or an access point's address.
+    draw_all : bool
+        Give every cell its own figure, KMZ file and page, even if more than 12 have a map.
     channel : str, optional
         Of a `band` survey: map only the channel of this name. By default each is mapped, and
         several go into folders under channels/.
@@ -143,17 +154,20 @@ def make_maps(
     inputs = [source, model, clip, background]
     target = style.output(output, "map", "part of a map", MAP_FILES, force, inputs)
     if of_column := column_to_map(sets, column, options, metric, by_cell, channel):
+        refuse_unused("with --column", cell=cell is not None)
         sets = parts = [of_column]
     else:
-        sets = sets_to_map(sets, metric and metric.lower(), by_cell)
+        sets = cells_of(sets, metric, by_cell, cell)
         making.refuse_loss_threshold(sets, threshold)
         parts = channels_of(sets[0], channel)
     refuse_unused("without an output", panel=panels and not target)
     style = replace(style, panels=chosen_panels(panels, options, style, has_cells=len(sets) > 1))
     report = Report(options, whole, Backdrop.of(sets, background, tiles, attribution), title)
     to_folder = None if style.file else target
+    if len(sets) == 1 or not to_folder:
+        refuse_unused("without a folder for the maps of several cells", draw_all=draw_all)
     if len(sets) > 1:
-        maps: list[RadioMap] = [*_map_cells(sets, report, to_folder, style, progress)]
+        maps: list[RadioMap] = [*_map_cells(sets, report, to_folder, style, draw_all, progress)]
     else:
         maps = _map_each(parts, report, to_folder, style)
     if target and style.file:
@@ -261,19 +275,16 @@ def _map_cells(
     report: Report,
     target: Output | None,
     style: FigureStyle,
+    draw_all: bool,
     progress: ProgressBar,
 ) -> list[BestServer]:
     with progress("Mapping cells") as update:
         cells, best = map_cells(sets, report.options, update)
     _log_notes(best)
     if target:
-        with target.writing() as folder, progress("Drawing cells") as update:
-            names = write_cell_maps(cells, best, report, folder, update, style=style)
-        mapped = sum(bool(cell.maps) for cell in cells)
-        rest = "; the rest were heard in too few places" if mapped < len(cells) else ""
-        _log.info(
-            "Drew %d of %d cells into %s%s", mapped, len(cells), target.folder / "cells", rest
-        )
+        with target.writing() as folder, progress("Writing cells") as update:
+            names = write_cell_maps(cells, best, report, folder, update, None, style, draw_all)
         for name in names:
             _log.info("Wrote %s", target.folder / name)
+        _log.info("%s", note_on_cells(cells, target.folder, draw_all))
     return best

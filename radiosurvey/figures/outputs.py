@@ -21,6 +21,7 @@ from radiosurvey.figures.style import PLAIN, FigureStyle, figure_files
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import file_stems
 
+MOST_DRAWN = 12  # Cells. Drawing one takes ten times as long as estimating its map.
 _LAYER = r"map(--?\d+m)?"
 _is_table = begins_with(r"x_m,y_m,z_m,\w+,(.*,)?unit\r?\n")
 _is_report = begins_with(
@@ -76,27 +77,49 @@ def write_cell_maps(
     progress: Callable[[int, int], None],
     figures: Figures | None = None,
     style: FigureStyle = PLAIN,
+    draw_all: bool = False,
 ) -> list[str]:
-    """Write the best-server maps and their report, and each cell's own maps under cells/.
+    """Write the best-server maps and their report, and then each cell's own maps under cells/.
 
-    It returns the names of the former.
+    It returns the names of the former. Of more than `MOST_DRAWN` mapped cells, each gets only its
+    table and GeoTIFF, unless `draw_all`.
     """
+    is_drawn, stems = _are_drawn(cells, draw_all), file_stems([c.measurements for c in cells])
     parts = [
-        Part(str(cell.measurements.info.cell), f"cells/{stem}", cell.measurements, cell.maps)
-        for cell, stem in zip(cells, file_stems([c.measurements for c in cells]), strict=True)
+        Part(str(c.measurements.info.cell), f"cells/{stem}", c.measurements, c.maps, is_drawn)
+        for c, stem in zip(cells, stems, strict=True)
     ]
+    names = _write_files(folder, best, style)
+    names.append(_write_page(folder, report.of_cells(parts, best, figures or [])))
     mapped = [part for part in parts if part.maps]
     for done, part in enumerate(mapped, start=1):
         _write_part(part, "Cell", report, folder, style)
         progress(done, len(mapped))
-    names = _write_files(folder, best, style)
-    return [*names, _write_page(folder, report.of_cells(parts, best, figures or []))]
+    return names
+
+
+def note_on_cells(cells: Sequence[CellMaps], folder: Path, draw_all: bool) -> str:
+    """Say what `write_cell_maps` wrote of the single cells, and how to get any more."""
+    mapped = sum(bool(cell.maps) for cell in cells)
+    rest = "; the rest were heard in too few places" if mapped < len(cells) else ""
+    note = f"Mapped {mapped:,} of {len(cells):,} cells into {folder / 'cells'}{rest}."
+    if _are_drawn(cells, draw_all):
+        return note
+    return (
+        f"{note}\nThe report shows each of them. For a cell's own figure and page, pass "
+        "--cell NAME, or --draw-all for every cell."
+    )
+
+
+def _are_drawn(cells: Sequence[CellMaps], draw_all: bool) -> bool:
+    return draw_all or sum(bool(cell.maps) for cell in cells) <= MOST_DRAWN
 
 
 def _write_part(part: Part, kind: str, report: Report, root: Path, style: FigureStyle) -> list[str]:
-    names = _write_files(folder := root / part.folder, part.maps, style)
-    pictures = [(folder / name).read_bytes() for name in names if name.endswith(".png")]
-    names.append(_write_page(folder, report.of_part(part, kind, pictures)))
+    names = _write_files(folder := root / part.folder, part.maps, style if part.is_drawn else None)
+    if part.is_drawn:
+        pictures = [(folder / name).read_bytes() for name in names if name.endswith(".png")]
+        names.append(_write_page(folder, report.of_part(part, kind, pictures)))
     return [f"{part.folder}/{name}" for name in names]
 
 
@@ -110,14 +133,18 @@ def _stems(maps: Sequence[RadioMap]) -> list[str]:
     return ["map", *(f"map-{radio_map.height_m:.0f}m" for radio_map in maps[1:])]
 
 
-def _write_files(folder: Path, maps: Sequence[RadioMap], style: FigureStyle) -> list[str]:
+def _write_files(folder: Path, maps: Sequence[RadioMap], style: FigureStyle | None) -> list[str]:
+    """Write each height's numbers, and with a style its pictures."""
     names = []
     for radio_map, stem in zip(maps, _stems(maps), strict=True):
-        names += style.save(map_figure([radio_map], style.panels, maps), folder, stem, "map")
+        if style:
+            names += style.save(map_figure([radio_map], style.panels, maps), folder, stem, "map")
         write_map_csv(folder / f"{stem}.csv", radio_map)
         names.append(f"{stem}.csv")
         if frame := radio_map.measurements.info.frame:
             write_geotiff(folder / f"{stem}.tif", radio_map, frame)
+            names.append(f"{stem}.tif")
+        if frame and style:
             write_kmz(folder / f"{stem}.kmz", radio_map, frame)
-            names += [f"{stem}.tif", f"{stem}.kmz"]
+            names.append(f"{stem}.kmz")
     return names

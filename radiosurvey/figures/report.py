@@ -48,6 +48,7 @@ class Part(NamedTuple):
     folder: str  # Of its own files, from the report's.
     measurements: MeasurementSet
     maps: Sequence[RadioMap]
+    is_drawn: bool = True  # Whether its folder has a figure and a page.
 
 
 @dataclass(frozen=True)
