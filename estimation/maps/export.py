@@ -3,7 +3,8 @@
 import io
 import warnings
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from xml.sax.saxutils import escape
 
@@ -11,9 +12,10 @@ import numpy as np
 import rasterio
 from matplotlib import colormaps
 from matplotlib.colors import to_rgba
-from matplotlib.image import imsave
+from PIL import Image
 from pyproj import Transformer
 from rasterio.transform import Affine
+from scipy.interpolate import make_interp_spline
 
 from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
@@ -22,9 +24,10 @@ from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.holes import HOLE_COLOUR, hole_label
 from radiosurvey.estimation.maps.radio_map import RadioMap
-from radiosurvey.processing.sets.tables import write_csv
+from radiosurvey.processing.sets.tables import write_columns
 
 _KMZ_PIXELS = 600
+_NODES = 17  # A side, at which a change of projection is worked out exactly.
 _KML = """<?xml version="1.0" encoding="UTF-8"?>
 <kml xmlns="http://www.opengis.net/kml/2.2">
 <GroundOverlay>
@@ -75,13 +78,16 @@ def write_bands(
     info = radio_map.measurements.info
     zone = int((frame.longitude_deg + 180) // 6) % 60 + 1
     crs = f"EPSG:{(32600 if frame.latitude_deg >= 0 else 32700) + zone}"
-    to_utm = Transformer.from_crs("EPSG:4326", crs)
+    to_utm = _from_wgs84(crs)
     east, north = to_utm.transform(*_corners(radio_map, frame))
     pixel_m = radio_map.pixel_m / 2  # Finer, so that turning the raster hardly moves a value.
     eastings = np.arange(east.min(), east.max(), pixel_m) + pixel_m / 2
     northings = np.arange(north.max(), north.min(), -pixel_m) - pixel_m / 2
-    xy = frame.to_xy(*to_utm.transform(*np.meshgrid(eastings, northings), direction="INVERSE"))
-    bands = {key: radio_map.sample(r, xy) for key, r in rasters.items() if r is not None}
+    xy = _projected(
+        lambda *utm: frame.to_xy(*to_utm.transform(*utm, direction="INVERSE")), eastings, northings
+    )
+    pixel = _pixel_numbers(radio_map, xy)
+    bands = {key: np.append(r, np.nan)[pixel] for key, r in rasters.items() if r is not None}
     profile = {
         "driver": "GTiff",
         "width": len(eastings),
@@ -122,17 +128,14 @@ def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
         longitude_deg.min(),
     )
     share = (np.arange(_KMZ_PIXELS) + 0.5) / _KMZ_PIXELS
-    longitudes, latitudes = np.meshgrid(
-        west + share * (east - west), north - share * (north - south)
-    )
-    picture, info = io.BytesIO(), radio_map.measurements.info
-    xy, scale = frame.to_xy(latitudes, longitudes), radio_map.scale
+    longitudes, latitudes = west + share * (east - west), north - share * (north - south)
+    xy = _projected(lambda east, north: frame.to_xy(north, east), longitudes, latitudes)
+    picture, info, scale = io.BytesIO(), radio_map.measurements.info, radio_map.scale
     colours = colormaps[scale.colour_map].with_extremes(bad=(0, 0, 0, 0))
-    pixels = colours(
-        (radio_map.sample(radio_map.value_db, xy) - scale.low) / (scale.high - scale.low)
-    )
-    pixels[radio_map.sample(radio_map.too_weak.astype(float), xy) == 1] = to_rgba(HOLE_COLOUR)
-    imsave(picture, pixels, format="png")
+    pixels = colours((np.append(radio_map.value_db, np.nan) - scale.low) / (scale.high - scale.low))
+    pixels[np.append(radio_map.too_weak, False)] = to_rgba(HOLE_COLOUR)
+    rgba = (255 * pixels).astype(np.uint8)[_pixel_numbers(radio_map, xy)]
+    Image.fromarray(rgba).save(picture, "png")
     description = f"From {scale.low:.1f} to {scale.high:.1f} {info.unit}, in {scale.colour_map}."
     if scale.colour_map == "viridis":
         description = f"From {scale.low:.1f} (purple) to {scale.high:.1f} (yellow) {info.unit}."
@@ -167,7 +170,26 @@ def write_map_csv(path: Path, radio_map: RadioMap) -> None:
         else column
         for name, column in radio_map.columns().items()
     }
-    write_csv(path, list(columns), zip(*(c.tolist() for c in columns.values()), strict=True))
+    write_columns(path, columns)
+
+
+@cache
+def _from_wgs84(crs: str) -> Transformer:
+    return Transformer.from_crs("EPSG:4326", crs)
+
+
+def _projected(to_xy: Callable[[Array, Array], Array], columns: Array, rows: Array) -> Array:
+    """Positions (rows, columns, 2) of a grid in another projection, by splines through a few."""
+    exact = to_xy(*np.meshgrid(*(np.linspace(a[0], a[-1], _NODES) for a in (columns, rows))))
+    weights = make_interp_spline(np.linspace(0, 1, _NODES), np.eye(_NODES))
+    of_column, of_row = (weights(np.linspace(0, 1, len(axis))) for axis in (columns, rows))
+    return np.stack([of_row @ exact[..., n] @ of_column.T for n in range(2)], axis=-1)
+
+
+def _pixel_numbers(radio_map: RadioMap, xy: Array) -> Array:
+    """The index into a flattened raster at positions (..., 2), and -1 outside the map."""
+    numbers = np.arange(radio_map.value_db.size, dtype=float).reshape(radio_map.value_db.shape)
+    return np.nan_to_num(radio_map.sample(numbers, xy), nan=-1).astype(int)
 
 
 def _corners(radio_map: RadioMap, frame: LocalFrame) -> tuple[Array, Array]:

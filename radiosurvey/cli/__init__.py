@@ -1,5 +1,7 @@
 """The `radiosurvey` command. Each subcommand imports its libraries only when it runs."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -27,6 +29,11 @@ class _InputFailure(click.ClickException):
 
 
 class _Group(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # On its way out, Python would search the libraries for garbage for half a second.
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
-from scipy.signal import windows
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.band.artefacts import (
@@ -110,7 +109,7 @@ class BlockSpectrum:
         bins = np.arange(round(low * size), round(high * size) + 1)
         inside = np.minimum(bins + 0.5, high * size) - np.maximum(bins - 0.5, low * size)
         sharp = spectrum[bins % size] * np.sqrt(np.maximum(inside, 0), dtype=np.float32)
-        soft = sharp * windows.tukey(len(bins), _SOFT_EDGES).astype(np.float32)
+        soft = sharp * _soft_window(len(bins))
         # The power of a signal has twice its bandwidth.
         points = min(size, fft.next_fast_len(max(2 * len(bins), 1024)))
         times = (np.arange(points + 1) - 0.5) * size / points + 0.5 - margin
@@ -172,3 +171,10 @@ def _standard_error(batches: Array) -> float:
         return 0.0
     likeness = min(max(float(spread[1:] @ spread[:-1]) / total, 0), 0.8)
     return math.sqrt(total / (len(batches) - 1) / len(batches) * (1 + likeness) / (1 - likeness))
+
+
+def _soft_window(count: int) -> Array:
+    """A Tukey window. SciPy's would cost every command and worker half a second to import."""
+    from_edge = 1 - np.abs(np.linspace(-1, 1, count)) if count > 1 else np.ones(count)
+    window: Array = np.sin(np.pi / 2 * np.minimum(from_edge / _SOFT_EDGES, 1)) ** 2
+    return window.astype(np.float32)
