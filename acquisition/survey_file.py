@@ -27,9 +27,17 @@ from radiosurvey.acquisition.link.settings import ANTENNA_KEYS, Link, with_patte
 from radiosurvey.acquisition.receivers.soapy.models import RADIOS
 from radiosurvey.acquisition.receivers.soapy.settings import SoapySettings
 from radiosurvey.acquisition.routes.kinds import route_of
+from radiosurvey.acquisition.survey.legs_file import read_legs
 from radiosurvey.acquisition.survey.on_foot import OnFoot
 from radiosurvey.acquisition.survey.polygon import polygon_area
-from radiosurvey.acquisition.survey.settings import DERIVED, USERS_CHOICE, Area, Section, Survey
+from radiosurvey.acquisition.survey.settings import (
+    DERIVED,
+    USERS_CHOICE,
+    Area,
+    Drone,
+    Section,
+    Survey,
+)
 
 MAX_BYTES = 1_000_000
 RADIO_NAMES = ("usrp", *RADIOS)
@@ -56,7 +64,14 @@ def read_survey(path: Path) -> Survey:
         table["area"] = _polygon_area(area, path)
     if "link" in table:
         table["link"] = with_patterns(table["link"], path.parent)
-    return parse_survey(table, str(path))
+    survey = parse_survey(table, str(path))
+    if isinstance(survey.platform, Drone) and (name := survey.flight.legs_file):
+        survey = read_legs(path.parent / name, survey)
+        try:
+            route_of(survey)
+        except ValueError as error:
+            raise InputError(f"{path.parent / name}: {error}.") from None
+    return survey
 
 
 def read_link(path: Path | None, **keys: Any) -> Link:

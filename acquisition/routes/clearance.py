@@ -44,8 +44,7 @@ def require_clear_of_mast(survey: Survey, path_xyz: Array) -> None:
         "return": _nearest_on_way(points, home, mast, survey.return_height_m),
     }
     for what, places in ways.items():
-        beside_m = np.linalg.norm(places[:, :2] - mast, axis=1)
-        distance_m = np.hypot(beside_m, np.maximum(places[:, 2] - top[2], 0)).min()
+        distance_m = _from_mast_m(places, top).min()
         if distance_m < transmitter.clearance_m:
             own = transmitter.section
             raise InputError(
@@ -53,6 +52,22 @@ def require_clear_of_mast(survey: Survey, path_xyz: Array) -> None:
                 f"mast, within {own}.clearance_m = {transmitter.clearance_m:g}. Move the {own} "
                 "or the take-off point, or fly higher."
             )
+
+
+def clear_of_mast(survey: Survey, home: Array, xyz: Array, margin_m: float) -> Array:
+    """Mark the points (N, 3) that a route from `home` (2,) may pass, and all within a margin."""
+    top, transmitter = survey.mast_xyz, survey.measure.mast
+    if top is None or transmitter is None:
+        return np.ones(len(xyz), bool)
+    # The way out includes the point, and a return lies above it.
+    distance_m = _from_mast_m(_nearest_on_way(xyz, home, top[:2], 0.0), top, margin_m)
+    return distance_m >= transmitter.clearance_m
+
+
+def _from_mast_m(xyz: Array, top: Array, margin_m: float = 0.0) -> Array:
+    beside_m = np.maximum(np.linalg.norm(xyz[:, :2] - top[:2], axis=1) - margin_m, 0)
+    distance_m: Array = np.hypot(beside_m, np.maximum(xyz[:, 2] - top[2], 0))
+    return distance_m
 
 
 def _require_plausible(frame: LocalFrame, mast: Mast, top: Array, path_xyz: Array) -> None:

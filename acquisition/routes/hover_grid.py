@@ -20,7 +20,7 @@ from radiosurvey.acquisition.routes.route import (
 )
 from radiosurvey.acquisition.survey.settings import Survey
 
-_MIN_SPACING_M, _MAX_POINTS = 2.0, 100_000
+MIN_SPACING_M, _MAX_POINTS = 2.0, 100_000
 _MAX_POINTS_A_LINE = 12  # Under two minutes, so that sorties fill the battery.
 _RADIUS_M = 0.5  # PX4 brakes for a waypoint with a hold, and starts the hold inside this.
 _STOP_S = 3.8  # What starting from rest and creeping into a point add to a leg.
@@ -32,8 +32,6 @@ class HoverGrid(PlannedRoute):
 
     A column of points could outlast a battery, so each is cut into short lines.
     """
-
-    measures_lag = False
 
     kind: str = "hover_grid"
     readings_per_point: int
@@ -50,9 +48,9 @@ class HoverGrid(PlannedRoute):
     def lay_out(cls, survey: Survey) -> Self:
         area, spacing_m = survey.area, survey.area.line_spacing_m
         points = len(survey.flight.height_m) * area.lines * (area.line_length_m // spacing_m + 1)
-        if spacing_m < _MIN_SPACING_M or points > _MAX_POINTS:
+        if spacing_m < MIN_SPACING_M or points > _MAX_POINTS:
             raise ValueError(
-                f"a hover grid needs an area.line_spacing_m of {_MIN_SPACING_M:g} or more, and at "
+                f"a hover grid needs an area.line_spacing_m of {MIN_SPACING_M:g} or more, and at "
                 f"most {_MAX_POINTS:,} points; or set readings_per_point = 0"
             )
         lines: list[Line] = []

@@ -4,9 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.acquisition.routes.chosen import ChosenLegs, ChosenStops
 from radiosurvey.acquisition.routes.free import Free
 from radiosurvey.acquisition.routes.hover_grid import HoverGrid
+from radiosurvey.acquisition.routes.joined import Joined
 from radiosurvey.acquisition.routes.lawnmower import Lawnmower
+from radiosurvey.acquisition.routes.profile import Profile
 from radiosurvey.acquisition.routes.route import PlannedRoute, Route
 from radiosurvey.acquisition.routes.turns import Turns
 from radiosurvey.acquisition.survey.settings import Survey
@@ -14,7 +17,11 @@ from radiosurvey.acquisition.survey.settings import Survey
 # The first that a survey asks for is taken.
 ROUTES: dict[str, type[Route]] = {
     "free": Free,
+    "joined": Joined,
     "turns": Turns,
+    "profile": Profile,
+    "chosen_stops": ChosenStops,
+    "chosen_legs": ChosenLegs,
     "hover_grid": HoverGrid,
     "lawnmower": Lawnmower,
 }
@@ -36,4 +43,5 @@ def parse_route(fields: dict[str, Any]) -> Route:
     """A route as a capture or a set has stored it."""
     if fields["kind"] not in ROUTES:
         raise InputError(f"The route {fields['kind']!r} is not known; upgrade to read it.")
-    return ROUTES[fields["kind"]].model_validate(fields)
+    parts = {"parts": tuple(map(parse_route, fields["parts"]))} if "parts" in fields else {}
+    return ROUTES[fields["kind"]].model_validate(fields | parts)

@@ -19,7 +19,7 @@ from radiosurvey.acquisition.survey.settings import Survey
 
 # Wide corners keep the turns quick, and a tighter waypoint where the line enters the area
 # pulls the vehicle onto it.
-_CORNER_RADIUS_M, _RUN_IN_RADIUS_M = 2.0, 1.0
+CORNER_RADIUS_M, RUN_IN_RADIUS_M = 2.0, 1.0
 _TURN_S_PER_M_S = 0.7
 _MAX_COURSE_ERROR_DEG = 25.0
 _MIN_SPEED_SHARE = 0.25
@@ -33,8 +33,6 @@ class Lawnmower(PlannedRoute):
 
     Climbs, turns, transits and whatever lies beyond a line's ends are off the survey.
     """
-
-    measures_lag = True
 
     kind: str = "lawnmower"
     overrun_m: float
@@ -52,7 +50,7 @@ class Lawnmower(PlannedRoute):
         along = [line.near_m - self.overrun_m, line.near_m, line.far_m + self.overrun_m]
         if abs(along[2] - from_y_m) < abs(along[0] - from_y_m):  # Enter at the nearer end.
             along = [along[2], line.far_m, along[0]]
-        radii_m = _CORNER_RADIUS_M, _RUN_IN_RADIUS_M, _CORNER_RADIUS_M
+        radii_m = CORNER_RADIUS_M, RUN_IN_RADIUS_M, CORNER_RADIUS_M
         return [
             Waypoint(line.x_m, y, line.height_m, r) for y, r in zip(along, radii_m, strict=True)
         ]

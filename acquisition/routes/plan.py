@@ -2,10 +2,10 @@
 
 import bisect
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from radiosurvey.acquisition.routes.clearance import (
     require_clear_of_mast,
 )
 from radiosurvey.acquisition.routes.kinds import planned_route
-from radiosurvey.acquisition.routes.route import Line, PlannedRoute, Waypoint
+from radiosurvey.acquisition.routes.route import VERTICAL_M_S, Line, PlannedRoute, Waypoint
+from radiosurvey.acquisition.survey.legs_file import with_legs
 from radiosurvey.acquisition.survey.settings import Survey
 
 MAX_WAYPOINTS = 496  # A Pixhawk 4 stores 500 items, and take-off and return take four.
@@ -27,7 +28,6 @@ MAX_TAKEOFF_DISTANCE_M = 900  # PX4 1.14 and 1.15 refuse a first waypoint farthe
 # Fitted to PX4 1.15.4 and 1.18 in software-in-the-loop, leaning to the slower.
 _SPEEDS_M_S, _CRUISE_SHARES = (2.0, 4.0), (1.0, 0.92)  # Against drag, it stays below the set speed.
 _TAKEOFF_AND_LANDING_S = 26.0
-_VERTICAL_M_S = 1.5
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,9 @@ class Plan:
             lengths_m = [line.far_m - line.near_m for line in self.lines]
             n = next(n for n, length_m in enumerate(lengths_m) if length_m >= max(lengths_m) / 2)
             passes += self.route.check_passes(self.lines[n], passes[n], passes[-1][-1])
+        for before, flown in pairwise(passes):
+            if flown[0] == before[-1] and not flown[0].hold_s:  # Two legs that share a corner.
+                del flown[0]
         return passes
 
     @property
@@ -105,13 +108,8 @@ class Plan:
     @property
     def duration_s(self) -> float:
         """The estimated flight time, from arming to landing."""
-        climbs = math.dist(*self.path_xy[-2:]) > NEAR_HOME_M
-        heights_m = [*self.path_xyz[:, 2], self.survey.return_height_m if climbs else 0, 0]
-        vertical_s = float(np.abs(np.diff(heights_m)).sum()) / _VERTICAL_M_S
-        speed_m_s = self.route.speed_m_s
-        speed_m_s *= float(np.interp(speed_m_s, _SPEEDS_M_S, _CRUISE_SHARES))
-        flying_s = self.length_m / speed_m_s + sum(map(self.route.delay_s, self.passes))
-        return flying_s + vertical_s + _TAKEOFF_AND_LANDING_S
+        delay_s = sum(map(self.route.delay_s, self.passes))
+        return travel_s(self.survey, self.path_xyz.tolist()) + delay_s
 
     @property
     def capture_bytes(self) -> float:
@@ -147,9 +145,24 @@ class Plan:
         return np.vstack([np.append(xy, 0), np.append(xy, self.lines[0].height_m), onward])
 
 
+def travel_s(survey: Survey, path_xyz: Sequence[Sequence[float]]) -> float:
+    """The time to take off, fly a path from the ground at home, and return, without any turns."""
+    home_m = math.dist(path_xyz[-1][:2], path_xyz[0][:2])
+    last_m = path_xyz[-1][2]
+    length_m = home_m
+    climb_m = 2 * survey.return_height_m - last_m if home_m > NEAR_HOME_M else last_m
+    for (x0_m, y0_m, z0_m), (x1_m, y1_m, z1_m) in pairwise(path_xyz):
+        length_m += math.hypot(x1_m - x0_m, y1_m - y0_m)
+        climb_m += abs(z1_m - z0_m)
+    speed_m_s = survey.flight.speed_m_s
+    speed_m_s *= float(np.interp(speed_m_s, _SPEEDS_M_S, _CRUISE_SHARES))
+    return length_m / speed_m_s + climb_m / VERTICAL_M_S + _TAKEOFF_AND_LANDING_S
+
+
 def takeoff_xy(survey: Survey, route: PlannedRoute) -> Array:
-    """The planned take-off point (2,), in the area's frame."""
-    flight, first = survey.flight, route.lines[0]
+    """The planned take-off point (2,), in the area's frame. Chosen legs start from it too."""
+    own = planned_route(with_legs(survey, ())) if route.is_chosen else route
+    flight, first = survey.flight, own.lines[0]
     if flight.takeoff_latitude_deg is None or flight.takeoff_longitude_deg is None:
         return np.array([first.x_m - 5.0, first.near_m - flight.overrun_m])
     xy = survey.area.frame.to_xy(flight.takeoff_latitude_deg, flight.takeoff_longitude_deg)

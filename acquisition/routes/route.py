@@ -11,6 +11,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.survey.settings import Area, Survey
 
 MAX_HEIGHT_ERROR_M = 1.0  # A reading farther from its line's height is off the survey.
+VERTICAL_M_S = 1.5  # Up and down.
 
 
 class Line(NamedTuple):
@@ -49,6 +50,11 @@ class Motion(NamedTuple):
     velocity_m_s: Array  # (N, 2)
     arm_m: float  # From the vehicle's centre to the antenna, horizontally.
     yaw_deg: Array
+
+    def at(self, rows: Array) -> "Motion":
+        """Return the motion at some of the readings."""
+        time_s, xyz, velocity_m_s, arm_m, yaw_deg = self
+        return Motion(time_s[rows], xyz[rows], velocity_m_s[rows], arm_m, yaw_deg[rows])
 
 
 class Route(BaseModel, ABC):
@@ -107,13 +113,32 @@ class PlannedRoute(Route):
     """A route of lines that an autopilot flies, with the rule for when each is done."""
 
     height_datum = "above the take-off point"
-    measures_lag: ClassVar[bool]  # Whether readings are taken on the move.
     holds_heading: ClassVar[bool] = True
+    maps_area: ClassVar[bool] = True  # Whether its readings spread over an area, at `heights_m`.
+    is_chosen: ClassVar[bool] = False  # Whether it adds to a survey's own lines.
     points_noun: ClassVar[str] = "grid points"  # What `covered` counts.
 
     yaw_deg: float
     speed_m_s: float
     has_check_line: bool
+
+    @property
+    def measures_lag(self) -> bool:
+        """Whether readings are taken on the move."""
+        return self.step_m > 0
+
+    @property
+    def usual_offset_m(self) -> float:
+        """How far beside their lines readings may lie without a warning."""
+        return max(self.spacing_m / 2, 0.5)
+
+    def place(self, line: Line) -> tuple[float, ...]:
+        """Return what tells a line from all others, in any route and under any number."""
+        return line[1:5]
+
+    def part_with(self, line: Line) -> tuple["PlannedRoute", Line]:
+        """Return the route that a line was flown in, and the line as it is numbered there."""
+        return self, line
 
     # Planning
 
@@ -147,12 +172,17 @@ class PlannedRoute(Route):
 
     def offset_m(self, motion: Motion, numbers: Array) -> Array:
         """Return how far readings lie beside their lines, which have these numbers: (N,)."""
-        offset_m: Array = motion.xyz[:, 0] - np.array([n.x_m for n in self.lines])[numbers - 1]
+        x_m = self.unrolled(motion, numbers).xyz[:, 0]
+        offset_m: Array = x_m - np.array([line.x_m for line in self.lines])[numbers - 1]
         return offset_m
 
-    def along_m(self, motion: Motion) -> Array:
+    def unrolled(self, motion: Motion, numbers: Array) -> Motion:
+        """Return the motion as if each reading's line, which has that number, ran along y."""
+        return motion
+
+    def along_m(self, motion: Motion, numbers: Array) -> Array:
         """Return where along their lines readings lie: (N,)."""
-        return motion.xyz[:, 1]
+        return self.unrolled(motion, numbers).xyz[:, 1]
 
     @abstractmethod
     def covered(self, line: Line, y_m: Array) -> Array:

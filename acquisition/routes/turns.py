@@ -1,7 +1,5 @@
 """Full turns on the spot, which show the receiving antenna's pattern on its airframe."""
 
-import math
-from itertools import combinations
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +15,7 @@ from radiosurvey.acquisition.routes.route import (
     Waypoint,
     shared_fields,
 )
+from radiosurvey.acquisition.routes.spots import spots_xy
 from radiosurvey.acquisition.survey.settings import Survey
 
 # PX4 flies no turn from a mission, only waypoints that have a heading. It leaves one when its hold
@@ -29,7 +28,6 @@ _SETTLE_S, _ARRIVAL_S = 2.0, 3.8
 _FIRST_RADIUS_M, _RADIUS_M = 0.5, 2.0  # The wider one keeps a gust from stopping the turn.
 _REACH_M, _MAX_SPEED_M_S = 1.5, 0.7
 _SPACING_M = 2.0  # What a step counts for, where a turn is treated as a line.
-_LEAST_APART_M, _MAX_DISTANCE_M = 5.0, 5000.0
 _ENOUGH = 0.6  # Of the planned readings at a heading. One turn of two is too little.
 
 
@@ -39,7 +37,7 @@ class Turns(PlannedRoute):
     Each spot at each height is a line of no length.
     """
 
-    measures_lag, holds_heading, points_noun = False, False, "headings"
+    maps_area, holds_heading, points_noun = False, False, "headings"
 
     kind: str = "turns"
     turns: int
@@ -58,7 +56,7 @@ class Turns(PlannedRoute):
         if (mast := survey.measure.mast) is None or mast.section != "beacon":
             raise ValueError("flight.turns needs the beacon, and its place as beacon.position")
         flight, lines = survey.flight, list[Line]()
-        for n, (x_m, y_m) in enumerate(_spots_xy(survey)):
+        for n, (x_m, y_m) in enumerate(spots_xy(survey, "turn_spots")):
             for height_m in flight.height_m[:: -1 if n % 2 else 1]:
                 lines.append(Line(len(lines) + 1, x_m, y_m, y_m, height_m))
         fields: dict[str, Any] = shared_fields(survey) | {"spacing_m": _SPACING_M}
@@ -118,11 +116,11 @@ class Turns(PlannedRoute):
         offset_m: Array = np.hypot(*away_m.T) - motion.arm_m
         return offset_m
 
-    def along_m(self, motion: Motion) -> Array:
+    def unrolled(self, motion: Motion, numbers: Array) -> Motion:
         """Unroll the turn: each step of heading counts for one spacing."""
         steps = ((motion.yaw_deg - self.yaw_deg) / _STEP_DEG + 0.5) % STEPS - 0.5
-        along_m: Array = steps * self.spacing_m
-        return along_m
+        x_m, _, z_m = motion.xyz.T
+        return motion._replace(xyz=np.column_stack([x_m, steps * self.spacing_m, z_m]))
 
     def covered(self, line: Line, y_m: Array) -> Array:
         """Mark the headings that have most of their readings."""
@@ -140,18 +138,3 @@ class Turns(PlannedRoute):
     @property
     def _spots(self) -> Array:
         return np.array([(line.x_m, line.near_m, line.height_m) for line in self.lines])
-
-
-def _spots_xy(survey: Survey) -> list[list[float]]:
-    """The spots in the area's frame. Without any, its origin is the one."""
-    if not (given := survey.flight.turn_spots):
-        return [[0.0, 0.0]]
-    spots: list[list[float]] = survey.area.frame.to_xy(*np.transpose(given)).round(6).tolist()
-    if not (distance_m := np.hypot(*np.transpose(spots)).max()) <= _MAX_DISTANCE_M:
-        raise ValueError(
-            f"one of flight.turn_spots lies {distance_m / 1e3:,.0f} km from the area; the limit "
-            f"is {_MAX_DISTANCE_M / 1e3:g} km. Each is [latitude, longitude]"
-        )
-    if any(math.dist(*pair) < _LEAST_APART_M for pair in combinations(spots, 2)):
-        raise ValueError(f"flight.turn_spots must be at least {_LEAST_APART_M:g} m apart")
-    return spots

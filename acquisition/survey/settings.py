@@ -10,6 +10,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    FiniteFloat,
     InstanceOf,
     PlainSerializer,
     StrictBool,
@@ -27,6 +28,9 @@ USERS_CHOICE: dict[str, Any] = {"users_choice": True}  # Marks a default that `i
 _Arm = Annotated[float, Field(ge=-5, le=5)]
 _Latitude = Annotated[float, Field(ge=-85, le=85)]
 _Longitude = Annotated[float, Field(ge=-180, le=180)]
+# A chosen leg with its overruns, in the area's frame: from x and y, to x and y, and its height.
+Leg = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
+Legs = Annotated[tuple[Leg, ...], Field(max_length=500)]
 MastPosition = Annotated[
     tuple[_Latitude, _Longitude, float] | None,
     Field(
@@ -126,6 +130,20 @@ class Flight(Section):
         description="Latitude and longitude of each. Unset: one, at the area's own position.",
         examples=[[(58.34, 8.52), (58.3403, 8.52)]],
     )
+    profile_spots: tuple[tuple[_Latitude, _Longitude], ...] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=50,
+        description="Fly no lines, but climb and descend at each, between two heights of height_m.",
+        examples=[[(58.34, 8.52), (58.3403, 8.52)]],
+    )
+    legs_file: str | None = Field(
+        default=None,
+        description="Fly no lines, but the legs that `plan --after` has written to this file.",
+        examples=["next/legs.json"],
+    )
+    legs_m: Legs = Field(default=(), json_schema_extra=DERIVED)
+    legs_request: str = Field(default="", json_schema_extra=DERIVED)  # A digest of what chose them.
     yaw_deg: float | None = Field(
         default=None,
         ge=-360,
@@ -178,7 +196,7 @@ class Flight(Section):
     def _one_or_several(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else (value,)
 
-    @field_validator("turn_spots", mode="before")
+    @field_validator("turn_spots", "profile_spots", mode="before")
     @classmethod
     def _one_spot_or_several(cls, value: Any) -> Any:
         is_one = isinstance(value, list | tuple) and value and isinstance(value[0], int | float)
@@ -201,14 +219,20 @@ class Flight(Section):
             raise ValueError("turns must be 2 or more: their difference gives the pattern's error")
         if self.turns and self.readings_per_point:
             raise ValueError("turns and readings_per_point choose different routes; set one to 0")
+        others = {"turns": self.turns, "readings_per_point": self.readings_per_point}
+        for key in (key for key, value in others.items() if value and self.profile_spots):
+            raise ValueError(f"profile_spots and {key} choose different routes; set {key} = 0")
+        if self.legs_file and (self.turns or self.profile_spots):
+            raise ValueError("legs_file is for a survey of an area, without turns or profile_spots")
         if self.turn_spots and not self.turns:
             raise ValueError("turn_spots has no effect without turns; set turns = 2")
         return self
 
     @property
     def layout(self) -> object:
-        """The keys that, with the area, say where its lines lie."""
-        return self.height_m, self.readings_per_point, self.turns > 0, self.turn_spots
+        """The keys that, with the area, say where its lines lie. Chosen legs only add to those."""
+        spots = self.turn_spots, self.profile_spots
+        return self.height_m, self.readings_per_point, self.turns > 0, spots
 
 
 class Vehicle(Section):

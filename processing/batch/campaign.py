@@ -9,13 +9,13 @@ from pathlib import Path
 from radiosurvey.acquisition.capture.folder import HEADER
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.kinds import read_header
-from radiosurvey.acquisition.routes.kinds import route_of
+from radiosurvey.acquisition.routes.kinds import planned_route
 from radiosurvey.acquisition.survey.settings import Survey
 from radiosurvey.processing.batch.processing import measure
 from radiosurvey.processing.batch.sorties import difference, join, runs_of_sorties
 from radiosurvey.processing.kinds import open_source
 from radiosurvey.processing.measures.base import Request
-from radiosurvey.processing.quality.coverage import complete_lines, lacking_lines, line_coverage
+from radiosurvey.processing.quality.coverage import complete_places, lacking_lines, line_coverage
 from radiosurvey.processing.sets.measurement_set import MeasurementSet, write_set
 from radiosurvey.processing.stored.hdf5 import load_finished
 
@@ -36,12 +36,15 @@ def measured_so_far(
     """The sorties of a survey, or of the last one flown, as `process` would join them.
 
     That is the last run of sorties, unless an earlier one is complete. None if nothing was flown.
+    Given a survey, only the sorties of its own lines or of its chosen legs count.
     """
-    flights = []
+    flights, legs_m = [], survey and survey.flight.legs_m
     for folder in reversed(flights_in(parent)):
         with suppress(InputError):  # What cannot be processed has measured nothing.
             flown = read_header(folder).survey
-            if flown.measures_like(survey or flown):
+            if flown.measures_like(survey or flown) and (
+                legs_m is None or flown.flight.legs_m == legs_m
+            ):
                 flights.append(_measured(folder, pool, progress))
                 survey = survey or flown
     if not flights:
@@ -61,11 +64,9 @@ def unfinished_lines(
 ) -> set[int]:
     """The numbers of the lines that the flights in the folder have not measured."""
     measured = measured_so_far(parent, survey, pool, progress)
-    done = complete_lines(measured) if measured else set()
-    flown = measured.info.route.lines if measured and measured.info.route else ()
+    done, route = complete_places(measured) if measured else set(), planned_route(survey)
     # By place, not by number: another release may have laid the lines out differently.
-    places = {line[1:5] for line in flown if line.number in done}
-    return {line.number for line in route_of(survey).lines if line[1:5] not in places}
+    return {line.number for line in route.lines if route.place(line) not in done}
 
 
 def _measured(folder: Path, pool: Executor, progress: Callable[[int, int], None]) -> MeasurementSet:

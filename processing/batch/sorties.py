@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.routes.route import MAX_HEIGHT_ERROR_M
+from radiosurvey.acquisition.routes.joined import Joined
+from radiosurvey.acquisition.routes.route import MAX_HEIGHT_ERROR_M, PlannedRoute
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.link.columns import link_in
 from radiosurvey.processing.positions.check_line import without_lag
 from radiosurvey.processing.positions.placing import flown, in_frame, lines_of, without_repeats
-from radiosurvey.processing.quality.coverage import complete_lines
+from radiosurvey.processing.quality.coverage import complete_places
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.sorties import stacked
 
@@ -27,9 +28,9 @@ def runs_of_sorties(flights: Iterable[MeasurementSet]) -> Iterator[list[int]]:
     finished no line is in none. Walks have no lines, and are grouped where they lie together.
     """
     run: dict[int, MeasurementSet] = {}
-    have: set[int] = set()
+    have: set[tuple[float, ...]] = set()
     for place, flight in enumerate(flights):
-        if not ((lines := complete_lines(flight)) or _is_unplanned(flight)):
+        if not ((lines := complete_places(flight)) or _is_unplanned(flight)):
             continue
         if run and (
             difference(next(iter(run.values())), flight)
@@ -51,7 +52,7 @@ def reasons_not_joined(flights: Sequence[MeasurementSet]) -> Iterator[str]:
             belong = _lie_together(first, second)
         else:
             one, other = (flown(s)[0].area if lines_of(s) else None for s in (first, second))
-            adds_lines = complete_lines(second) - complete_lines(first)
+            adds_lines = complete_places(second) - complete_places(first)
             belong = bool(one and one == other and adds_lines)
         if belong and (why := difference(first, second)):
             yield f"{second.info.source} is not joined to {first.info.source}: {why}."
@@ -90,7 +91,8 @@ def _scale_difference(first: MeasurementSet, second: MeasurementSet) -> str:
         return "plain SigMF is joined only to its like, and with --track"
     if not one.survey.measures_like(other.survey):
         return "they differ in area, heights, yaw, receiver, waveform or gains"
-    if not (one.route and other.route and one.route.lines == other.route.lines):
+    adds_legs = any(route and route.is_chosen for route in map(lines_of, (first, second)))
+    if not (adds_legs or (one.route and other.route and one.route.lines == other.route.lines)):
         return "their routes have different lines"
     return origin_of(first).difference(one, other)
 
@@ -143,8 +145,30 @@ def join(sorties: Sequence[MeasurementSet]) -> MeasurementSet:
     # A sortie that was cut short has no check line, and the same lag as the others.
     checks = [check for sortie in sorties for check in sortie.info.check_lines or ()]
     sorties = [without_lag(sortie, checks) for sortie in sorties]
-    whole = stacked([origin_of(sortie).linked(sortie) for sortie in sorties])
+    whole = stacked(_on_one_route([origin_of(sortie).linked(sortie) for sortie in sorties]))
     return (without_repeats(whole) if whole.info.route else whole).with_info(
         fingerprint="+".join(str(sortie.info.fingerprint) for sortie in sorties),
         check_lines=tuple(checks) or None,
     )
+
+
+def _on_one_route(sorties: list[MeasurementSet]) -> list[MeasurementSet]:
+    """Number chosen legs on after the survey's own lines. They halve the grid's spacing."""
+
+    def places(route: PlannedRoute) -> object:
+        return tuple(map(route.place, route.lines))
+
+    routes = list(filter(None, map(lines_of, sorties)))
+    parts = {places(route): route for route in sorted(routes, key=lambda route: route.is_chosen)}
+    if len(parts) < 2:
+        return sorties
+    joined = Joined.of(list(parts.values()))
+    counts = accumulate((len(part.lines) for part in joined.parts), initial=0)
+    before = dict(zip(parts, counts, strict=False))
+    renumbered = []
+    for sortie, route in zip(sorties, routes, strict=True):
+        line = np.where(sortie.rows["line"] > 0, sortie.rows["line"] + before[places(route)], 0)
+        moved = MeasurementSet(sortie.rows | {"line": line}, sortie.info)
+        spacing_m = flown(sortie)[0].area.line_spacing_m / 2
+        renumbered.append(moved.with_info(route=joined, grid_spacing_m=spacing_m))
+    return renumbered

@@ -32,9 +32,8 @@ def with_check_line(
     levels_db = rows["value_db"][:, None] if levels_db is None else levels_db
     delays_s = np.broadcast_to(0.0, levels_db.shape) if delays_s is None else delays_s
     for line, index, is_late in _candidates(flight, route):
-        along_m = route.along_m(motion_of(flight.select(index)))
-        xyz = np.column_stack([rows["x_m"][index], along_m, rows["z_m"][index]])
-        velocity = np.column_stack([rows["vx_m_s"][index], rows["vy_m_s"][index], 0 * index])
+        motion = route.unrolled(motion_of(flight.select(index)), rows["line"][index])
+        xyz, velocity = motion.xyz, np.column_stack([motion.velocity_m_s, 0 * index])
         on_line_db = levels_db[index].astype(float)
         series = [
             Series(xyz + delay_s[:, None] * velocity, velocity, level_db, is_late)[
@@ -101,7 +100,8 @@ def _candidates(flight: MeasurementSet, route: PlannedRoute) -> Iterator[tuple[L
     lines = [(line, index) for line, index in lines if len(index) > 1]
     for line, index in sorted(lines, key=lambda pair: -np.ptp(rows["time_s"][pair[1]])):
         motion = motion_of(flight.select(index))
-        (is_late, is_back), y_m = route.split_passes(line, motion), route.along_m(motion)
+        is_late, is_back = route.split_passes(line, motion)
+        y_m = route.along_m(motion, rows["line"][index])
         least_m = (line.far_m - line.near_m) / 2
         if min(_overlap_m(y_m, is_late), _overlap_m(y_m, is_back)) >= least_m:
             yield line, index, is_late

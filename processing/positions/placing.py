@@ -36,7 +36,7 @@ def flight_info(header: Header, survey: Survey) -> dict[str, Any]:
     """
 
     def lines(s: Survey) -> object:
-        return s.area, s.flight.layout
+        return s.area, s.flight.layout, s.flight.legs_m
 
     route, own = header.route, header.survey
     if not route.lines or (survey.area, survey.flight) != (own.area, own.flight):

@@ -26,7 +26,8 @@ def line_coverage(measurements: MeasurementSet) -> dict[int, Array]:
         if start and stop < len(usable) and usable[start - 1] and usable[stop]:
             gap_s = rows["time_s"][stop] - rows["time_s"][start - 1]
             usable[start:stop] = gap_s < 2.5 * route.reading_interval_s
-    numbers, y_m = rows["line"][usable], route.along_m(motion_of(measurements))[usable]
+    numbers = rows["line"][usable]
+    y_m = route.along_m(motion_of(measurements).at(usable), numbers)
     return {line.number: route.covered(line, y_m[numbers == line.number]) for line in route.lines}
 
 
@@ -44,3 +45,9 @@ def complete_lines(measurements: MeasurementSet) -> set[int]:
     """Return the numbers of the lines that need not be flown again."""
     coverage = line_coverage(measurements)
     return coverage.keys() - lacking_lines(coverage)
+
+
+def complete_places(measurements: MeasurementSet) -> set[tuple[float, ...]]:
+    """Return the places of those lines, which also tell the lines of different routes apart."""
+    route, numbers = lines_of(measurements), complete_lines(measurements)
+    return {route.place(line) for line in route.lines if line.number in numbers} if route else set()

@@ -38,11 +38,14 @@ def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdi
         f"{share:.1%} of the {route.points_noun}; {len(refly)} of {len(coverage)} lines lacking"
     )
     remedy = "Fly the lacking lines, and process the flights together."
+    own = [n for n in refly if not route.part_with(route.lines[n - 1])[0].is_chosen]
+    if own != refly:
+        remedy += " For chosen legs, give `fly` the same --after or flight.legs_file again."
     findings = [*findings, finding("coverage", required(not refly), share, detail, remedy)]
     findings += _of_track(measurements, route)
     findings += self_checks.of_clocks(measurements)
     findings += self_checks.of_check_lines(measurements, route)
-    return Verdict(findings, refly)
+    return Verdict(findings, own)
 
 
 def _of_grid(measurements: MeasurementSet) -> Iterator[Finding]:
@@ -71,7 +74,7 @@ def _of_track(measurements: MeasurementSet, route: PlannedRoute) -> Iterator[Fin
     offset_m = _p95(route.offset_m(motion_of(measurements.select(on_line)), rows["line"][on_line]))
     yield finding(
         "line_offset",
-        grade(offset_m, max(route.spacing_m / 2, 0.5), np.inf),
+        grade(offset_m, route.usual_offset_m, np.inf),
         offset_m,
         f"95 % within {offset_m:.2f} m of their line",
         "Fly in less wind, or with a longer flight.overrun_m.",

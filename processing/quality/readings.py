@@ -56,8 +56,9 @@ def of_dropouts(measurements: MeasurementSet, verified: bool) -> Iterator[Findin
         return
     readings = measurements.select(measurements.kept)
     xy = readings.xy
-    if (route := lines_of(readings)) and not route.holds_heading:  # Its neighbours are in heading.
-        xy = np.column_stack([readings.rows["line"], route.along_m(motion_of(readings))])
+    if (route := lines_of(readings)) and not route.maps_area:
+        numbers = readings.rows["line"]  # Its neighbours are in heading or in height.
+        xy = np.column_stack([numbers, route.along_m(motion_of(readings), numbers)])
     order = track_order(xy, readings.rows.get("time_s"))
     excess_db = above_neighbours_db(readings.value_db[order])
     dips, peaks = share_of(excess_db < -DIP_DB), share_of(excess_db > DIP_DB)

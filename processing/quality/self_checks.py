@@ -76,7 +76,7 @@ def _lag(
             return Finding("lag", "pass", None, "it does not matter when hovering")
         detail = "the check line is too short to tell; nothing is corrected"
         return Finding("lag", "warn", None, detail, "Fly lines of 10 m or more, and better 40 m.")
-    (lag_s, error_s), speed_m_s = mean, route.speed_m_s
+    (lag_s, error_s), speed_m_s = mean, route.step_m / route.reading_interval_s
     detail = f"{lag_s * 1e3:+,.0f} ± {error_s * 1e3:,.0f} ms, or {lag_s * speed_m_s:+.2f} m"
     if (corrected := measurements.rows["lag_s"] != 0).any():
         extent = "" if corrected.all() else f" in {corrected.mean():.0%} of the rows"
