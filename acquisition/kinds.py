@@ -24,6 +24,7 @@ from radiosurvey.acquisition.capture.folder import (
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.acquisition.lte.settings import LteMeasure
+from radiosurvey.acquisition.platforms.ardupilot.track import ardupilot_track
 from radiosurvey.acquisition.platforms.base import Message, PositionSource
 from radiosurvey.acquisition.platforms.gnss.receiver import open_gnss
 from radiosurvey.acquisition.platforms.gnss.track import gnss_track
@@ -85,6 +86,7 @@ PLATFORMS: dict[
 # How to read a capture's telemetry, by the name of the position source that made it.
 TRACKS: dict[str, Callable[[Iterable[Message], Survey], Track]] = {
     "px4": lambda messages, _: px4_track(messages),
+    "ardupilot": lambda messages, _: ardupilot_track(messages),
     "gnss": lambda messages, survey: gnss_track(messages, survey.part(OnFoot).walk),
 }
 

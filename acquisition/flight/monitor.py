@@ -94,20 +94,20 @@ class _MissionWatch:
     def __init__(self, vehicle: Autopilot, survey: Survey, route: PlannedRoute) -> None:
         self._vehicle, self._survey = vehicle, survey
         self._hold_s = route.waypoints(route.lines[0], 0)[0].hold_s
-        self._item: tuple[int, int] = (-1, 0)  # The waypoints passed, and polls spent slow since.
+        self._item: tuple[int, int] = (-1, 0)  # The mission item, and polls spent slow since.
 
     def troubles(self) -> dict[str, bool]:
         """Call it once for each poll."""
         vehicle = self._vehicle
-        fix, position, passed = vehicle.fix(), vehicle.position(), vehicle.waypoints_passed()
-        if fix is None or position is None or passed is None:
+        fix, position, item = vehicle.fix(), vehicle.position(), vehicle.mission_item()
+        if fix is None or position is None or item is None:
             return {}
         cruising = vehicle.in_mission and position.speed_m_s > self._survey.flight.speed_m_s / 2
         yaw_error_deg = math.remainder(position.yaw_deg - self._survey.yaw_deg, 360)
-        # PX4 waits for ever at a waypoint that wind or a wrong heading keeps it from reaching.
+        # It waits for ever at a waypoint that wind or a wrong heading keeps it from reaching.
         idle = vehicle.in_mission and not cruising and abs(position.climb_m_s) < 0.5
         before, polls = self._item
-        self._item = passed, polls + 1 if idle and before == passed else 0
+        self._item = item, polls + 1 if idle and before == item else 0
         return {
             "RTK fix lost": self._survey.vehicle.require_rtk and fix.type != RTK_FIXED,
             "yaw off heading": cruising and abs(yaw_error_deg) > _YAW_LIMIT_DEG,

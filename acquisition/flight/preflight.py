@@ -24,7 +24,7 @@ from radiosurvey.acquisition.routes.plan import Plan
 from radiosurvey.acquisition.survey.settings import Survey
 
 # What a user may overrule. Without the others there is no flight, or no record of it.
-_IGNORABLE = ("rates", "clock", "rtk", "parameters", "rc", "battery", "disk_speed")
+_IGNORABLE = ("rates", "clock", "rtk", "parameters", "failsafe", "rc", "battery", "disk_speed")
 _RESERVE_PERCENT = 15  # PX4's low-battery threshold.
 _DISK_MARGIN = 1.25
 _LEAST_HOURS = 0.1
@@ -55,6 +55,15 @@ def ignorable(survey: Survey) -> tuple[str, ...]:
 def check_vehicle(vehicle: Autopilot, plan: Plan) -> Iterator[Finding]:
     """Check the autopilot's set-up, and then its present state."""
     vehicle.wait_for(vehicle.position, 5)
+    if vehicle.name != (planned := plan.survey.vehicle.autopilot):
+        yield Finding(
+            "autopilot",
+            "warn",
+            None,
+            f'it is {vehicle.title}, and the survey has "{planned}"',
+            "`fly` works, but the files and times of `plan` do not suit it. "
+            f'Set vehicle.autopilot = "{vehicle.name}".',
+        )
     yield from vehicle.check_setup(plan, home_xy(vehicle, plan))
     yield from check_state(vehicle, plan)
 

@@ -137,7 +137,8 @@ class _Follower:
             failing = not recording.running or recording.idle_s > _GIVE_UP_S
             if abort.is_set() or (failing and not (self._taken_over or self._sent_home)):
                 self._send_home(abort)
-            self._lines = max(self._lines, self._plan.lines_done(vehicle.waypoints_passed() or 0))
+            passed = self._mission.waypoints_passed(vehicle.mission_item() or 0)
+            self._lines = max(self._lines, self._plan.lines_done(passed))
             progress(self.status())
             vehicle.clock.sleep(_POLL_S)
 

@@ -114,9 +114,14 @@ class Mission(Protocol):
     def return_home(self) -> None:
         """Order the vehicle to return to its take-off point and land."""
 
+    def waypoints_passed(self, item: int) -> int:
+        """How many of the plan's waypoints lie behind a vehicle that is flying this item."""
+
 
 class Autopilot(PositionSource):
     """A position source that also takes orders."""
+
+    title: ClassVar[str]  # Its name in a sentence.
 
     @property
     @abstractmethod
@@ -138,8 +143,8 @@ class Autopilot(PositionSource):
         return self.state
 
     @abstractmethod
-    def waypoints_passed(self) -> int | None:
-        """How many of the plan's waypoints lie behind it."""
+    def mission_item(self) -> int | None:
+        """The number of the mission item that it is flying."""
 
     @abstractmethod
     def battery_percent(self) -> int | None:

@@ -11,13 +11,13 @@ import mavsdk
 
 from radiosurvey.acquisition.core.errors import VehicleError
 from radiosurvey.acquisition.core.hardware import Clock, wait_for
+from radiosurvey.acquisition.platforms.ardupilot.autopilot import ArduPilot
 from radiosurvey.acquisition.platforms.base import Autopilot
 from radiosurvey.acquisition.platforms.mavlink.link import Link
 from radiosurvey.acquisition.platforms.px4.autopilot import Px4
 
 _ONBOARD_COMPUTER_COMPONENT = 191
-AUTOPILOTS: dict[int, Callable[[Link], Autopilot]] = {12: Px4}  # By MAV_AUTOPILOT.
-_UNSUPPORTED_NAMES = {3: "ArduPilot"}
+_BY_MAV_AUTOPILOT: dict[int, Callable[[Link], Autopilot]] = {12: Px4, 3: ArduPilot}
 _MULTICOPTERS = (2, 3, 13, 14, 15, 29, 35, 43)  # Of MAV_TYPE.
 
 
@@ -60,7 +60,8 @@ def _autopilot(url: str, own_system_id: int, timeout_s: float) -> Iterator[Any]:
         if system is None:
             raise VehicleError(
                 f"No autopilot answered on {url} in {timeout_s:g} s; "
-                "check power, wiring, baud rate and MAV_1_CONFIG."
+                "check power, wiring, baud rate, and "
+                "MAV_1_CONFIG (PX4) or SERIAL2_PROTOCOL (ArduPilot)."
             )
         yield system
 
@@ -72,14 +73,15 @@ def _recognised(link: Link, url: str) -> Autopilot:
     heartbeat = link.latest("HEARTBEAT")
     if heartbeat is None:
         raise VehicleError(f"The autopilot on {url} has fallen silent; check power and wiring.")
-    if (autopilot := heartbeat["autopilot"]) not in AUTOPILOTS:
-        name = _UNSUPPORTED_NAMES.get(autopilot, f"autopilot {autopilot} of MAV_AUTOPILOT")
-        problem = f"runs {name}, which is not supported"
+    if (autopilot := heartbeat["autopilot"]) not in _BY_MAV_AUTOPILOT:
+        problem = f"runs autopilot {autopilot} of MAV_AUTOPILOT, which is not supported"
     elif heartbeat["type"] not in _MULTICOPTERS:
         problem = f"is of MAV_TYPE {heartbeat['type']}, which is not supported"
     else:
-        return AUTOPILOTS[autopilot](link)
-    raise VehicleError(f"The vehicle on {url} {problem}; radiosurvey needs a PX4 multicopter.")
+        return _BY_MAV_AUTOPILOT[autopilot](link)
+    raise VehicleError(
+        f"The vehicle on {url} {problem}; radiosurvey needs a PX4 or ArduPilot multicopter."
+    )
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import (
@@ -240,6 +240,10 @@ class Vehicle(Section):
 
     correctable = ("require_rtk",)
 
+    autopilot: Literal["px4", "ardupilot"] = Field(
+        default="px4",
+        description='Or "ardupilot". For the files of `plan`, and for flight times.',
+    )
     url: str = Field(
         default="serial:///dev/serial0:921600",
         pattern=r"^(serial|serial_flowcontrol|udpin|udpout|tcpin|tcpout)://.+",
@@ -251,9 +255,14 @@ class Vehicle(Section):
     )
     gnss_offset_m: tuple[_Arm, _Arm, _Arm] | None = Field(
         default=None,
-        description="The GNSS antenna, measured like the radio's. Unset: PX4's value is kept.",
+        description="The GNSS antenna, measured like the radio's. Unset: the vehicle's is kept.",
         examples=[(0.1, 0.0, -0.15)],
     )
+
+    @field_validator("autopilot", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        return value.strip().lower() if isinstance(value, str) else value
 
 
 class ReceiverSettings(Section, ABC):

@@ -11,8 +11,8 @@ from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.errors import InputError, OverwriteError, refuse_unused
 from radiosurvey.acquisition.core.files import write_bytes, write_text
 from radiosurvey.acquisition.outputs.output import Files, Output
-from radiosurvey.acquisition.platforms.px4.items import mission_items
-from radiosurvey.acquisition.platforms.px4.parameters import CONFIGS
+from radiosurvey.acquisition.platforms.autopilots import mission_items
+from radiosurvey.acquisition.platforms.mavlink.parameters import CONFIGS
 from radiosurvey.acquisition.receivers.usrp.settings import MAX_RATE_HZ
 from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
 from radiosurvey.acquisition.routes.plan import Plan, make_plans
@@ -156,14 +156,14 @@ def plan(
             f"changes, {_size(sum(p.capture_bytes for p in plans))}"
         )
     notes += plans[0].route.advice(settings)
-    notes += [f"{path}: preview" for path in paths[len(missions) :]]
+    notes += [f"{path}: preview" for path in paths if path.stem.startswith("plan") or style.file]
     for note in filter(None, [*notes, plans[0].spacing_note, *settings.measure.advice()]):
         _log.info("%s", note)
     return plans
 
 
 def firmware(output: str | Path = "firmware_configs") -> None:
-    """Copy out the PX4 parameters, Pi set-up scripts and service units.
+    """Copy out the autopilots' parameters, Pi set-up scripts and service units.
 
     Parameters
     ----------

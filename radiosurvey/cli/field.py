@@ -217,16 +217,12 @@ def record(survey_path: Path, output: Path | None, sim: Path | None) -> None:
 
 @click.command()
 @survey_argument
-@click.option("--file", type=PATH, help="Compare a saved .params file instead of the vehicle.")
+@click.option("--file", type=PATH, help="Compare a saved .params or .param file instead.")
 @click.option("--apply", is_flag=True, help="Set the parameters that differ.")
 @_sim_option
 def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) -> None:
-    """Compare PX4's parameters with those that the survey wants."""
-    from radiosurvey.acquisition.platforms.px4.parameters import (
-        differences,
-        read_params,
-        wanted_parameters,
-    )
+    """Compare the autopilot's parameters with those that the survey wants."""
+    from radiosurvey.acquisition.platforms.autopilots import differences_in
     from radiosurvey.acquisition.routes.clearance import require_allowed_height
     from radiosurvey.acquisition.survey_file import read_survey
 
@@ -237,7 +233,7 @@ def params(survey_path: Path, file: Path | None, apply: bool, sim: Path | None) 
     require_allowed_height(survey)
     with ExitStack() as stack:
         if file:
-            found = differences(wanted_parameters(survey), read_params(file))
+            found = differences_in(file, survey)
         else:
             from radiosurvey.acquisition.platforms.connection import connect
 

@@ -84,7 +84,7 @@ def plan(survey_path: Path, **options: Any) -> None:
 @click.command()
 @output_option("Gets a copy of them.", default="firmware_configs")
 def firmware(output: Path) -> None:
-    """Copy out the PX4 parameter files, Pi set-up scripts and service units."""
+    """Copy out the autopilots' parameter files, Pi set-up scripts and service units."""
     from radiosurvey.api import planning
 
     planning.firmware(output)

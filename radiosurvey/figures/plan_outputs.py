@@ -15,7 +15,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.outputs.output import Files, begins_with
-from radiosurvey.acquisition.platforms.px4.qgc import plan_text
+from radiosurvey.acquisition.platforms.autopilots import mission_files
 from radiosurvey.acquisition.routes.plan import Plan
 from radiosurvey.figures.pictures import drawn_by
 from radiosurvey.figures.style import PLAIN, FigureStyle, figure_files
@@ -25,8 +25,18 @@ _COLOURS = [colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))]
 
 # QGroundControl puts its own name there when it saves a mission.
 _is_mission = begins_with(r'(?s)\{.*"groundStation": "radiosurvey ', 200)
+# A .waypoints file has no room for a name. Ground stations pad the numbers in theirs with zeros.
+_is_unpadded = begins_with(r"QGC WPL 110\n0\t1\t0\t.*\n1\t0\t\d\t(22\t0|5001\t4)\t0\t0\t0\t", 200)
+
+
+def _is_waypoints(path: Path) -> bool:
+    beside = path.with_name(path.name.replace("fence", "mission")).with_suffix(".plan")
+    return _is_unpadded(path) and beside.is_file() and _is_mission(beside)
+
+
 PLAN_FILES = (
     Files(r"mission(-\d+)?\.plan", _is_mission),
+    Files(r"(mission|fence)(-\d+)?\.waypoints", _is_waypoints, reserved=False),
     *figure_files("plan", "plan", drawn_by("plan", "mission.plan", _is_mission)),
 )
 
@@ -36,9 +46,11 @@ def write_plans(plans: Sequence[Plan], folder: Path, style: FigureStyle = PLAIN)
     previews = style.save(plan_figure(plans), folder, "plan", "plan")
     if style.file:
         return previews
-    names = [f"mission-{n + 1}.plan" if n else "mission.plan" for n in range(len(plans))]
-    for plan, name in zip(plans, names, strict=True):
-        write_text(folder / name, plan_text(plan))
+    names = []
+    for sortie, plan in enumerate(plans, start=1):
+        for name, text in mission_files(plan, sortie).items():
+            write_text(folder / name, text)
+            names.append(name)
     return [*names, *previews]
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from radiosurvey.acquisition.platforms.px4.parameters import CONFIGS
+from radiosurvey.acquisition.platforms.mavlink.parameters import CONFIGS
 from radiosurvey.acquisition.receivers.soapy.models import MODELS
 from radiosurvey.acquisition.receivers.usrp import usb
 

@@ -94,12 +94,17 @@ def test_a_flight_of_px4_1_15_4_gets_its_positions(data, tmp_path):
     assert np.nanmax(np.hypot(*poses.velocity_ned_m_s[:, :2].T)) > 3
 
 
-def test_ardupilot_is_named_as_unsupported(data):
+@pytest.mark.parametrize(
+    ("kind", "autopilot", "message"), [(1, 3, "MAV_TYPE 1, which"), (2, 9, "autopilot 9 of")]
+)
+def test_a_plane_or_another_autopilot_is_named_as_unsupported(data, kind, autopilot, message):
     replay = Replay(data / "ardupilot/copter-4.7dev-six-lines.tlog.xz")
+    heartbeat = mavlink.MAVLink_heartbeat_message(kind, autopilot, 81, 0, 3, 3)
+    replay.frames = [(replay.now_s, heartbeat.pack(mavlink.MAVLink(None, 1, 1)))]
     with (
         replay.socket,
         replay.beating(),
-        pytest.raises(VehicleError, match="runs ArduPilot, which is not supported"),
+        pytest.raises(VehicleError, match=message),
         connect(replay.url, replay),
     ):
         pass

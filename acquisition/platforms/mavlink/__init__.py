@@ -1,1 +1,1 @@
-"""What all MAVLink autopilots share: the link and the clock."""
+"""What all MAVLink autopilots share: the link, the clock, missions, parameters and checks."""

@@ -20,6 +20,7 @@ from radiosurvey.acquisition.platforms.base import Message
 _STAMPS = {
     "ODOMETRY": ("time_usec", 1e-6),
     "GLOBAL_POSITION_INT": ("time_boot_ms", 1e-3),
+    "ATTITUDE_QUATERNION": ("time_boot_ms", 1e-3),
     "GPS_RAW_INT": ("time_usec", 1e-6),
     "SYSTEM_TIME": ("time_boot_ms", 1e-3),
     "TIMESYNC": ("ts1", 1e-9),

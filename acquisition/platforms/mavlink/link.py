@@ -33,6 +33,7 @@ class Stream(NamedTuple):
 
     id: int
     rate_hz: float | None  # None if it comes only on request, which is then made every second.
+    is_renewed: bool = False  # Whether its rate is set every second, or only when it stops.
 
 
 class Link:
@@ -48,6 +49,7 @@ class Link:
         self._recent: deque[Message] = deque(maxlen=_RECENT_MESSAGES)
         self._asked_us: deque[int] = deque(maxlen=5 * _TURNS_PER_S)
         self._streams: dict[str, Stream] = {}
+        self.pings = True  # Whether clocks are exchanged by PING as well as by TIMESYNC.
         self.subscribe({}, ["HEARTBEAT", "SYSTEM_TIME", "TIMESYNC", "PING"])
 
     def subscribe(self, streams: dict[str, Stream], unasked: Iterable[str]) -> None:
@@ -66,6 +68,11 @@ class Link:
     def recent(self) -> deque[Message]:
         """The messages of the last few seconds."""
         return self._recent.copy()
+
+    def results(self, command: int, since_ns: int) -> list[int]:
+        """The MAV_RESULTs of a command since a time, if COMMAND_ACK is subscribed to. 0 is done."""
+        acks = (m for m in self.recent() if m.name == "COMMAND_ACK" and m.host_ns >= since_ns)
+        return [ack.fields["result"] for ack in acks if ack.fields["command"] == command]
 
     def await_heartbeat(self) -> bool:
         """Ask for a heartbeat, and return whether one came."""
@@ -97,9 +104,9 @@ class Link:
                 for name, stream in self._streams.items() if turn % _TURNS_PER_S == 0 else ():
                     if stream.rate_hz is None:
                         self.command(REQUEST_MESSAGE, stream.id)
-                    elif turn == 0 or self.latest(name) is None:  # A reboot forgets them.
+                    elif turn == 0 or stream.is_renewed or not self.latest(name):  # As on a reboot.
                         self.command(_SET_MESSAGE_INTERVAL, stream.id, 1e6 / stream.rate_hz)
-                self._exchange_clocks(ping=turn % _TURNS_PER_PING == 0)
+                self._exchange_clocks(ping=self.pings and turn % _TURNS_PER_PING == 0)
                 self.clock.sleep(1 / _TURNS_PER_S)
                 turn += 1
 
@@ -107,7 +114,7 @@ class Link:
         """`VehicleClock` says what each answer proves."""
         asked_us = self.clock.monotonic_ns() // 1000
         self._asked_us.append(asked_us)
-        # A message to nobody in particular would be passed on to the slow telemetry radio.
+        # PX4 would pass a message to nobody in particular on to the slow telemetry radio.
         self._send("TIMESYNC", tc1=0, ts1=1000 * asked_us, **self._target)
         if ping:
             self._send("PING", time_usec=asked_us, seq=0, target_system=0, target_component=0)
@@ -122,6 +129,8 @@ class Link:
             asked_us = fields["time_usec"] if name == "PING" else fields["ts1"] // 1000
             if asked_us not in self._asked_us:
                 return  # It answers another program, on another clock.
+        if name == "COMMAND_ACK" and fields["command"] in (REQUEST_MESSAGE, _SET_MESSAGE_INTERVAL):
+            return
         self._latest[name] = message = Message(self.clock.monotonic_ns(), name, fields)
         self._recent.append(message)
         if listener := self._listener:

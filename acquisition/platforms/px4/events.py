@@ -65,6 +65,11 @@ def reasons(events: Iterable[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(_BY_ID[event["id"]] for event in events if event["id"] in _BY_ID))
 
 
+def causes(events: Iterable[dict[str, Any]]) -> list[str]:
+    """The reasons, without the one that says only that a mission cannot be flown."""
+    return [reason for reason in reasons(events) if reason != NO_MISSION]
+
+
 def _is_summary(event: dict[str, Any]) -> bool:
     """Whether the event opens a report of the arming checks."""
     return bool(event["id"] == event_id(_SUMMARY))

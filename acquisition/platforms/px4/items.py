@@ -1,37 +1,14 @@
-"""A plan as PX4's mission items."""
+"""A plan as PX4's mission items, and as a file for QGroundControl."""
 
 import math
-from dataclasses import dataclass
-from enum import IntEnum
 
+from radiosurvey.acquisition.platforms.mavlink.items import Command, Item, above_home, place
+from radiosurvey.acquisition.platforms.mavlink.qgc import plan_text
 from radiosurvey.acquisition.routes.plan import Plan
 from radiosurvey.acquisition.routes.route import Waypoint
 
+MAV_AUTOPILOT = 12
 ITEMS_BEFORE_WAYPOINTS = 3
-_FIRST_RADIUS_M = 1.0
-
-
-class Command(IntEnum):
-    """The MAV_CMD numbers that our missions use."""
-
-    WAYPOINT = 16
-    RETURN_TO_LAUNCH = 20
-    TAKEOFF = 22
-    CHANGE_SPEED = 178
-
-
-@dataclass(frozen=True)
-class Item:
-    """One MAVLink mission item. `position` is latitude, longitude and height above home."""
-
-    command: Command
-    params: tuple[float, float, float, float] = (0, 0, 0, 0)
-    position: tuple[float, float, float] | None = None
-
-    @property
-    def frame(self) -> int:
-        """Its MAV_FRAME: relative to home, or MAV_FRAME_MISSION if it has no position."""
-        return 2 if self.position is None else 3
 
 
 def mission_items(plan: Plan) -> list[Item]:
@@ -40,19 +17,20 @@ def mission_items(plan: Plan) -> list[Item]:
     Every waypoint sets its own yaw and radius. PX4's default radius is 10 m in 1.18.
     """
 
-    def position(point: Waypoint) -> tuple[float, float, float]:
-        latitude_deg, longitude_deg = plan.frame.to_wgs84(point[:2])
-        return round(float(latitude_deg), 7), round(float(longitude_deg), 7), point.height_m
-
     def waypoint(point: Waypoint) -> Item:
         yaw_deg = (plan.route.yaw_deg + point.turned_deg) % 360
-        return Item(Command.WAYPOINT, (point.hold_s, point.radius_m, 0, yaw_deg), position(point))
+        params = point.hold_s, point.radius_m, 0, yaw_deg
+        return Item(Command.WAYPOINT, params, place(plan, *point[:3]))
 
-    x_m, y_m = plan.takeoff_xy
-    above_home = Waypoint(x_m, y_m, plan.lines[0].height_m, _FIRST_RADIUS_M)
+    top = above_home(plan)
     return [
-        Item(Command.TAKEOFF, (0, 0, 0, math.nan), position(above_home)),
+        Item(Command.TAKEOFF, (0, 0, 0, math.nan), place(plan, *top[:3])),
         Item(Command.CHANGE_SPEED, (1, plan.route.speed_m_s, -1, 0)),
-        *map(waypoint, (above_home, *plan.waypoints)),  # PX4 discards the take-off item's yaw.
+        *map(waypoint, (top, *plan.waypoints)),  # PX4 discards the take-off item's yaw.
         Item(Command.RETURN_TO_LAUNCH),
     ]
+
+
+def mission_files(plan: Plan) -> dict[str, str]:
+    """The text of mission.plan, by that name."""
+    return {"mission.plan": plan_text(plan, MAV_AUTOPILOT, mission_items(plan))}

@@ -1,12 +1,8 @@
 import pytest
 
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.acquisition.platforms.px4.parameters import (
-    CONFIGS,
-    differences,
-    read_params,
-    wanted_parameters,
-)
+from radiosurvey.acquisition.platforms.mavlink.parameters import CONFIGS, read_params
+from radiosurvey.acquisition.platforms.px4.parameters import RULES
 from radiosurvey.acquisition.survey_file import EXAMPLE, survey_text
 from tests.builders import survey
 
@@ -18,7 +14,7 @@ def test_a_shipped_file_suits_qgroundcontrol_and_the_default_survey(path):
     rows = [line.split("\t") for line in path.read_text().splitlines() if not line.startswith("#")]
     assert all(len(row) == 5 and row[:2] == ["1", "1"] for row in rows)
     assert all(row[4] == "9" or (row[4] == "6" and row[3].isdigit()) for row in rows)
-    assert differences(wanted_parameters(EXAMPLE), read_params(path)) == []
+    assert RULES.differences(EXAMPLE, read_params(path)) == []
 
 
 def test_a_real_vehicles_file_is_compared(cli, data, tmp_path):
@@ -37,8 +33,8 @@ def test_a_real_vehicles_file_is_compared(cli, data, tmp_path):
 
 @pytest.mark.parametrize("name", ["EKF2_GPS_POS_Z", "SENS_GPS0_OFFZ"])
 def test_the_gnss_offset_goes_by_the_vehicles_own_name(name):
-    wanted = wanted_parameters(survey(vehicle={"gnss_offset_m": [0, 0, -0.2]}))
-    found = [(d.name, d.wanted) for d in differences(wanted, {name: 0.0}) if d.name.endswith("Z")]
+    found = RULES.differences(survey(vehicle={"gnss_offset_m": [0, 0, -0.2]}), {name: 0.0})
+    found = [(d.name, d.wanted) for d in found if d.name.endswith("Z")]
     assert found == [(name, -0.2)]
 
 
@@ -69,6 +65,6 @@ def test_a_bad_row_is_named(tmp_path, row):
     ],
 )
 def test_only_unsafe_values_are_refused(name, value, differs):
-    found = differences(wanted_parameters(EXAMPLE), read_params(SHIPPED[0]) | {name: value})
+    found = RULES.differences(EXAMPLE, read_params(SHIPPED[0]) | {name: value})
     assert [item.name for item in found if item.essential] == ([name] if differs else [])
     assert len(found) == differs

@@ -11,8 +11,7 @@ from pyproj import Geod, Transformer
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.platforms.connection import connect
-from radiosurvey.acquisition.platforms.px4.items import mission_items
-from radiosurvey.acquisition.platforms.px4.qgc import plan_text
+from radiosurvey.acquisition.platforms.px4.items import mission_files, mission_items
 from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey_file import EXAMPLE
@@ -53,7 +52,7 @@ def test_lines_have_their_length_spacing_and_direction(latitude, longitude, bear
 
 def test_mavsdk_imports_the_plan(tmp_path):
     (plan,) = make_plans(survey(area={"lines": 45}, flight={"yaw_deg": -90}))
-    (tmp_path / "mission.plan").write_text(plan_text(plan))
+    (tmp_path / "mission.plan").write_text(mission_files(plan)["mission.plan"])
     with (
         simulator(tmp_path / "sim", Setup(survey=plan.survey, speed=5)) as hardware,
         connect(hardware.vehicle_url(""), hardware.clock) as vehicle,
@@ -71,7 +70,7 @@ def test_mavsdk_imports_the_plan(tmp_path):
 
 
 def test_the_plan_has_the_keys_of_one_that_qgroundcontrol_saved(data):
-    ours = json.loads(plan_text(make_plans(EXAMPLE)[0]))
+    ours = json.loads(mission_files(make_plans(EXAMPLE)[0])["mission.plan"])
     theirs = json.loads((data / "px4/aerialist_mission1.plan").read_text())
     assert ours.keys() == theirs.keys()
     for key in ("mission", "geoFence", "rallyPoints"):

@@ -9,7 +9,7 @@ from mavsdk.plugins.param import Param
 from radiosurvey.acquisition.core.errors import VehicleError
 from radiosurvey.acquisition.platforms.base import Difference
 from radiosurvey.acquisition.platforms.mavlink.link import Link
-from radiosurvey.acquisition.platforms.px4.parameters import Values
+from radiosurvey.acquisition.platforms.mavlink.parameters import Values
 
 _SILENT_S = 10.0
 

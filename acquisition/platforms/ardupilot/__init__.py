@@ -1,0 +1,1 @@
+"""The ArduPilot autopilot, as Copter."""

@@ -1,0 +1,110 @@
+"""A plan as ArduPilot's mission items, and as files for QGroundControl and Mission Planner.
+
+ArduPilot discards a waypoint's yaw and radius, and holds for whole seconds. So the heading is set
+by items of its own, which last while WP_YAW_BEHAVIOR is 0.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from radiosurvey.acquisition.platforms.mavlink.items import (
+    Command,
+    Item,
+    above_home,
+    fence_items,
+    place,
+)
+from radiosurvey.acquisition.platforms.mavlink.qgc import plan_text, waypoints_text
+from radiosurvey.acquisition.routes.plan import Plan
+from radiosurvey.acquisition.routes.route import Waypoint
+
+MAV_AUTOPILOT = 3
+_HALF_TURN_S = 3  # At ArduPilot's default of 60 degrees a second.
+_MOST_SWEEP_DEG, _MOST_SWEEP_S = 120.0, 10.0  # Well short of a half turn, and of a stall's alarm.
+_STRAIGHT_M = 1e-6
+
+
+def mission_items(plan: Plan) -> list[Item]:
+    """List a plan's items: home, take-off, speed, the heading, the waypoints, the return."""
+    return [item for item, _ in items_with_progress(plan)]
+
+
+def items_with_progress(plan: Plan) -> list[tuple[Item, int]]:
+    """List the items, each with how many of the plan's waypoints are passed when it begins."""
+    top = above_home(plan)
+    start = [
+        Item(Command.WAYPOINT, position=place(plan, *top[:2]), is_on_ground=True),
+        Item(Command.TAKEOFF, position=place(plan, *top[:3])),
+        Item(Command.CHANGE_SPEED, (1, plan.route.speed_m_s, -1, 0)),
+        _heading(plan, top),
+        _waypoint(plan, top, _HALF_TURN_S),
+    ]
+    end = Item(Command.RETURN_TO_LAUNCH), len(plan.waypoints)
+    return [*((item, 0) for item in start), *_route(plan, top), end]
+
+
+def mission_files(plan: Plan) -> dict[str, str]:
+    """The text of each file, by name. Mission Planner takes no fence from a .plan file."""
+    items = mission_items(plan)
+    return {
+        "mission.plan": plan_text(plan, MAV_AUTOPILOT, items[1:]),  # QGroundControl adds home.
+        "mission.waypoints": waypoints_text(items),
+        "fence.waypoints": waypoints_text(fence_items(plan)),
+    }
+
+
+def _route(plan: Plan, last: Waypoint) -> Iterator[tuple[Item, int]]:
+    """Each pass sets the heading again, since a pause in another flight mode loses it."""
+    points, starts = plan.waypoints, list(accumulate(map(len, plan.passes), initial=0))
+    passed = n = 0
+    while n < len(points):
+        point = points[n]
+        if steps := _sweep(last, points[n:]):
+            point, hold_s = steps[-1], math.ceil(round(sum(step.hold_s for step in steps), 6))
+            yield _heading(plan, point, _turn_deg(last, point) / hold_s), passed
+        elif n + 1 < len(points) and _is_on_the_way(last, point, points[n + 1]):
+            n += 1
+            continue
+        else:
+            hold_s = math.ceil(round(point.hold_s, 6))
+            if point.turned_deg != last.turned_deg or any(passed <= s <= n for s in starts):
+                yield _heading(plan, point), passed
+        yield _waypoint(plan, point, hold_s), passed
+        last = point
+        passed = n = n + max(len(steps), 1)
+
+
+def _sweep(last: Waypoint, ahead: Sequence[Waypoint]) -> list[Waypoint]:
+    """The next waypoints that only turn on the spot. They are flown as one steady turn."""
+    steps: list[Waypoint] = []
+    hold_s = turned_deg = 0.0
+    for point in ahead:
+        if point[:3] != last[:3] or not point.hold_s or _turn_deg(last, point) <= turned_deg:
+            break
+        hold_s, turned_deg = hold_s + point.hold_s, _turn_deg(last, point)
+        if steps and (hold_s > _MOST_SWEEP_S or turned_deg > _MOST_SWEEP_DEG):
+            break
+        steps.append(point)
+    return steps
+
+
+def _is_on_the_way(last: Waypoint, point: Waypoint, after: Waypoint) -> bool:
+    """ArduPilot holds a straight line without such a waypoint, and would slow down for it."""
+    a, b, c = last[:3], point[:3], after[:3]
+    is_straight = math.dist(a, b) + math.dist(b, c) - math.dist(a, c) < _STRAIGHT_M
+    return is_straight and not point.hold_s and point.turned_deg == after.turned_deg
+
+
+def _turn_deg(last: Waypoint, point: Waypoint) -> float:
+    return abs(math.remainder(point.turned_deg - last.turned_deg, 360))
+
+
+def _heading(plan: Plan, point: Waypoint, rate_deg_s: float = 0) -> Item:
+    """Turn the shorter way. A rate of 0 is the vehicle's own."""
+    yaw_deg = (plan.route.yaw_deg + point.turned_deg) % 360
+    return Item(Command.CONDITION_YAW, (yaw_deg, rate_deg_s, 0, 0))
+
+
+def _waypoint(plan: Plan, point: Waypoint, hold_s: int) -> Item:
+    return Item(Command.WAYPOINT, (hold_s, 0, 0, 0), place(plan, *point[:3]))
