@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
 from radiosurvey.acquisition.outputs.output import Recogniser
 
 FORMATS = ("png", "pdf", "svg")
-_DPI = 110
+_DPI, _PAD_INCHES = 110, 0.1
+_COMPRESSION = 4  # A third quicker than zlib's default, for files 4 % larger.
 # Text stays text. Publishers refuse the Type 3 fonts that matplotlib would put in a PDF.
 _VECTOR: Any = {"pdf.fonttype": 42, "svg.fonttype": "none", "svg.hashsalt": "radiosurvey"}
 
@@ -32,8 +34,15 @@ def rendered(figure: Figure, kind: str, command: str, dpi: float) -> bytes:
         "pdf": {"Creator": maker, "CreationDate": None},
         "svg": {"Creator": maker, "Date": None},
     }
+    options: dict[str, Any] = {"bbox_inches": "tight", "metadata": about[kind]}
+    if kind == "png":
+        options["pil_kwargs"] = {"compress_level": _COMPRESSION}
+        if not figure.get_layout_engine():  # Then "tight" would draw it twice, for nothing.
+            figure.set_dpi(dpi)
+            renderer = FigureCanvasAgg(figure).get_renderer()  # type: ignore[no-untyped-call]
+            options["bbox_inches"] = figure.get_tightbbox(renderer).padded(_PAD_INCHES)
     with matplotlib.rc_context(_VECTOR):
-        figure.savefig(buffer, format=kind, dpi=dpi, bbox_inches="tight", metadata=about[kind])
+        figure.savefig(buffer, format=kind, dpi=dpi, **options)
     return _with_font(buffer.getvalue().decode()).encode() if kind == "svg" else buffer.getvalue()
 
 

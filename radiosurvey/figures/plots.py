@@ -27,8 +27,11 @@ def truth_figure(radio_map: RadioMap, truth_db: Array) -> Figure:
 
 def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
     """Draw where and when the rows were taken. `used` (R,) marks those that maps rest on."""
-    figure = Figure(figsize=(12, 4.8), layout="constrained")
-    where, when = figure.subplots(1, 2, width_ratios=(2, 3))
+    figure = Figure(figsize=(12, 4.8))  # A layout engine would take longer than the drawing.
+    where, bar, when = (
+        figure.add_axes((left, 0.16, width, 0.78))
+        for left, width in ((0.06, 0.3), (0.37, 0.013), (0.525, 0.465))
+    )
     step = len(used) // 30_000 + 1
     xy, value_db, used = (
         measurements.all_xy[::step],
@@ -38,8 +41,13 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
     rows = np.arange(len(used)) * step
     where.plot(*xy[~used].T, ".", color="#c4c4c4", markersize=2)
     dots = where.scatter(xy[used, 0], xy[used, 1], c=value_db[used], s=5, linewidths=0)
-    figure.colorbar(dots).set_label(measurements.unit, parse_math=False)
-    where.set(aspect="equal", title="Readings", **axis_labels(measurements.info.frame))
+    figure.colorbar(dots, bar).set_label(measurements.unit, parse_math=False)
+    where.set(
+        aspect="equal",
+        adjustable="datalim",
+        title="Readings",
+        **axis_labels(measurements.info.frame),
+    )
     when.plot(rows[~used], value_db[~used], ".", color="#c4c4c4", markersize=2, label="Left out")
     when.plot(rows[used], value_db[used], ".", markersize=2, label="Used")
     if "limit_db" in measurements.rows and measurements.flagged(Flag.BELOW_LIMIT).any():
@@ -49,5 +57,5 @@ def readings_figure(measurements: MeasurementSet, used: Array) -> Figure:
         when.plot(rows, limit_db, "v", color="#c62828", markersize=2, label=label)
     when.set(xlabel="Row", title="In the order measured")
     when.set_ylabel(measurements.unit, parse_math=False)
-    figure.legend(loc="outside lower right", ncols=3, markerscale=4, frameon=False)
+    figure.legend(loc="lower right", ncols=3, markerscale=4, frameon=False)
     return figure
