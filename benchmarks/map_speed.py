@@ -15,6 +15,7 @@ and all else gets every core. Each case runs in a process of its own.
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -41,6 +42,12 @@ class Usage(NamedTuple):
 
 def cpu_s():
     return sum(os.times()[:4])
+
+
+def peak_bytes(process):
+    """The most memory that a running process has held."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return 1024 * int(found[1]) if found else 0
 
 
 def estimate(method, path, cores):
@@ -80,9 +87,9 @@ def run(arguments, checkout):
         child = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | paths)
         own_s = time.process_time()
         while child.poll() is None:
-            with suppress(psutil.Error, subprocess.TimeoutExpired):
+            with suppress(psutil.Error, OSError, subprocess.TimeoutExpired):
                 family = [parent := psutil.Process(child.pid), *parent.children(recursive=True)]
-                peak = max(peak, sum(process.memory_info().rss for process in family))
+                peak = max(peak, sum(map(peak_bytes, family)))
                 child.wait(0.1)
         used_s = cpu_s() - started[1] - (time.process_time() - own_s)
         usage = Usage(time.perf_counter() - started[0], used_s, peak / 1e6)

@@ -1,5 +1,6 @@
 """Options and signal handling that several commands share."""
 
+import gc
 import math
 import re
 import signal
@@ -94,6 +95,18 @@ def figure_options(colours: bool = True) -> Callable[[Command], Command]:
 def measure_option(what: str) -> Callable[[Command], Command]:
     """Make the option --measure. Its function checks the name, so that --help loads no library."""
     return click.option("--measure", metavar="beacon|band|lte", help=what)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Keep the garbage collector from searching the libraries that a command imports in here."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        click.get_current_context().call_on_close(gc.unfreeze)
 
 
 @contextmanager

@@ -176,6 +176,7 @@ def test_field_commands_import_no_heavy_library():
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"matplotlib", "sklearn", "pandas", "torch", "h5py", "rasterio", "xarray"}
+    assert not loaded & {"scipy.signal", "scipy.stats"}  # Half a second for every worker.
 
 
 WITHOUT_LINUX = """

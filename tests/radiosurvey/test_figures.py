@@ -22,6 +22,8 @@ from radiosurvey import InputError, RadioSurveyError
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.estimation.maps.drawing import view
 from radiosurvey.estimation.maps.overlays import Overlays
+from radiosurvey.figures.map_plots import map_figure
+from radiosurvey.figures.pictures import rendered
 from tests.builders import lawnmower_xy, make_set
 
 FRAME, XY = LocalFrame(47, 8, 130), lawnmower_xy(10, 12, step_m=0.6)
@@ -167,3 +169,10 @@ def test_a_wrong_choice_is_named_and_nothing_is_written(tmp_path, name, options,
 def test_no_folder_is_named_like_a_figure(tmp_path):
     with pytest.raises(RadioSurveyError, match="names a figure"):
         radiosurvey.demo(tmp_path / "fig.pdf")
+
+
+def test_a_png_is_cropped_as_by_matplotlib_itself():
+    maps = mapped(flight())
+    map_figure(maps).savefig(theirs := io.BytesIO(), format="png", dpi=60, bbox_inches="tight")
+    ours = rendered(map_figure(maps), "png", "map", 60)
+    np.testing.assert_array_equal(*(imread(io.BytesIO(b)) for b in (ours, theirs.getvalue())))
