@@ -8,9 +8,8 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.maps.layers import height_layers
+from radiosurvey.estimation.maps.layers import Layering
 from radiosurvey.estimation.propagation import reasons
-from radiosurvey.estimation.propagation.heights import height_numbers
 from radiosurvey.estimation.propagation.path_loss import Site
 from radiosurvey.estimation.propagation.readings import Readings
 from radiosurvey.processing.kinds import origin_of
@@ -113,12 +112,10 @@ def _levels(measurements: MeasurementSet) -> tuple[str, Levels]:
 
 
 def _layers(measurements: MeasurementSet, notes: list[str]) -> list[MeasurementSet]:
-    if measurements.info.survey and measurements.info.route:
-        return height_layers(measurements)
-    number = height_numbers(np.column_stack([measurements.all_xy, measurements.rows["z_m"]]))
-    if count := int((number < 0).sum()):
+    layering = Layering.of(measurements)
+    if count := int((layering.number < 0).sum()):
         notes.append(f"{count:,} readings are left out as take-off, climb or landing.")
-    return [measurements.select(number == each) for each in np.unique(number[number >= 0])]
+    return layering.layers()
 
 
 def _readings(layer: MeasurementSet) -> Readings:

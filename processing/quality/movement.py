@@ -10,6 +10,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _ERROR_M = 7.5  # The radius that holds 95 % of a plain receiver's fixes, near buildings.
 _STATED_ERRORS = 2  # A stated accuracy holds about two thirds of them.
+_CLIMB = 2.5  # Heights wander over this many such radii.
 _STRAIGHT, _LEAST_SPEED_M_S = 0.95, 0.2
 
 
@@ -26,7 +27,10 @@ def of_movement(measurements: MeasurementSet) -> Iterator[Finding]:
     xy, stated_m = placed.all_xy, placed.rows.get("accuracy_m", np.empty(0))
     error_m = _STATED_ERRORS * np.median(stated_m[stated_m > 0]) if any(stated_m > 0) else _ERROR_M
     radius_m = np.percentile(np.linalg.norm(xy - np.median(xy, axis=0), axis=1), 95)
-    if radius_m > error_m or _is_steered(xy, placed.rows.get("time_s")):
+    climbed_m = np.ptp(np.percentile(placed.rows["z_m"], [2.5, 97.5]))  # NaN if unknown.
+    if radius_m > error_m or climbed_m > _CLIMB * error_m:
+        return
+    if _is_steered(xy, placed.rows.get("time_s")):
         return
     width_m, length_m = np.ptp(xy, axis=0)
     where = f"within {width_m:.0f} by {length_m:.0f} m, which is within the GNSS receiver's error"

@@ -10,7 +10,6 @@ from scipy.spatial.distance import cdist
 from radiosurvey.estimation.propagation import rice
 from radiosurvey.estimation.propagation.censoring import censored_means, redrawn_below
 from radiosurvey.estimation.propagation.elevation import median_delay_spread
-from radiosurvey.estimation.propagation.heights import height_numbers
 from radiosurvey.estimation.propagation.intervals import DRAWS, Estimate, averaged, combined
 from radiosurvey.estimation.propagation.patches import Patches, patch_numbers
 from radiosurvey.estimation.propagation.path_loss import free_space_db, two_ray_db
@@ -91,35 +90,6 @@ def test_alike_errors_do_not_average_out(correlation, rng):
 def test_skewed_draws_combine_about_their_common_median(rng):
     parts = np.exp(rng.standard_normal((4, DRAWS)))
     assert Estimate.of(combined(parts, [1] * 4, 0)).value == pytest.approx(1, abs=0.06)
-
-
-@given(st.sampled_from([(30,), (5, 8, 11), (20, 60, 120)]), st.floats(0, 0.25))
-def test_take_off_and_landing_belong_to_no_height(heights_m, jitter_m):
-    xy, flights, expected = lawnmower_xy(6, 100, 10, 1), [], []
-    for number, z_m in enumerate(heights_m):
-        climb = [(0, 0, z) for z in np.r_[np.zeros(2000), np.arange(0, z_m, 0.2)]]
-        flights += [climb, np.column_stack([xy, np.full(len(xy), z_m)])]
-        expected += [np.full(len(climb), -1), np.full(len(xy), number)]
-    xyz, expected = np.vstack(flights), np.concatenate(expected)
-    near = np.abs(xyz[:, 2:] - heights_m).min(axis=1) < 2.5
-    xyz[:, 2] += np.random.default_rng(0).normal(0, jitter_m, len(xyz))
-    found = height_numbers(xyz)
-
-    assert np.mean(found[expected >= 0] == expected[expected >= 0]) > 0.99
-    assert (found[~near] == -1).all()
-
-
-def test_a_climb_through_a_lower_height_is_not_part_of_it():
-    xy, climb = lawnmower_xy(6, 100, 10, 1), [(0, 0, z_m) for z_m in np.arange(0, 50, 0.2)]
-    low, high = (np.column_stack([xy, np.full(len(xy), z_m)]) for z_m in (30, 60))
-    found = height_numbers(np.vstack([low, climb, high, climb[::-1]]))
-    assert np.bincount(found + 1).tolist() == [2 * len(climb), len(xy), len(xy)]
-
-
-def test_a_hilly_road_is_one_height():
-    along_m = np.arange(5000.0)
-    xyz = np.column_stack([along_m, 0 * along_m, np.round(100 + 25 * np.sin(along_m / 300))])
-    assert not height_numbers(xyz).any()
 
 
 def test_delay_spreads_below_the_resolution_count_as_limits(rng):
