@@ -38,7 +38,7 @@ def overlapping_maps(pair: Pair, options: MapOptions) -> tuple[RadioMap, RadioMa
     maps = []
     for part, own, shown in zip(pair, canvases, heard & near, strict=True):
         model = fit_set(part, options, own.spacing_m)
-        canvas = Canvas(own.spacing_m, x_m, y_m, near, shown, clip_xy)
+        canvas = Canvas(own.spacing_m, x_m, y_m, near, ~shown, clip_xy)
         radio_map = canvas.radio_map(part, *predict(model, points[shown]), options)
         share = model.dropout_share_ if model.uses.dropouts else 0.0
         maps.append(replace(radio_map, model=model, dropout_share=share))

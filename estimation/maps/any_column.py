@@ -150,7 +150,10 @@ class LevelScale:
             if name in ("value_db", "limit_db")
         }
         info = measurements.info
-        return replace(measurements, rows=measurements.rows | levels).with_info(
+        rows = measurements.rows | levels
+        if not self.kind.sign:  # Only a level has an offset for each flight.
+            rows.pop("sortie", None)
+        return replace(measurements, rows=rows).with_info(
             cell=None, transmitter_xyz_m=info.transmitter_xyz_m if self.kind.sign else None
         )
 
@@ -168,14 +171,14 @@ class ColumnModel:
     dropout_share_ = 0.0
 
     def __init__(self, estimator: Any, scale: LevelScale) -> None:
-        self.estimator, self._scale = estimator, scale
+        self.estimator, self.scale = estimator, scale
         self.uses, self.gives_std = replace(estimator.uses, dropouts=False), estimator.gives_std
 
     def predict(self, xy: ArrayLike, return_std: bool = False) -> Any:
-        """Estimate the column at positions (M, 2), and if asked its standard deviation."""
+        """Estimate the column at positions, and if asked its standard deviation."""
         if return_std:
-            return self._scale.restored(*self.estimator.predict(xy, return_std=True))
-        return self._scale.restored(self.estimator.predict(xy), np.zeros(1))[0]
+            return self.scale.restored(*self.estimator.predict(xy, return_std=True))
+        return self.scale.restored(self.estimator.predict(xy), np.zeros(1))[0]
 
 
 def _numbers(measurements: MeasurementSet) -> dict[str, Array]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point
 from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.layers import median_height_m
 from radiosurvey.estimation.maps.overlays import inside, survey_polygon
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.rasters import pixel_centres
@@ -23,7 +25,8 @@ from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.sets.info import Info
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-_MAX_PIXELS_A_SIDE, _NEAREST_ROWS = 200, 5
+USUAL_PIXELS, MAX_PIXELS = 200, 2000  # A side: at most by default, and at most on request.
+PIXELS_A_SPACING, _NEAREST_ROWS = 3, 5
 _REACH = 2.5  # In distances between neighbouring grid points that have data.
 Map = TypeVar("Map", bound=RadioMap)
 
@@ -34,18 +37,22 @@ class TooFewPlacesError(InputError):
 
 @dataclass(frozen=True)
 class Canvas:
-    """The pixels of a map, and which of them the rows say something about."""
+    """The pixels of a map, and which of them the rows say something about.
+
+    The masks are bool, row by row. `known_area` redraws them by an estimator's uncertainty.
+    """
 
     spacing_m: float
     x_m: Array
     y_m: Array
-    near: Array  # bool, row by row: within reach of a row, and inside any polygon
-    shown: Array  # Near, and not among readings that were mostly below the limit.
+    near: Array  # Within reach of a row, and inside any polygon.
+    holes: Array  # Among rows that were mostly below the limit, however far from them.
     clip_xy: Array | None
+    distance_m: Array | None = None  # To the nearest grid point that has a row.
 
     @classmethod
     def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
-        """Lay pixels over a set's rows, and mark those near enough to be estimated."""
+        """Lay pixels over a set's rows, and mark those as near as its grid points are apart."""
         xy, info = measurements.xy, measurements.info
         if (route := lines_of(measurements)) and not route.holds_heading:
             raise InputError(
@@ -55,31 +62,50 @@ class Canvas:
         for still in () if options.spacing_m else of_movement(measurements):
             raise TooFewPlacesError(f"{info.source}: {still.detail}. {still.remedy}")
         spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
-        if (occupied := len(group_by_grid_point(xy, spacing_m)[0])) < 3:
+        visited, index = group_by_grid_point(measurements.all_xy, spacing_m)
+        if (occupied := np.count_nonzero(np.bincount(index[measurements.kept]))) < 3:
             where = f"only {occupied} grid point(s) {spacing_m:g} m apart"
             raise TooFewPlacesError(
                 f"The {len(xy):,} readings of {info.source} lie at "
                 f"{where if np.ptp(xy, axis=0).any() else 'a single position'}; "
                 "a map needs at least 3."
             )
-        visited, index = group_by_grid_point(measurements.all_xy, spacing_m)
         low, high = visited.min(axis=0) - spacing_m / 2, visited.max(axis=0) + spacing_m / 2
         if (clip_xy := _polygon(info, options)) is not None:
             low = np.maximum(low, clip_xy.min(axis=0))
             high = np.minimum(high, clip_xy.max(axis=0))
-        x_m, y_m, pixel_m = pixel_axes(low, high, spacing_m / 3)
-        tree = KDTree(visited)
-        reach_m = _REACH * np.percentile(tree.query(visited, k=2)[0][:, 1], 90)
+        x_m, y_m, pixel_m = pixel_axes(
+            low, high, spacing_m / PIXELS_A_SPACING, options.resolution_m
+        )
+        tree, points = KDTree(visited), pixel_centres(x_m, y_m)
+        apart_m = tree.query(visited[:: len(visited) // 20_000 + 1], k=2)[0][:, 1]
+        reach_m = _REACH * np.percentile(apart_m, 90)
         reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
-        distance_m, nearest = tree.query(pixel_centres(x_m, y_m))
-        near = (distance_m <= max(reach_m, pixel_m)) & inside(clip_xy, pixel_centres(x_m, y_m))
+        distance_m, nearest = tree.query(points)
+        near = (distance_m <= max(reach_m, pixel_m)) & inside(clip_xy, points)
         if clip_xy is not None and not (near.any() and (low < high).all()):
             raise TooFewPlacesError(
                 f"The polygon holds no part of the map of {info.title}; check where it lies, and "
                 "that its corners give longitude before latitude."
             )
-        holes = _holes(measurements, index, nearest, pixel_centres(x_m, y_m))
-        return cls(spacing_m, x_m, y_m, near, near & ~holes, clip_xy)
+        holes = _holes(measurements, index, nearest, points)
+        return cls(spacing_m, x_m, y_m, near, holes, clip_xy, distance_m)
+
+    @classmethod
+    def of_column(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
+        """Lay a few pixels around the place of a vertical profile."""
+        middle = np.median(measurements.xy, axis=0)
+        side_m = max(2 * np.percentile(np.abs(measurements.xy - middle), 95), 1.0)
+        low, high = middle - side_m / 2, middle + side_m / 2
+        x_m, y_m, _ = pixel_axes(low, high, side_m / 5, options.resolution_m)
+        near = np.ones(len(x_m) * len(y_m), bool)
+        return cls(options.spacing_m or side_m, x_m, y_m, near, ~near, None)
+
+    @cached_property
+    def shown(self) -> Array:
+        """The pixels that get an estimate: near, and in no hole."""
+        shown: Array = self.near & ~self.holes
+        return shown
 
     def require_shown(self, measurements: MeasurementSet) -> None:
         """Refuse a map of these rows that would be nothing but a hole."""
@@ -88,7 +114,7 @@ class Canvas:
             why = "most readings give only a limit" if info.column else why
             raise TooFewPlacesError(f"{info.title} makes no map: at every place, {why}.")
 
-    @property
+    @cached_property
     def points(self) -> Array:
         """The pixels' centres, (pixels, 2) in metres, row by row."""
         return pixel_centres(self.x_m, self.y_m)
@@ -105,7 +131,7 @@ class Canvas:
         """Make the map of a layer, from the estimates at the shown pixels."""
         return RadioMap(
             measurements=layer,
-            height_m=float(np.median(layer.rows["z_m"])),
+            height_m=median_height_m(layer.rows["z_m"]),
             spacing_m=self.spacing_m,
             x_m=self.x_m,
             y_m=self.y_m,
@@ -118,9 +144,22 @@ class Canvas:
         )
 
 
-def pixel_axes(low: Array, high: Array, least_pixel_m: float) -> tuple[Array, Array, float]:
-    """Cover the box between two corners with pixels. Return their x and y, and their side."""
-    pixel_m = max(least_pixel_m, float((high - low).max()) / _MAX_PIXELS_A_SIDE)
+def pixel_axes(
+    low: Array, high: Array, least_pixel_m: float, resolution_m: float | None = None
+) -> tuple[Array, Array, float]:
+    """Cover the box between two corners with pixels. Return their x and y, and their side.
+
+    That is the user's `resolution_m`, or else the least that gives at most `USUAL_PIXELS` a side.
+    """
+    length_m = float((high - low).max())
+    pixel_m = resolution_m or max(least_pixel_m, length_m / USUAL_PIXELS)
+    if length_m / pixel_m > MAX_PIXELS + 1e-6:
+        step_m = 10.0 ** (math.floor(math.log10(length_m / MAX_PIXELS)) - 1)
+        raise InputError(
+            f"Pixels of {pixel_m:g} m would make {length_m / pixel_m:,.0f} along this map's "
+            f"{length_m:,.0f} m, and the limit is {MAX_PIXELS:,}. Pass a --resolution of "
+            f"{math.ceil(length_m / MAX_PIXELS / step_m) * step_m:g} or more, or --clip the map."
+        )
     x_m, y_m = (
         start + (np.arange(max(2, np.ceil((stop - start) / pixel_m - 1e-6))) + 0.5) * pixel_m
         for start, stop in zip(low, high, strict=True)
@@ -177,9 +216,10 @@ def _holes(measurements: MeasurementSet, of_row: Array, of_pixel: Array, points:
 def _natural_spacing_m(xy: Array) -> float:
     """About one position for each grid point, and no finer than the raster can show."""
     width_m, length_m = np.ptp(xy, axis=0)
-    places = np.unique(xy, axis=0)
+    places = np.unique(xy @ [1, 1j]).view(float).reshape(-1, 2)
     spacing_m = np.sqrt(width_m * length_m / len(places))
     if len(places) > 2:  # A single road fills little of its bounding box.
-        step_m = np.percentile(KDTree(places).query(places, k=2)[0][:, 1], 75)
+        some = places[:: len(places) // 20_000 + 1]
+        step_m = np.percentile(KDTree(places).query(some, k=2)[0][:, 1], 75)
         spacing_m = min(spacing_m, max(step_m, ROAD_REACH_M))
-    return float(f"{max(spacing_m, max(width_m, length_m) / _MAX_PIXELS_A_SIDE, 0.1):.2g}")
+    return float(f"{max(spacing_m, max(width_m, length_m) / USUAL_PIXELS, 0.1):.2g}")

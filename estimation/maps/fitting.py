@@ -9,14 +9,17 @@ from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.base import on_grid
-from radiosurvey.estimation.estimators.grid import quantize
+from radiosurvey.estimation.estimators.grid import group_means, quantize
 from radiosurvey.estimation.estimators.table import DEFAULT, estimator
 from radiosurvey.estimation.maps.any_column import ColumnModel, LevelScale
+from radiosurvey.estimation.maps.heights import THIN_M
+from radiosurvey.estimation.maps.layers import median_height_m
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.scans import NOISE_DB
 
-_LIMITS_A_READING, _COMPARED_POINTS = 16, 200
+MAX_FLIGHTS = 100  # That get an offset each.
+_LIMITS_A_READING, _COMPARED_POINTS = 16, 12
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class MapOptions:
     clip: tuple[tuple[float, float], ...] = ()  # A polygon's corners, as longitude and latitude.
     colour_range: tuple[float, float] | None = None
     colour_map: str | None = None
+    resolution_m: float | None = None  # The side of a pixel.
+    heights_m: tuple[float, ...] = ()  # Rising. Unset: those that were measured.
 
     def build(self, spacing_m: float) -> Any:
         """Make the chosen estimator, unfitted, for a grid of this spacing."""
@@ -38,54 +43,66 @@ class MapOptions:
         return on_grid(estimator(self.estimator, **settings), spacing_m)
 
 
-def fit_set(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> Any:
+def fit_set(
+    measurements: MeasurementSet, options: MapOptions, spacing_m: float, in_3d: bool = False
+) -> Any:
     """Fit the chosen estimator to a set, giving it all that it declares it can use.
 
-    Every row must be a usable reading or `below_limit`. The rows count as one height.
+    Every row must be a usable reading or `below_limit`. The rows count as one height, unless
+    `in_3d`; each then needs its own.
     """
     if not measurements.info.column:
-        return _fit_levels(measurements, options, spacing_m)
+        return _fit_levels(measurements, options, spacing_m, in_3d)
     scale = LevelScale.of(measurements)
-    return ColumnModel(_fit_levels(scale.as_levels(measurements), options, spacing_m), scale)
+    return ColumnModel(_fit_levels(scale.as_levels(measurements), options, spacing_m, in_3d), scale)
 
 
-def _fit_levels(measurements: MeasurementSet, options: MapOptions, spacing_m: float) -> Any:
+def _fit_levels(
+    measurements: MeasurementSet, options: MapOptions, spacing_m: float, in_3d: bool
+) -> Any:
     rows, info, model = measurements.rows, measurements.info, options.build(spacing_m)
-    uses, height_m = model.uses, np.median(rows["z_m"])
+    uses, height_m = model.uses, 0.0 if in_3d else median_height_m(rows["z_m"])
     if uses.transmitter and info.transmitter_xyz_m and np.isfinite(height_m):
         x_m, y_m, z_m = info.transmitter_xyz_m
         model.set_params(transmitter_xyz_m=(x_m, y_m, z_m - height_m))
     if uses.dropouts and (info.column or origin_of(measurements).verified):
         model.set_params(dropouts=False)
 
-    data = measurements.select(measurements.kept | _useful_limits(measurements))
-    xy, value_db, below = data.all_xy, data.rows["value_db"], data.below_limit
+    used = measurements.kept | _useful_limits(measurements)
+    data = measurements if used.all() else measurements.select(used)
+    given = {"xy": positions(data, in_3d), "value_db": data.rows["value_db"]}
+    below = given["below"] = data.below_limit
     if below.any():
         # An unlisted cell's limit has a margin for noise, which estimators allow for themselves.
         margin_db = np.where(data.no_service, 0, NOISE_DB) if info.cell else 0
-        value_db = np.where(below, data.rows["limit_db"] - margin_db, value_db)
-    error_db = data.rows.get("std_error_db", np.zeros(len(xy)))
-    accuracy_m = _accuracy_m(data) if uses.accuracy else None
+        given["value_db"] = np.where(below, data.rows["limit_db"] - margin_db, given["value_db"])
+    if uses.errors and "std_error_db" in rows:
+        given["std_error_db"] = np.where(below, 0, data.rows["std_error_db"])
+    if uses.accuracy and (accuracy_m := _accuracy_m(data)) is not None:
+        given["accuracy_m"] = accuracy_m
+    if uses.flights and 1 < len(np.unique(data.rows.get("sortie", 0))) <= MAX_FLIGHTS:
+        given["flight"] = data.rows["sortie"]
     if options.combine or not uses.every_reading:
-        combine = options.combine or "db-mean"
-        xy, value_db, error_db, below = _combined(xy, value_db, error_db, below, spacing_m, combine)
-        if accuracy_m is not None:  # Neighbours share their error, so their mean is no better.
-            accuracy_m = accuracy_m[KDTree(data.all_xy).query(xy)[1]]
-
-    def fitted(used: Array, **extras: Array) -> Any:
-        if uses.errors and "std_error_db" in rows:
-            extras["std_error_db"] = np.where(below, 0, error_db)[used]
-        if accuracy_m is not None:
-            extras["accuracy_m"] = accuracy_m[used]
-        return model.fit(xy[used], value_db[used], **extras)
-
+        given = _combined(given, spacing_m, options.combine or "db-mean")
+    xy, value_db = given.pop("xy"), given.pop("value_db")
     if uses.limits:
-        return fitted(np.ones(len(xy), bool), below=below)
+        return model.fit(xy, value_db, **given)
+
+    def fitted(used: Array) -> Any:
+        return model.fit(xy[used], value_db[used], **{n: c[used] for n, c in given.items()})
+
     # To any other estimator, a limit is a reading where its estimate would otherwise exceed it.
+    below = given.pop("below")
     exceeded, model = below.copy(), fitted(~below)
     if below.any():
         exceeded[below] = model.predict(xy[below]) > value_db[below]
     return fitted(~below | exceeded) if exceeded.any() else model
+
+
+def positions(measurements: MeasurementSet, in_3d: bool) -> Array:
+    """Return the positions of all rows: (R, 3) if `in_3d`, and else (R, 2)."""
+    xy = measurements.all_xy
+    return np.column_stack([xy, measurements.rows["z_m"]]) if in_3d else xy
 
 
 def _accuracy_m(measurements: MeasurementSet) -> Array | None:
@@ -108,17 +125,23 @@ def _useful_limits(measurements: MeasurementSet) -> Array:
     return useful
 
 
-def _combined(
-    xy: Array, value_db: Array, error_db: Array, below: Array, spacing_m: float, combine: str
-) -> tuple[Array, ...]:
-    """Combine each grid point's readings, and apart from them its limits, which stay a limit."""
+def _combined(given: dict[str, Array], spacing_m: float, combine: str) -> dict[str, Array]:
+    """Combine each grid point's readings. Limits, flights and heights are kept apart."""
+    xy, errors_db = given["xy"], given.get("std_error_db")
+    slab = np.rint(xy[:, 2] / THIN_M) if xy.shape[1] == 3 else 0
+    kind = np.unique(slab + 1j * (2 * given.get("flight", 0) + given["below"]), return_inverse=True)
     parts = []
-    for is_limit in np.unique(below):
-        rows = below == is_limit
-        grid = quantize(xy[rows], value_db[rows], spacing_m, combine, error_db[rows])
-        marks = np.full(len(grid.xy), is_limit)
-        parts.append((grid.centroid_xy, grid.value_db, grid.std_error_db, marks))
-    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+    for rows in np.split(np.argsort(kind[1], kind="stable"), np.cumsum(np.bincount(kind[1]))[:-1]):
+        error_db = None if errors_db is None else errors_db[rows]
+        grid = quantize(xy[rows, :2], given["value_db"][rows], spacing_m, combine, error_db)
+        # Neighbours share their position error, so their mean is placed no better than one.
+        first = rows[np.unique(grid.of_reading, return_index=True)[1]]
+        part = {name: column[first] for name, column in given.items()}
+        part |= {"xy": group_means(grid.of_reading, xy[rows]).T, "value_db": grid.value_db}
+        parts.append(
+            part if grid.std_error_db is None else part | {"std_error_db": grid.std_error_db}
+        )
+    return {name: np.concatenate([part[name] for part in parts]) for name in given}
 
 
 def predict(model: Any, xy: Array) -> tuple[Array, Array | None]:
@@ -129,14 +152,15 @@ def predict(model: Any, xy: Array) -> tuple[Array, Array | None]:
     return model.predict(xy), None
 
 
-def discounted(model: Any, xy: Array) -> tuple[float, float]:
+def discounted(model: Any, xy: Array, field_db: Array) -> tuple[float, float]:
     """Return the share of the readings that a fitted estimator discounts as dropouts.
 
-    Also return by how many dB that raises its estimate at positions (M, 2), on average.
+    Also return by how many dB that has raised `field_db` (M,), its estimate at positions `xy`. That
+    is about the same everywhere, so a few of them tell.
     """
     if not (model.uses.dropouts and model.dropout_share_):
         return 0.0, 0.0
-    xy = xy[:: len(xy) // _COMPARED_POINTS + 1]
-    reading_db = model.set_params(target="reading").predict(xy)
-    field_db = model.set_params(target="field").predict(xy)
-    return model.dropout_share_, float(np.mean(field_db - reading_db))
+    some = np.linspace(0, len(xy) - 1, _COMPARED_POINTS).astype(int)
+    reading_db = model.set_params(target="reading").predict(xy[some])
+    model.set_params(target="field")
+    return model.dropout_share_, float(np.median(field_db[some] - reading_db))

@@ -137,7 +137,7 @@ def _are_flown(xyz: Array, number: Array, place: Array, weight: Array, extent_m:
     square = _squares(xyz, 2 * extent_m / _PLACES_A_SIDE)
     grounds = [np.bincount(square, number == each) > 0 for each in range(number.max() + 1)]
     for one, other in combinations(grounds, 2):
-        if (one & other).sum() >= max(4, min(one.sum(), other.sum()) / 2):
+        if (one & other).sum() >= max(4, one.sum() / 2, other.sum() / 2):
             return True
     if len(grounds) == 1 and weight[number < 0].sum() <= _CLIMBS:
         return True
@@ -147,7 +147,9 @@ def _are_flown(xyz: Array, number: Array, place: Array, weight: Array, extent_m:
     is_main = number[some] == np.argmax([ground.sum() for ground in grounds])
     main, rest = xyz[some[is_main]], xyz[some[~is_main]]
     distance_m, nearest = KDTree(main[:, :2]).query(rest[:, :2])
-    return bool(np.mean(np.abs(rest[:, 2] - main[nearest, 2]) > _STEEP * distance_m) > 0.5)
+    wander_m = 10 * max(xyz[number == each, 2].std() for each in range(len(grounds)))
+    steps_m = np.abs(rest[:, 2] - main[nearest, 2])
+    return bool(np.mean(steps_m > np.maximum(_STEEP * distance_m, wander_m)) > 0.5)
 
 
 def _off_the_surface(xyz: Array, place: Array) -> Array:

@@ -1,9 +1,11 @@
 """Splits a set into the heights that get a map each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
@@ -12,10 +14,11 @@ from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
+_SAME_M = 1.0
 _OFF_PLAN_M = 2.5  # Rows farther than this from every planned height were not flown as layers.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layering:
     """Some rows, and how they lie in height."""
 
@@ -26,6 +29,9 @@ class Layering:
     @classmethod
     def of(cls, measurements: MeasurementSet) -> Self:
         """Sort the rows of a set, which must all be readings or limits."""
+        if (unknown := _placeholders(measurements)).any():
+            z_m = np.where(unknown, np.nan, measurements.rows["z_m"])
+            measurements = MeasurementSet(measurements.rows | {"z_m": z_m}, measurements.info)
         return cls(measurements, *_heights(measurements))
 
     @property
@@ -41,13 +47,54 @@ class Layering:
         counts = {"take-off, climb or landing": out & ~unknown, "no height": out & unknown}
         return {reason: int(rows.sum()) for reason, rows in counts.items() if rows.any()}
 
+    @cached_property
+    def heights_m(self) -> Array:
+        """The height of each layer that has readings. Empty for any other shape."""
+        z_m, numbers = (
+            self.measurements.rows["z_m"],
+            self._numbers() if self.shape == "layers" else (),
+        )
+        return np.array([median_height_m(z_m[self.number == each]) for each in numbers])
+
+    @cached_property
+    def range_m(self) -> tuple[float, float]:
+        """The lowest and highest height at which ground was covered. NaN if there are none."""
+        z_m = self.measurements.rows["z_m"][self.number >= 0]
+        if self.shape == "layers":
+            return float(self.heights_m[0]), float(self.heights_m[-1])
+        low_m, high_m = np.nanpercentile(z_m, [1, 99])
+        return float(low_m), float(high_m)
+
+    def beyond_m(self, height_m: float) -> float:
+        """Return how far a height lies above those measured, or below them if negative; else 0."""
+        beyond_m = height_m - float(np.clip(height_m, *self.range_m))
+        return beyond_m if abs(beyond_m) > _SAME_M else 0.0
+
+    def is_measured(self, height_m: float) -> bool:
+        """Whether a height is that of a layer."""
+        return bool((np.abs(self.heights_m - height_m) <= _SAME_M).any())
+
     def layers(self) -> list[MeasurementSet]:
         """Return the layers that have readings, lowest first."""
         whole = self.measurements
         if not self.number.any():
             return [whole]
-        numbers = np.flatnonzero(np.bincount(self.number[whole.kept] + 1)[1:])
-        return [whole.select(self.number == each) for each in numbers]
+        return [whole.select(self.number == each) for each in self._numbers()]
+
+    def _numbers(self) -> Array:
+        return np.flatnonzero(np.bincount(self.number[self.measurements.kept] + 1)[1:])
+
+
+def median_height_m(z_m: Array) -> float:
+    """Return the median of the heights that are known, or NaN if none is."""
+    return float(np.median(known_m)) if len(known_m := z_m[np.isfinite(z_m)]) else np.nan
+
+
+def track_heights_m(measurements: MeasurementSet, xy: Array) -> Array:
+    """Return the height of the row nearest to each position (M, 2), among those that have one."""
+    known = np.isfinite(z_m := measurements.rows["z_m"])
+    heights_m: Array = z_m[known][KDTree(measurements.all_xy[known]).query(xy)[1]]
+    return heights_m
 
 
 def usable_rows(measurements: MeasurementSet) -> MeasurementSet:
@@ -81,13 +128,12 @@ def height_layers(measurements: MeasurementSet) -> list[MeasurementSet]:
 def _heights(measurements: MeasurementSet) -> Heights:
     z_m, info = measurements.rows["z_m"], measurements.info
     whole = Heights("layers", np.zeros(len(z_m), int))
-    known = np.isfinite(z_m) & ~_placeholders(measurements)
+    known = np.isfinite(z_m)
     if not (known & measurements.kept).any():
         return whole
     xyz = np.column_stack([measurements.all_xy, z_m])[known]
-    found = sort_heights(
-        xyz, np.where(measurements.kept, measurements.rows["value_db"], np.nan)[known]
-    )
+    level_db = np.where(measurements.kept, measurements.rows["value_db"], np.nan)
+    found = sort_heights(xyz, level_db[known])
     if info.survey and info.route and found.shape != "column":
         planned_m = info.route.heights_m - info.survey.receiver.antenna_offset_m[2]
         number = np.searchsorted((planned_m[1:] + planned_m[:-1]) / 2, z_m)

@@ -5,41 +5,50 @@ from dataclasses import replace
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError, on_one_scale
-from radiosurvey.estimation.maps.fitting import MapOptions, discounted, fit_set, predict
+from radiosurvey.estimation.maps.fitting import MapOptions, discounted, fit_set
 from radiosurvey.estimation.maps.hidden_passes import held_out
-from radiosurvey.estimation.maps.layers import usable_layers
+from radiosurvey.estimation.maps.known_area import known_area
+from radiosurvey.estimation.maps.layers import Layering, usable_rows
+from radiosurvey.estimation.maps.offsets import offsets_of
 from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.volume import Volume
 from radiosurvey.processing.sets.info import PATH_GAIN
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
 def make_maps(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
-    """Make a map for each height of a set, lowest first, on one scale.
+    """Make a map for each height of a set, or each that is asked for: lowest first, on one scale.
 
-    A height with readings at too few places gets none.
+    A height with readings at too few places gets none. A set that fills a volume gets three.
     """
+    layering = Layering.of(usable_rows(measurements))
+    if options.heights_m or not layering.has_layers:
+        return on_one_scale(Volume(layering, options).maps(), options)
     maps, refusals = [], []
-    for layer in usable_layers(measurements):
+    for layer in layering.layers():
         try:
             maps.append(_make_map(layer, options))
         except TooFewPlacesError as error:
             refusals.append(error)
     if not maps:
         raise refusals[0]
-    return on_one_scale(maps, options)
+    volume = Volume(layering, options) if len(layering.heights_m) > 1 else None
+    return on_one_scale([replace(m, layering=layering, volume=volume) for m in maps], options)
 
 
 def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:
     canvas = Canvas.around(measurements, options)
     canvas.require_shown(measurements)
-    model, points = fit_set(measurements, options, canvas.spacing_m), canvas.points[canvas.shown]
-    share, raised_db = discounted(model, points)
+    model = fit_set(measurements, options, canvas.spacing_m)
+    canvas, value_db, std_db = known_area(canvas, measurements, model)
+    share, raised_db = discounted(model, canvas.points[canvas.shown], value_db)
     return replace(
-        canvas.radio_map(measurements, *predict(model, points), options),
+        canvas.radio_map(measurements, value_db, std_db, options),
         held_out=held_out(measurements, options, canvas.spacing_m),
         model=model,
         dropout_share=share,
         raised_db=raised_db,
+        offsets=offsets_of(model, measurements),
     )
 
 

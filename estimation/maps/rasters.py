@@ -9,6 +9,7 @@ from scipy.ndimage import distance_transform_edt
 from scipy.special import ndtr
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.maps.layers import track_heights_m
 from radiosurvey.estimation.maps.overlays import Overlays, inside
 from radiosurvey.estimation.maps.scale import Scale
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -31,6 +32,7 @@ class Rasters:
     threshold_db: float
     scale: Scale
     clip_xy: Array | None = None
+    is_from_volume: bool = False
 
     def __repr__(self) -> str:
         size = f"{len(self.x_m)} by {len(self.y_m)} pixels of {self.pixel_m:.2g} m"
@@ -67,12 +69,35 @@ class Rasters:
     @property
     def height_label(self) -> str:
         """Its height or range of heights, such as "at 7.0 m". Empty if unknown."""
-        z_m = self.measurements.rows["z_m"]
-        if not np.isfinite(self.height_m):
-            return ""
-        if np.ptp(z_m) > _MIXED_HEIGHTS_M:
-            return f"at {round(z_m.min())} to {round(z_m.max())} m"
-        return f"at {self.height_m:.1f} m"
+        if not self.is_level:
+            z_m = self.measurements.rows["z_m"]
+            return f"at {round(np.nanmin(z_m))} to {round(np.nanmax(z_m))} m"
+        return f"at {self.height_m:.1f} m" if np.isfinite(self.height_m) else ""
+
+    @cached_property
+    def is_level(self) -> bool:
+        """Whether it holds at one height. If not, it follows the track up and down a slope."""
+        if self.is_from_volume or np.isnan(self.height_m):
+            return True
+        ends_m = np.nanpercentile(self.measurements.rows["z_m"], [5, 95])
+        return bool(np.ptp(ends_m) <= _MIXED_HEIGHTS_M)
+
+    def heights_at(self, xy: ArrayLike) -> Array:
+        """Return the height at which the map holds, at some positions.
+
+        Parameters
+        ----------
+        xy : array, (M, 2)
+
+        Returns
+        -------
+        array, (M,)
+            `height_m` if the map is level, and else the height of the track nearby.
+        """
+        xy = np.asarray(xy, float)
+        if self.is_level:
+            return np.full(len(xy), self.height_m)
+        return track_heights_m(self.measurements, xy)
 
     @property
     def pixel_m(self) -> float:

@@ -77,7 +77,7 @@ class Tables(Rasters):
         """Return the columns of `to_dataframe` as plain arrays."""
         shown, info = self._listed(), self.measurements.info
         xy = self.points[shown.ravel()]
-        columns = {"x_m": xy[:, 0], "y_m": xy[:, 1], "z_m": np.full(len(xy), self.height_m)}
+        columns = {"x_m": xy[:, 0], "y_m": xy[:, 1], "z_m": self.heights_at(xy)}
         rasters = {name: r[shown] for name, (r, *_) in self._rasters().items() if r is not None}
         renamed = {"probability": f"probability_above_{self.threshold_db:g}"}
         texts = {name: column for name, column in rasters.items() if column.dtype.kind == "U"}
