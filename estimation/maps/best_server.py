@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,9 +12,10 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError, on_one_scale
 from radiosurvey.estimation.maps.fitting import MapOptions, predict
-from radiosurvey.estimation.maps.layers import height_layers
+from radiosurvey.estimation.maps.layers import Layering
 from radiosurvey.estimation.maps.making import make_maps
 from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.volume import Volume
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.scans import concatenated
@@ -88,7 +90,13 @@ def map_cells(
     # An NR cell's levels are of another signal, and in EN-DC it serves only beside an LTE cell.
     has_lte = any(str(part.info.cell).startswith("lte-") for part in sets)
     rivals = [n for n, s in enumerate(sets) if not (has_lte and str(s.info.cell).startswith("nr-"))]
-    layers = height_layers(_together([sets[n] for n in rivals]))
+    layering = Layering.of(_together([sets[n] for n in rivals]))
+    if not layering.has_layers:
+        options = replace(options, heights_m=options.heights_m or layering.usual_heights_m)
+    if options.heights_m:
+        layers = [Volume(layering, options).measurements] * len(options.heights_m)
+    else:
+        layers = layering.layers()
     canvases = [Canvas.around(layer, options) for layer in layers]
     for layer, canvas in zip(layers, canvases, strict=True):
         canvas.require_shown(layer)
@@ -96,13 +104,14 @@ def map_cells(
     for done, part in enumerate(sets):
         progress(done, len(sets))
         try:
-            cells.append(CellMaps(part, make_maps(part, options)))
+            cells.append(CellMaps(part, make_maps(part, options, layering)))
         except TooFewPlacesError:
             cells.append(CellMaps(part, []))
     best = [
-        _best_server(layer, canvas, cells, [cells[n] for n in rivals], options)
-        for layer, canvas in zip(layers, canvases, strict=True)
+        _best_server(layer, canvas, cells, [cells[n] for n in rivals], options, height_m)
+        for layer, canvas, height_m in zip_longest(layers, canvases, options.heights_m)
     ]
+    best = [replace(each, layering=layering) for each in best]
     progress(len(sets), len(sets))
     return cells, on_one_scale(best, options)
 
@@ -141,6 +150,7 @@ class _Strongest:
     layer: MeasurementSet
     spacing_m: float
     rivals: list[CellMaps]
+    height_m: float | None  # Set if the cells' maps are from their volumes.
 
     def predict(self, points: Array, return_std: bool = False) -> Array | tuple[Array, Array]:
         best_db, _, std_db, _ = self.compete(points)
@@ -150,6 +160,8 @@ class _Strongest:
         """The map of one of the rivals at this height, if it has one."""
         low_m, high_m = np.min(self.layer.rows["z_m"]), np.max(self.layer.rows["z_m"])
         maps = self.rivals[number].maps
+        if self.height_m is not None:
+            low_m = high_m = self.height_m
         return next((m for m in maps if not (m.height_m < low_m or m.height_m > high_m)), None)
 
     def compete(self, points: Array) -> tuple[Array, Array, Array, Array]:
@@ -158,12 +170,17 @@ class _Strongest:
         A cell competes only where it was heard about as near as any other. Elsewhere its estimate
         would carry on at the level at which it was last reported.
         """
-        layer = self.layer
-        reach_m = KDTree(layer.xy).query(points)[0] + 0.75 * self.spacing_m
+        layer, places, asked = self.layer, self.layer.xy, points
+        if self.height_m is not None:
+            places, asked = (
+                layer.xyz,
+                np.column_stack([points, np.full(len(points), self.height_m)]),
+            )
+        reach_m = KDTree(places).query(asked)[0] + 0.75 * self.spacing_m
         best_db, second_db, std_db, server = np.full((4, len(points)), -np.inf)
         for number in np.unique(layer.rows["rival"]):
             heard = layer.rows["rival"] == number
-            distance_m, nearest = KDTree(layer.xy[heard]).query(points)
+            distance_m, nearest = KDTree(places[heard]).query(asked)
             here = np.flatnonzero(distance_m <= reach_m)
             own = self.map_of(number)
             # Beyond its own map and its holes, or without one, the nearest reading speaks for it.
@@ -191,12 +208,22 @@ def _best_server(
     cells: list[CellMaps],
     rivals: list[CellMaps],
     options: MapOptions,
+    height_m: float | None,
 ) -> BestServer:
-    model = _Strongest(layer.select(layer.kept), canvas.spacing_m, rivals)
-    best_db, second_db, std_db, server = model.compete(canvas.points[canvas.shown])
+    model = _Strongest(layer.select(layer.kept), canvas.spacing_m, rivals, height_m)
+    near, known = canvas.near, canvas.near.copy()
+    for each in filter(None, map(model.map_of, range(len(rivals)))):
+        known |= np.isfinite(each.sample(each.value_db, canvas.points)) & ~canvas.holes
+    tried = known & ~canvas.holes
+    found = np.array(model.compete(canvas.points[tried]))
+    # Away from the track, the map goes as far as the strongest cell's own.
+    known[tried] = is_shown = near[tried] | np.isfinite(found[2])
+    canvas, (best_db, second_db, std_db, server) = replace(canvas, near=known), found[:, is_shown]
     numbers, index, areas = np.unique(server, return_inverse=True, return_counts=True)
     order = np.argsort(-areas, kind="stable")
     level = canvas.radio_map(layer, best_db, std_db if np.isfinite(std_db).any() else None, options)
+    if height_m is not None:
+        level = replace(level, height_m=height_m, is_from_volume=True)
     own = [model.map_of(int(number)) for number in numbers]
     discounts = [(m.dropout_share, m.raised_db) if m else (0, 0) for m in own]
     share, raised_db = np.average(discounts, axis=0, weights=areas).tolist()

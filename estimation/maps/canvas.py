@@ -51,7 +51,9 @@ class Canvas:
     distance_m: Array | None = None  # To the nearest grid point that has a row.
 
     @classmethod
-    def around(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
+    def around(
+        cls, measurements: MeasurementSet, options: MapOptions, least_places: int = 3
+    ) -> Self:
         """Lay pixels over a set's rows, and mark those as near as its grid points are apart."""
         xy, info = measurements.xy, measurements.info
         if (route := lines_of(measurements)) and not route.holds_heading:
@@ -63,7 +65,7 @@ class Canvas:
             raise TooFewPlacesError(f"{info.source}: {still.detail}. {still.remedy}")
         spacing_m = options.spacing_m or info.grid_spacing_m or _natural_spacing_m(xy)
         visited, index = group_by_grid_point(measurements.all_xy, spacing_m)
-        if (occupied := np.count_nonzero(np.bincount(index[measurements.kept]))) < 3:
+        if (occupied := np.count_nonzero(np.bincount(index[measurements.kept]))) < least_places:
             where = f"only {occupied} grid point(s) {spacing_m:g} m apart"
             raise TooFewPlacesError(
                 f"The {len(xy):,} readings of {info.source} lie at "
@@ -79,7 +81,7 @@ class Canvas:
         )
         tree, points = KDTree(visited), pixel_centres(x_m, y_m)
         apart_m = tree.query(visited[:: len(visited) // 20_000 + 1], k=2)[0][:, 1]
-        reach_m = _REACH * np.percentile(apart_m, 90)
+        reach_m = _REACH * np.percentile(apart_m, 90) if least_places > 1 else spacing_m
         reach_m = origin_of(measurements).reach_m(info, spacing_m, reach_m)
         distance_m, nearest = tree.query(points)
         near = (distance_m <= max(reach_m, pixel_m)) & inside(clip_xy, points)
@@ -90,16 +92,6 @@ class Canvas:
             )
         holes = _holes(measurements, index, nearest, points)
         return cls(spacing_m, x_m, y_m, near, holes, clip_xy, distance_m)
-
-    @classmethod
-    def of_column(cls, measurements: MeasurementSet, options: MapOptions) -> Self:
-        """Lay a few pixels around the place of a vertical profile."""
-        middle = np.median(measurements.xy, axis=0)
-        side_m = max(2 * np.percentile(np.abs(measurements.xy - middle), 95), 1.0)
-        low, high = middle - side_m / 2, middle + side_m / 2
-        x_m, y_m, _ = pixel_axes(low, high, side_m / 5, options.resolution_m)
-        near = np.ones(len(x_m) * len(y_m), bool)
-        return cls(options.spacing_m or side_m, x_m, y_m, near, ~near, None)
 
     @cached_property
     def shown(self) -> Array:
@@ -191,7 +183,7 @@ def _scale(values: Sequence[Array], stds: Sequence[Array | None], options: MapOp
 def _polygon(info: Info, options: MapOptions) -> Array | None:
     """The corners (K, 2) that a map is clipped to: the user's, or else the survey's."""
     if not options.clip:
-        return survey_polygon(info)
+        return survey_polygon(info) if getattr(info.route, "maps_area", True) else None
     if not info.frame:
         raise InputError(f"{info.source} is not georeferenced, so no polygon can be laid on it.")
     longitude_deg, latitude_deg = np.transpose(options.clip)

@@ -12,7 +12,6 @@ from radiosurvey.estimation.maps.any_column import ColumnModel
 from radiosurvey.estimation.maps.canvas import Canvas
 from radiosurvey.estimation.maps.fitting import predict
 from radiosurvey.estimation.maps.overlays import inside
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _UNKNOWN_SHARE = 0.5  # Of the variance that readings can remove, this much may be left.
 _FINE_DB = 1.0  # An estimate as sure as this is always worth showing.
@@ -22,7 +21,6 @@ _ON_TRACK = 0.75  # In grid spacings or pixels. It takes in the corners of a gri
 
 def known_area(
     canvas: Canvas,
-    measurements: MeasurementSet,
     model: Any,
     placed: Callable[[Array], Array] = np.asarray,
 ) -> tuple[Canvas, Array, Array | None]:
@@ -30,11 +28,10 @@ def known_area(
 
     The map grows outwards from the track, so nothing is estimated deep in the blank. `placed` gives
     pixels (M, 2) their heights, if the model needs them. An estimator that states no uncertainty
-    keeps the canvas as it is. So does one of several cells: it is heard only where it is strong, so
-    its readings say less of the ground beside them than the estimator believes.
+    keeps the canvas as it is.
     """
     levels = model.estimator if isinstance(model, ColumnModel) else model
-    if canvas.distance_m is None or measurements.info.cell or not hasattr(levels, "prior_std_db_"):
+    if canvas.distance_m is None or not hasattr(levels, "prior_std_db_"):
         return canvas, *predict(model, placed(canvas.points[canvas.shown]))
     shape, pixel_m = (len(canvas.y_m), len(canvas.x_m)), canvas.x_m[1] - canvas.x_m[0]
     allowed = inside(canvas.clip_xy, canvas.points)

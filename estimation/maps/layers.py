@@ -11,11 +11,12 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.maps.heights import Heights, Shape, sort_heights
 from radiosurvey.processing.kinds import origin_of
+from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.quality.movement import of_movement
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-_SAME_M = 1.0
-_OFF_PLAN_M = 2.5  # Rows farther than this from every planned height were not flown as layers.
+_SAME_M = 1.0  # A height this near a layer is the layer's.
+_LEAP_M = 5.0  # No vehicle climbs this far between two rows, again and again.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,10 +30,20 @@ class Layering:
     @classmethod
     def of(cls, measurements: MeasurementSet) -> Self:
         """Sort the rows of a set, which must all be readings or limits."""
-        if (unknown := _placeholders(measurements)).any():
-            z_m = np.where(unknown, np.nan, measurements.rows["z_m"])
-            measurements = MeasurementSet(measurements.rows | {"z_m": z_m}, measurements.info)
+        measurements = _without_placeholders(measurements)
         return cls(measurements, *_heights(measurements))
+
+    def applied_to(self, part: MeasurementSet) -> Self:
+        """Sort other rows of the same track, such as one cell's, as these are sorted."""
+        if np.isnan(z_m := self.measurements.rows["z_m"]).any() and not (z_m == 0).any():
+            part = _without_zeros(part)
+        if not self.number.any():
+            return type(self)(part, self.shape, np.zeros(len(part.kept), int))
+        return type(self)(part, self.shape, self.number[self._tree.query(_xyz(part))[1]])
+
+    @cached_property
+    def _tree(self) -> KDTree:
+        return KDTree(_xyz(self.measurements))
 
     @property
     def has_layers(self) -> bool:
@@ -60,6 +71,8 @@ class Layering:
     def range_m(self) -> tuple[float, float]:
         """The lowest and highest height at which ground was covered. NaN if there are none."""
         z_m = self.measurements.rows["z_m"][self.number >= 0]
+        if not (len(self._numbers()) and np.isfinite(z_m).any()):
+            return np.nan, np.nan
         if self.shape == "layers":
             return float(self.heights_m[0]), float(self.heights_m[-1])
         low_m, high_m = np.nanpercentile(z_m, [1, 99])
@@ -70,9 +83,21 @@ class Layering:
         beyond_m = height_m - float(np.clip(height_m, *self.range_m))
         return beyond_m if abs(beyond_m) > _SAME_M else 0.0
 
+    def is_beyond(self, height_m: float) -> bool:
+        """Whether a map at a height extrapolates, as a level one over a slope always does."""
+        return self.shape == "surface" or self.beyond_m(height_m) != 0
+
     def is_measured(self, height_m: float) -> bool:
         """Whether a height is that of a layer."""
         return bool((np.abs(self.heights_m - height_m) <= _SAME_M).any())
+
+    @property
+    def usual_heights_m(self) -> tuple[float, ...]:
+        """The heights that stand for a volume: its layers', or else a low, middle and high one."""
+        if self.shape == "layers":
+            return tuple(self.heights_m.tolist())
+        heights_m = np.nanpercentile(self.measurements.rows["z_m"], [15, 50, 85])
+        return tuple(np.unique(heights_m.round(0 if np.ptp(heights_m) > 10 else 1)).tolist())
 
     def layers(self) -> list[MeasurementSet]:
         """Return the layers that have readings, lowest first."""
@@ -131,14 +156,13 @@ def _heights(measurements: MeasurementSet) -> Heights:
     known = np.isfinite(z_m)
     if not (known & measurements.kept).any():
         return whole
-    xyz = np.column_stack([measurements.all_xy, z_m])[known]
-    level_db = np.where(measurements.kept, measurements.rows["value_db"], np.nan)
-    found = sort_heights(xyz, level_db[known])
-    if info.survey and info.route and found.shape != "column":
+    if (route := lines_of(measurements)) and route.holds_heading and not route.maps_area:
+        return Heights("column", whole.number)
+    if info.survey and info.route:
         planned_m = info.route.heights_m - info.survey.receiver.antenna_offset_m[2]
-        number = np.searchsorted((planned_m[1:] + planned_m[:-1]) / 2, z_m)
-        if len(planned_m) and np.median(np.abs(z_m - planned_m[number])[known]) <= _OFF_PLAN_M:
-            return Heights("layers", number)
+        return Heights("layers", np.searchsorted((planned_m[1:] + planned_m[:-1]) / 2, z_m))
+    level_db = np.where(measurements.kept, measurements.rows["value_db"], np.nan)
+    found = sort_heights(_xyz(measurements)[known], level_db[known])
     if found.shape in ("volume", "column") and any(of_movement(measurements)):
         return Heights("surface", whole.number)  # Its heights only wander, as its positions do.
     # A row without a height can belong only to a set that has no choice of them.
@@ -148,12 +172,21 @@ def _heights(measurements: MeasurementSet) -> Heights:
     return Heights(found.shape, number)
 
 
-def _placeholders(measurements: MeasurementSet) -> Array:
-    """Mark the heights of exactly 0 that a phone writes, now and then, for a fix without one."""
+def _without_placeholders(measurements: MeasurementSet) -> MeasurementSet:
+    """Take off the heights of exactly 0 that a phone writes, now and then, for a fix without one."""
     z_m, time_s = measurements.rows["z_m"], measurements.rows.get("time_s")
-    if not (zero := z_m == 0).any() or time_s is None or not measurements.info.frame:
-        return np.zeros(len(z_m), bool)
-    order = np.argsort(time_s, kind="stable")
-    leaps = np.diff(zero[order]) & (np.abs(np.diff(z_m[order])) > _OFF_PLAN_M)
-    placeholders: Array = zero & (leaps.sum() > 2)
-    return placeholders
+    if not (z_m == 0).any() or time_s is None or not measurements.info.frame:
+        return measurements
+    z_m = z_m[np.argsort(time_s, kind="stable")]
+    leaps = np.diff(z_m == 0) & (np.abs(np.diff(z_m)) > _LEAP_M)
+    return _without_zeros(measurements) if leaps.sum() > 2 else measurements
+
+
+def _without_zeros(measurements: MeasurementSet) -> MeasurementSet:
+    z_m = np.where(measurements.rows["z_m"] == 0, np.nan, measurements.rows["z_m"])
+    return MeasurementSet(measurements.rows | {"z_m": z_m}, measurements.info)
+
+
+def _xyz(measurements: MeasurementSet) -> Array:
+    """The rows' positions, with an unknown height far below all others."""
+    return np.column_stack([measurements.all_xy, np.nan_to_num(measurements.rows["z_m"], nan=-1e6)])

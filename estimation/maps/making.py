@@ -16,12 +16,17 @@ from radiosurvey.processing.sets.info import PATH_GAIN
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 
-def make_maps(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
+def make_maps(
+    measurements: MeasurementSet, options: MapOptions, like: Layering | None = None
+) -> list[RadioMap]:
     """Make a map for each height of a set, or each that is asked for: lowest first, on one scale.
 
     A height with readings at too few places gets none. A set that fills a volume gets three.
+    `like` holds the whole track, where the set is one cell's part of it.
     """
-    layering = Layering.of(usable_rows(measurements))
+    layering = (like.applied_to if like else Layering.of)(usable_rows(measurements))
+    if not (layering.number[layering.measurements.kept] >= 0).any():
+        raise TooFewPlacesError(f"{measurements.info.title} was heard only between the layers.")
     if options.heights_m or not layering.has_layers:
         return on_one_scale(Volume(layering, options).maps(), options)
     maps, refusals = [], []
@@ -40,7 +45,7 @@ def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:
     canvas = Canvas.around(measurements, options)
     canvas.require_shown(measurements)
     model = fit_set(measurements, options, canvas.spacing_m)
-    canvas, value_db, std_db = known_area(canvas, measurements, model)
+    canvas, value_db, std_db = known_area(canvas, model)
     share, raised_db = discounted(model, canvas.points[canvas.shown], value_db)
     return replace(
         canvas.radio_map(measurements, value_db, std_db, options),

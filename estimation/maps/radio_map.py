@@ -72,6 +72,13 @@ class RadioMap(OnAxes, Tables):
     layering: Layering | None = None
     volume: Any = None
 
+    @property
+    def is_extrapolated(self) -> bool:
+        """Whether its height was asked for, and lies beyond those that were measured."""
+        return bool(
+            self.is_from_volume and self.layering and self.layering.is_beyond(self.height_m)
+        )
+
     @overload
     def predict(self, points: ArrayLike, return_std: Literal[False] = False) -> Array: ...
 

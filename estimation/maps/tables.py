@@ -91,13 +91,18 @@ class Tables(Rasters):
         """Mark the pixels that get a row in the tables."""
         return np.isfinite(self.value_db)
 
+    @property
+    def headings(self) -> tuple[str, str]:
+        """The names that tables give the estimate and its standard deviation."""
+        column = self.measurements.info.column
+        value = column.heading if column else "value_db"
+        return value, "std_db" if self.spread_unit == "dB" else f"std_{value}"
+
     def _rasters(self) -> dict[str, tuple[Array | None, str, str]]:
         """Each raster of the tables, with its unit and its description."""
         unit, level = self.measurements.unit, self.measurements.info.quantity or "level"
         above = f"probability that the {level} is above {self.threshold_db:g} {unit}"
-        column = self.measurements.info.column
-        value = column.heading if column else "value_db"
-        std = "std_db" if self.spread_unit == "dB" else f"std_{value}"
+        value, std = self.headings
         return {
             value: (self.value_db, unit, f"estimated {level}"),
             std: (self.std_db, self.spread_unit, "standard deviation of the estimate"),

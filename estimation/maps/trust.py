@@ -9,7 +9,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding
 from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.holes import hole_label
-from radiosurvey.estimation.maps.notes import dropout_note
+from radiosurvey.estimation.maps.notes import dropout_note, left_between, of_heights, of_offsets
 from radiosurvey.estimation.maps.overlays import inside
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.rasters import pixel_centres
@@ -34,6 +34,7 @@ class Score:
     spread: float  # The readings' standard deviation: the error of a map that is only their mean.
     inside_90: float | None
     distance_m: float
+    of_heights: bool  # Whether whole heights were hidden.
 
     @classmethod
     def of(cls, radio_map: RadioMap) -> "Score | None":
@@ -54,6 +55,7 @@ class Score:
             mean((each.measurements.value_db.std() for each in maps), 2),
             None if held[0].inside_90 is None else mean(each.inside_90 for each in held),
             mean(each.distance_m for each in held),
+            held[0].of_heights,
         )
 
 
@@ -62,9 +64,13 @@ def map_findings(maps: Sequence[RadioMap], measurements: MeasurementSet | None) 
 
     `measurements` holds all rows that they were made from, if one set does.
     """
+    own = [source for each in maps for source, _ in _sources(each)]
+    is_column = maps[0].layering is not None and maps[0].layering.shape == "column"
     return [
         *_of_scores(maps, maps[0].spread_unit),
-        _of_area(maps),
+        *of_heights(maps),
+        *(of_offsets(own, len({m.measurements.info.title for m in own}) == 1) if own else ()),
+        *([] if is_column else [_of_area(maps)]),
         *(_of_levels(maps[0].measurements.info) if maps[0].spread_unit == "dB" else ()),
         *_of_rows(measurements, maps),
     ]
@@ -105,6 +111,8 @@ def typical_error(maps: Sequence[RadioMap], clean: bool = False) -> str:
 def same_height(own: RadioMap, layer: RadioMap) -> bool:
     """Whether the map of one cell or channel lies within the heights of another map's rows."""
     z_m = layer.measurements.rows["z_m"]
+    if own.is_from_volume:
+        return own.height_m == layer.height_m
     return not (own.height_m < z_m.min() or own.height_m > z_m.max())
 
 
@@ -138,8 +146,9 @@ def _of_scores(maps: Sequence[RadioMap], unit: str) -> Iterator[Finding]:
         remedy = "Measure three or more passes over the area, and map them together."
         yield Finding("error", "warn", None, detail, remedy)
         return
+    hidden = "The readings at some heights were" if scores[0].of_heights else "Every third pass was"
     detail = (
-        f"Every third pass was hidden and predicted from the others, some "
+        f"{hidden} hidden and predicted from the others, some "
         f"{_span([s.distance_m for s in scores], '#.2g')} m away. The predictions were off by "
         f"{typical_error(maps)} (RMS)"
     )
@@ -167,7 +176,7 @@ def _of_scores(maps: Sequence[RadioMap], unit: str) -> Iterator[Finding]:
         "their 90 % intervals."
     )
     remedy = (
-        "Take the error on hidden passes as your margin, and not the standard deviation or the "
+        "Take the error on hidden readings as your margin, and not the standard deviation or the "
         "probability. Closer passes make those more reliable."
     )
     yield finding("uncertainty", "warn" if narrow else "pass", min(shares), detail, remedy)
@@ -189,7 +198,7 @@ def _of_area(maps: Sequence[RadioMap]) -> Finding:
     whole = "the outlined area" if planned else "the rectangle around the route"
     detail = f"The map covers {_span([100 * share for share in shares], '.0f')} % of {whole}."
     if min(shares) < 0.995:
-        detail += " The rest is blank, since it lies too far from any reading."
+        detail += " The rest is blank, since the readings say too little about it."
     if holed := [each for each in maps if each.too_weak.any()]:
         holes = [m.too_weak.sum() / (m.too_weak | np.isfinite(m.value_db)).sum() for m in maps]
         label = hole_label(holed[0].measurements)
@@ -225,11 +234,13 @@ def _of_rows(measurements: MeasurementSet | None, maps: Sequence[RadioMap]) -> I
     if measurements is None:
         return
     unheard = origin_of(measurements).unheard(measurements)
-    reasons = sorted(left_out(measurements, unheard).items(), key=lambda item: -item[1])
-    detail = f"The map rests on {measurements.kept.sum():,} readings"
+    between = left_between(maps) if maps[0].measurements.info is measurements.info else {}
+    counts, used = left_out(measurements, unheard), measurements.kept.sum() - sum(between.values())
+    reasons = sorted({**counts, **between}.items(), key=lambda item: -item[1])
+    detail = f"The map rests on {used:,} readings"
     if unheard.any():
         what = "limits" if measurements.info.column else "tries at which nothing was heard"
         detail += f", and on {unheard.sum():,} {what}"
     listed = "; ".join(f"{reason} ({count:,})" for reason, count in reasons)
     detail += f". Left out: {listed}." if reasons else ". None was left out."
-    yield Finding("readings", "pass", float(measurements.kept.sum()), detail)
+    yield Finding("readings", "pass", float(used), detail)

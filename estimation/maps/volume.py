@@ -24,6 +24,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 if TYPE_CHECKING:
     import xarray as xr
 
+_COLUMN_M = 2.0  # The grid's spacing around a vertical profile.
 _BANDS = 9  # Of height, of which every third is hidden in a set without layers.
 _LEVELS, _VOXELS = 12, 500_000  # The most that are added to the maps' own heights.
 
@@ -52,11 +53,11 @@ class Volume:
     """
 
     def __init__(self, layering: Layering, options: MapOptions) -> None:
-        self.layering, self._options = layering, options
+        self.layering, self.options = layering, options
         whole = layering.measurements
         self._known = np.isfinite(whole.rows["z_m"])
         if not (self._known & whole.kept).any():
-            raise InputError(f"{whole.info.source} has no heights, so --at-height cannot be used.")
+            raise TooFewPlacesError(f"{whole.info.title} has no heights, which --at-height needs.")
         self.measurements: MeasurementSet = (
             whole if self._known.all() else whole.select(self._known)
         )
@@ -69,7 +70,7 @@ class Volume:
     @property
     def range_m(self) -> tuple[float, float]:
         """The lowest and highest of the heights that were measured or asked for."""
-        heights_m = [*self.layering.range_m, *self._options.heights_m]
+        heights_m = [*self.layering.range_m, *self.options.heights_m]
         return min(heights_m), max(heights_m)
 
     def predict(self, points: ArrayLike, return_std: bool = False) -> Any:
@@ -128,13 +129,13 @@ class Volume:
         )
         if not (len(wanted_m) and np.isfinite(wanted_m).all()):
             raise InputError("heights_m must hold one or more heights in metres.")
-        own = on_one_scale([self._at(height_m) for height_m in self._heights_m], self._options)[0]
+        own = on_one_scale([self._at(height_m) for height_m in self._heights_m], self.options)[0]
         maps = [replace(self._at(float(z)), threshold_db=own.threshold_db) for z in wanted_m]
         planes = [each.to_xarray() for each in maps]
         joining: dict[str, Any] = {"data_vars": "all", "coords": "minimal", "compat": "override"}
         whole: xr.Dataset = xr.concat(planes, "z", fill_value={"too_weak": False}, **joining)
         about = {"units": "1", "long_name": "beyond the heights that were measured"}
-        beyond = [self.layering.beyond_m(height_m) != 0 for height_m in wanted_m]
+        beyond = [self.layering.is_beyond(height_m) for height_m in wanted_m]
         return whole.assign_coords(extrapolated=("z", beyond, about))
 
     def maps(self) -> list[RadioMap]:
@@ -155,35 +156,33 @@ class Volume:
 
     @cached_property
     def _heights_m(self) -> tuple[float, ...]:
-        if self._options.heights_m or self.layering.shape == "layers":
-            return self._options.heights_m or tuple(self.layering.heights_m.tolist())
-        heights_m = np.percentile(self.measurements.rows["z_m"], [15, 50, 85])
-        return tuple(np.unique(heights_m.round(0 if np.ptp(heights_m) > 10 else 1)).tolist())
+        return self.options.heights_m or self.layering.usual_heights_m
 
     @cached_property
     def _fit(self) -> tuple[Canvas, Any]:
         """The ground that is known at the height of the nearest reading, and the fitted model."""
-        rows, options = self.measurements, self._options
+        rows, options = self.measurements, self.options
         low_m, high_m = self.layering.range_m
         why = f"{rows.info.source} lies from {low_m:.0f} to {high_m:.0f} m high, so its map"
         require_heights(options, why)
-        is_column = self.layering.shape == "column"
-        canvas = (Canvas.of_column if is_column else Canvas.around)(rows, options)
+        if self.layering.shape == "column":
+            spaced = replace(options, spacing_m=options.spacing_m or _COLUMN_M)
+            canvas = Canvas.around(rows, spaced, least_places=1)
+        else:
+            canvas = Canvas.around(rows, options)
         canvas = replace(canvas, holes=np.zeros_like(canvas.holes))  # They differ with the height.
         model = fit_set(rows, options, canvas.spacing_m, in_3d=True)
 
         def placed(xy: Array) -> Array:
             return np.column_stack([xy, track_heights_m(rows, xy)])
 
-        return known_area(canvas, rows, model, placed)[0], model
+        return known_area(canvas, model, placed)[0], model
 
     @cached_property
     def _ground(self) -> RadioMap:
         """A map that is 0 over the known ground."""
         canvas = self._fit[0]
-        return canvas.radio_map(
-            self.measurements, np.zeros(canvas.shown.sum()), None, self._options
-        )
+        return canvas.radio_map(self.measurements, np.zeros(canvas.shown.sum()), None, self.options)
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -226,7 +225,7 @@ class Volume:
             hidden = np.isin(nearest_m, inner_m) & (number >= 0)
         if not (of_heights := bool(hidden.any())):
             hidden = every_third_pass(rows) & (number >= 0)
-        found = held_out(rows, self._options, self._fit[0].spacing_m, hidden, in_3d=True)
+        found = held_out(rows, self.options, self._fit[0].spacing_m, hidden, in_3d=True)
         return found and replace(found, of_heights=of_heights)
 
 

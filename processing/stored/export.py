@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from radiosurvey.processing.sets.columns import (
 )
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.tables import write_columns
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 ABOUT = "radiosurvey"
 _MAX_CELL_CHARACTERS = 30_000  # A spreadsheet's cell holds 32,767.
@@ -73,15 +76,20 @@ def _write_csv(path: Path, measurements: MeasurementSet) -> None:
 
 
 def _write_netcdf(path: Path, measurements: MeasurementSet) -> None:
-    import h5netcdf
-    from xarray.backends import H5NetCDFStore
-
     data = measurements.to_xarray(all=True)
     if "response" in data:  # NetCDF has no complex numbers.
         whole = data["response"]
         data = data.drop_vars("response").assign(response_real=whole.real, response_imag=whole.imag)
         for name in ("response_real", "response_imag", "delay_profile_db"):
             data[name].encoding = {"zlib": True, "complevel": 1, "shuffle": True}
+    write_dataset(path, data)
+
+
+def write_dataset(path: Path, data: "xr.Dataset") -> None:
+    """Write labelled arrays as a NetCDF 4 file."""
+    import h5netcdf
+    from xarray.backends import H5NetCDFStore
+
     # Given a buffer, `to_netcdf` writes NetCDF 3 in all but the latest versions of xarray.
     with h5netcdf.File(image := io.BytesIO(), "w") as file:
         data.dump_to_store(H5NetCDFStore(file))

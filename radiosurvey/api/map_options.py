@@ -5,16 +5,39 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.survey.polygon_files import read_outline
-from radiosurvey.api.common import chosen
+from radiosurvey.api.common import chosen, require_number
 from radiosurvey.estimation.maps.any_column import column_named, column_set, is_level
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.scale import checked_colour_map, checked_range
+from radiosurvey.estimation.maps.volume import require_heights
 from radiosurvey.figures.map_plots import PANELS
 from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+
+MAX_HEIGHTS = 20
+
+
+def laid_out(
+    options: MapOptions, resolution: float | None, at_height: float | Sequence[float] | None
+) -> MapOptions:
+    """Add the user's pixel size and heights to a map's options."""
+    require_number("resolution", resolution, 0.001, 1e6)
+    try:
+        heights_m = np.unique(np.asarray(() if at_height is None else at_height, float)).tolist()
+    except (TypeError, ValueError):
+        raise InputError(f"at_height takes heights in metres; not {at_height!r}.") from None
+    for height_m in heights_m:
+        require_number("at_height", height_m, -1e4, 1e5)
+    if len(heights_m) > MAX_HEIGHTS or len(np.unique(np.round(heights_m, 1))) < len(heights_m):
+        raise InputError(f"--at-height takes up to {MAX_HEIGHTS} heights, at least 0.1 m apart.")
+    if heights_m:
+        require_heights(options, "--at-height")
+    return replace(options, resolution_m=resolution, heights_m=tuple(heights_m))
 
 
 def drawn_as(

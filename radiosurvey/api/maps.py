@@ -13,15 +13,17 @@ from radiosurvey.api.common import (
     no_progress,
     require_number,
 )
-from radiosurvey.api.map_options import chosen_panels, column_to_map, drawn_as
+from radiosurvey.api.map_options import chosen_panels, column_to_map, drawn_as, laid_out
 from radiosurvey.api.sets import cells_of, channels_of, loaded, sets_of
 from radiosurvey.estimation.estimators.grid import COMBINERS
 from radiosurvey.estimation.maps import making
 from radiosurvey.estimation.maps.best_server import BestServer, map_cells
 from radiosurvey.estimation.maps.fitting import MapOptions
-from radiosurvey.estimation.maps.notes import notes_on
+from radiosurvey.estimation.maps.notes import notes_on, pixel_note
 from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.sections import Sections
 from radiosurvey.estimation.maps.spectrum import spectrum_maps
+from radiosurvey.estimation.maps.trust import map_findings
 from radiosurvey.figures.backdrop import Backdrop
 from radiosurvey.figures.map_plots import map_figure
 from radiosurvey.figures.outputs import (
@@ -34,6 +36,8 @@ from radiosurvey.figures.outputs import (
 from radiosurvey.figures.report import Report
 from radiosurvey.figures.spectrum_outputs import SPECTRUM_FILES, write_spectrum
 from radiosurvey.figures.style import FigureStyle
+from radiosurvey.figures.volume_outputs import is_profile_only
+from radiosurvey.figures.volume_plots import profiles_figure
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -49,6 +53,8 @@ def make_maps(
     model: str | Path | None = None,
     combine: str | None = None,
     spacing: float | None = None,
+    resolution: float | None = None,
+    at_height: float | Sequence[float] = (),
     threshold: float | None = None,
     column: str | None = None,
     metric: str | None = None,
@@ -89,7 +95,13 @@ def make_maps(
         First combine the readings at each grid point. The default is "db-mean", but estimators
         that use every reading, such as "auto", combine none.
     spacing : float, optional
-        The grid's spacing in metres. By default, the set's.
+        In metres, of the grid at whose points readings are combined. By default, the set's.
+    resolution : float, optional
+        The side of a pixel in metres, for at most 2,000 pixels a side. By default a third of
+        `spacing`, or what gives 200 pixels a side if that is more.
+    at_height : float or list of float
+        Draw these heights, up to 20, in the set's datum. Each is estimated from the readings at all
+        heights, and a folder also gets slices, profiles and volume.nc. It needs "auto" or "kriging".
     threshold : float, optional
         The level, in the set's unit, whose probability of being exceeded is mapped. By default,
         the median of all heights. It needs an estimator that gives an uncertainty.
@@ -138,12 +150,13 @@ def make_maps(
     list of RadioMap
         Lowest first. Where several cells were heard, each is a `BestServer` map, and its
         `cell_maps` hold every cell's own. Several channels follow each other, in the set's order.
+        Where there are several heights, each map's `volume` estimates any other.
     """
     require_number("spacing", spacing, 0.01, 1e6)
     require_number("threshold", threshold, *((-1e12, 1e12) if column else (-999, 999)))
     combine = chosen("combine", combine, COMBINERS)
     options = MapOptions(estimator.lower(), combine, spacing, threshold, model)
-    options = drawn_as(options, clip, colour_range, colour_map)
+    options = drawn_as(laid_out(options, resolution, at_height), clip, colour_range, colour_map)
     style = FigureStyle.of(output, formats, title=title)
     if threshold is not None and not options.build(spacing or 1.0).gives_std:
         refuse_unused(f"with {options.estimator}, which gives no uncertainty", threshold=True)
@@ -171,8 +184,12 @@ def make_maps(
     else:
         maps = _map_each(parts, report, to_folder, style)
     if target and style.file:
+        if len(parts) == 1 and is_profile_only(maps):
+            figure = profiles_figure(maps, Sections.of(maps[0]))
+        else:
+            figure = map_figure(maps, style.panels)
         with target.writing() as folder:
-            style.save(map_figure(maps, style.panels), folder, "map", "map")
+            style.save(figure, folder, "map", "map")
         _log.info("Wrote %s", output)
     return maps
 
@@ -221,10 +238,17 @@ def spectrum(
     return layers
 
 
-def _log_notes(maps: Sequence[RadioMap]) -> None:
+def _log_notes(maps: Sequence[RadioMap], options: MapOptions) -> None:
     for layer in maps:
         for note in notes_on(layer):
             _log.info("%s%s", f"At {layer.height_m:.1f} m: " if len(maps) > 1 else "", note)
+    if not is_profile_only(maps):
+        _log.info("%s", pixel_note(maps[0], options))
+    for found in map_findings(maps, None):
+        if found.status == "warn" and found.name in ("heights", "offsets", "uncertainty"):
+            _log.warning("Warning: %s %s", found.detail, found.remedy)
+        elif found.name in ("heights", "offsets"):
+            _log.info("%s", found.detail)
 
 
 def _map_each(
@@ -260,13 +284,15 @@ def _map_one(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap
     unheard = origin_of(measurements).unheard(measurements)
     for reason, rows in left_out(measurements, unheard).items():
         _log.info("%s", f"Left out: {rows:,} rows ({reason})")
-    for layer in maps:
+    tested = maps[:1] if maps[0].is_from_volume else maps  # A volume is tested as a whole.
+    for layer in tested:
         if held := layer.held_out:
             clean = f", {held.clean_rmse_db:.2f} without dropouts" if held.clean_rmse_db else ""
-            where = f" at {layer.height_m:.1f} m" if len(maps) > 1 else ""
+            where = f" at {layer.height_m:.1f} m" if len(tested) > 1 else ""
+            what = "heights" if held.of_heights else "passes"
             error = f"{held.rmse_db:.2f} {layer.spread_unit}"
-            _log.info("Error on hidden passes%s: %s RMS%s", where, error, clean)
-    _log_notes(maps)
+            _log.info("Error on hidden %s%s: %s RMS%s", what, where, error, clean)
+    _log_notes(maps, options)
     return maps
 
 
@@ -280,7 +306,7 @@ def _map_cells(
 ) -> list[BestServer]:
     with progress("Mapping cells") as update:
         cells, best = map_cells(sets, report.options, update)
-    _log_notes(best)
+    _log_notes(best, report.options)
     if target:
         with target.writing() as folder, progress("Writing cells") as update:
             names = write_cell_maps(cells, best, report, folder, update, None, style, draw_all)

@@ -8,6 +8,7 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.maps.best_server import BestServer
+from radiosurvey.estimation.maps.heights import THIN_M
 from radiosurvey.estimation.maps.holes import hole_label
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.scale import value_range
@@ -61,6 +62,8 @@ def cell_views(best: Sequence[BestServer], cells: Mapping[str, Sequence[RadioMap
 
 def height_name(radio_map: RadioMap) -> str:
     """Name a map's height for a chooser or a table."""
+    if not radio_map.is_level:
+        return radio_map.height_label.removeprefix("at ")
     return f"{radio_map.height_m:.1f} m" if np.isfinite(radio_map.height_m) else "Unknown"
 
 
@@ -75,15 +78,16 @@ def _layer_of(
 def _view(radio_map: RadioMap, choices: dict[str, str], whole: RadioMap | None = None) -> View:
     info, scale = radio_map.measurements.info, radio_map.scale
     colours = (scale.low, scale.high), scale.colour_map
-    estimate = _layer(radio_map, "Estimate", radio_map.value_db, info.unit, *colours)
+    name = f"Estimated {info.column.label}" if info.column else "Estimate"
+    estimate = _layer(radio_map, name, radio_map.value_db, info.unit, *colours)
     layers = [estimate]
     if radio_map.std_db is not None and (chance := radio_map.exceedance) is not None:
         std = radio_map.std_db, radio_map.spread_unit, (0, scale.std_high), "magma"
         layers.append(_layer(radio_map, "Standard deviation", *std))
         name = f"Probability above {radio_map.threshold_db:g} {info.unit}"
         layers.append(_layer(radio_map, name, 100 * chance, "%", (0, 100), "cividis", decimals=0))
-    if not isinstance(radio_map, BestServer):
-        layers.append(replace(estimate, name="Mean of the readings", values=_readings(radio_map)))
+    if not isinstance(radio_map, BestServer) and np.isfinite(means := _readings(radio_map)).any():
+        layers.append(replace(estimate, name="Mean of the readings", values=means))
     holes = None
     if radio_map.too_weak.any():
         label, mask = hole_label(radio_map.measurements), radio_map.to_the_edge(radio_map.too_weak)
@@ -98,6 +102,8 @@ def _layer(radio_map: RadioMap, name: str, raster: Array, *style: Any, **more: A
 def _readings(radio_map: RadioMap) -> Array:
     """The mean of the readings in each pixel, so that a page does not grow with their number."""
     readings, (left, right, near, far) = radio_map.measurements, radio_map.extent_m
+    if radio_map.is_from_volume:
+        readings = readings.select(np.abs(readings.rows["z_m"] - radio_map.height_m) <= THIN_M)
     x_m, y_m = readings.xy.T
     counts, sums = (
         np.histogram2d(

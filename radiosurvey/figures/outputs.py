@@ -1,7 +1,9 @@
 """Writes the files of `map`."""
 
+import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from radiosurvey.acquisition.core.files import write_text
 from radiosurvey.acquisition.outputs.output import Files, begins_with
@@ -14,15 +16,17 @@ from radiosurvey.estimation.maps.export import (
     write_map_csv,
 )
 from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.summary import FORMAT, summary
 from radiosurvey.figures.map_plots import map_figure
 from radiosurvey.figures.pictures import drawn_by
 from radiosurvey.figures.report import Comparison, Figures, Part, Report
 from radiosurvey.figures.style import PLAIN, FigureStyle, figure_files
+from radiosurvey.figures.volume_outputs import VOLUME_FILES, is_profile_only, write_volume
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.stored.cell_folder import file_stems
 
 MOST_DRAWN = 12  # Cells. Drawing one takes ten times as long as estimating its map.
-_LAYER = r"map(--?\d+m)?"
+_LAYER = r"map(--?\d+(\.\d+)?m)?"
 _is_table = begins_with(r"x_m,y_m,z_m,\w+,(.*,)?unit\r?\n")
 _is_report = begins_with(
     r'(?s)<!DOCTYPE html>.*<link rel="icon" href="data:,">\s+<title>(Radio map|Best server): ', 500
@@ -33,9 +37,11 @@ _OF_ONE_MAP = (
     Files(rf"{_LAYER}\.csv", _is_table),
     Files(rf"{_LAYER}\.tif", is_geotiff),
     Files(rf"{_LAYER}\.kmz", is_kmz),
+    *VOLUME_FILES,
 )
 MAP_FILES = (
     *_OF_ONE_MAP,
+    Files(r"map\.json", begins_with(rf'\{{\s*"format": "{FORMAT}"')),
     *(f._replace(pattern=f"(cells|channels)/.+/{f.pattern}") for f in _OF_ONE_MAP),
 )
 
@@ -49,8 +55,10 @@ def write_maps(
     style: FigureStyle = PLAIN,
 ) -> list[str]:
     """Write each height's figure, table and GIS files, and the report. Return their names."""
-    names = _write_files(folder, maps, style)
-    return [*names, _write_page(folder, report.of_set(measurements, maps, comparison))]
+    names = [] if is_profile_only(maps) else _write_files(folder, maps, style)
+    of_volume, pictures = write_volume(maps, folder, style)
+    names += [*of_volume, _write_summary(folder, summary(maps, measurements, report.options))]
+    return [*names, _write_page(folder, report.of_set(measurements, maps, comparison, pictures))]
 
 
 def write_channel_maps(
@@ -66,6 +74,8 @@ def write_channel_maps(
         for name in measurements.info.channels or ()
     ]
     names = [name for part in parts for name in _write_part(part, "Channel", report, folder, style)]
+    maps = [each for part in parts for each in part.maps]
+    names.append(_write_summary(folder, summary(maps, report.source, report.options)))
     return [*names, _write_page(folder, report.of_channels(parts))]
 
 
@@ -90,6 +100,8 @@ def write_cell_maps(
         for c, stem in zip(cells, stems, strict=True)
     ]
     names = _write_files(folder, best, style)
+    own = [each for cell in cells for each in cell.maps]
+    names.append(_write_summary(folder, summary(best, report.source, report.options, own)))
     names.append(_write_page(folder, report.of_cells(parts, best, figures or [])))
     mapped = [part for part in parts if part.maps]
     for done, part in enumerate(mapped, start=1):
@@ -119,7 +131,8 @@ def _write_part(part: Part, kind: str, report: Report, root: Path, style: Figure
     names = _write_files(folder := root / part.folder, part.maps, style if part.is_drawn else None)
     if part.is_drawn:
         pictures = [(folder / name).read_bytes() for name in names if name.endswith(".png")]
-        names.append(_write_page(folder, report.of_part(part, kind, pictures)))
+        of_volume, sections = write_volume(part.maps, folder, style)
+        names += [*of_volume, _write_page(folder, report.of_part(part, kind, pictures, sections))]
     return [f"{part.folder}/{name}" for name in names]
 
 
@@ -128,9 +141,15 @@ def _write_page(folder: Path, page: str) -> str:
     return "report.html"
 
 
+def _write_summary(folder: Path, numbers: dict[str, Any]) -> str:
+    write_text(folder / "map.json", json.dumps(numbers, indent=2, allow_nan=False) + "\n")
+    return "map.json"
+
+
 def _stems(maps: Sequence[RadioMap]) -> list[str]:
     """The lowest height is named map; the others also name their height."""
-    return ["map", *(f"map-{radio_map.height_m:.0f}m" for radio_map in maps[1:])]
+    heights_m = [round(m.height_m, 1 if m.is_from_volume else 0) + 0.0 for m in maps[1:]]
+    return ["map", *(f"map-{height_m:g}m" for height_m in heights_m)]
 
 
 def _write_files(folder: Path, maps: Sequence[RadioMap], style: FigureStyle | None) -> list[str]:

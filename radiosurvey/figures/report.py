@@ -1,6 +1,6 @@
 """The reports of `map`: how far its maps can be trusted, one interactive map, and the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,12 +12,14 @@ from radiosurvey.acquisition.routes.line_numbers import format_lines
 from radiosurvey.acquisition.survey_file import survey_text
 from radiosurvey.estimation.maps.best_server import BestServer
 from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.notes import pixel_note
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.trust import Score, as_they_affect, map_findings, typical_error
 from radiosurvey.figures import map_views, plots
 from radiosurvey.figures.backdrop import Backdrop
 from radiosurvey.figures.pages import render
 from radiosurvey.figures.pictures import png
+from radiosurvey.figures.volume_outputs import is_profile_only
 from radiosurvey.figures.web_map import View, interactive_map
 from radiosurvey.processing.kinds import judge, origin_of
 from radiosurvey.processing.quality.verdict import Verdict
@@ -61,24 +63,35 @@ class Report:
     title: str | None = None
 
     def of_set(
-        self, measurements: MeasurementSet, maps: Sequence[RadioMap], truth: Comparison | None
+        self,
+        measurements: MeasurementSet,
+        maps: Sequence[RadioMap],
+        truth: Comparison | None,
+        sections: Mapping[str, bytes] | None = None,
     ) -> str:
-        """Render the report on a set and its maps."""
+        """Render the report on a set and its maps. `sections` are the pictures of their volume."""
         return self._page(
             "report.html",
             measurements,
             maps,
-            map_views.height_views(maps),
+            () if is_profile_only(maps) else map_views.height_views(maps),
+            sections=sections,
             verdict=judge(self.source) if self.source and measurements.info.column else None,
             truth=truth and truth.figures,
             truth_picture=truth and png(plots.truth_figure(maps[0], truth.truth_db)),
             readings_picture=png(plots.readings_figure(measurements, measurements.kept)),
         )
 
-    def of_part(self, part: Part, kind: str, pictures: Sequence[bytes]) -> str:
+    def of_part(
+        self, part: Part, kind: str, pictures: Sequence[bytes], sections: Mapping[str, bytes]
+    ) -> str:
         """Render the short page of one "Cell" or "Channel", which links to the interactive map."""
-        link = {kind: part.name}
-        return self._page("part.html", part.measurements, part.maps, link=link, pictures=pictures)
+        own: dict[str, Any] = {
+            "link": {kind: part.name},
+            "pictures": pictures,
+            "sections": sections,
+        }
+        return self._page("part.html", part.measurements, part.maps, **own)
 
     def of_channels(self, parts: Sequence[Part]) -> str:
         """Render the report on several channels."""
@@ -137,6 +150,10 @@ class Report:
             "maps": maps,
             "heights": [_height(each) for each in maps],
             "settings": info.survey and survey_text(info.survey),
+            "pixels": pixel_note(maps[0], self.options),
+            "is_profile": is_profile_only(maps),
+            "hidden": "heights" if (score := Score.of(maps[0])) and score.of_heights else "passes",
+            "sections": None,
             "truth": None,
             "truth_picture": None,
             "readings_picture": None,
@@ -150,6 +167,7 @@ def _height(radio_map: RadioMap) -> dict[str, Any]:
         "range": (np.nanmin(radio_map.value_db), np.nanmax(radio_map.value_db)),
         "median_std": None if radio_map.std_db is None else np.nanmedian(radio_map.std_db),
         "score": Score.of(radio_map),
+        "is_beyond": radio_map.is_extrapolated,
     }
 
 
