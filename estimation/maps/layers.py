@@ -173,7 +173,7 @@ def _heights(measurements: MeasurementSet) -> Heights:
 
 
 def _without_placeholders(measurements: MeasurementSet) -> MeasurementSet:
-    """Take off the heights of exactly 0 that a phone writes, now and then, for a fix without one."""
+    """Take off the heights of 0 that a phone writes, now and then, for a fix without one."""
     z_m, time_s = measurements.rows["z_m"], measurements.rows.get("time_s")
     if not (z_m == 0).any() or time_s is None or not measurements.info.frame:
         return measurements

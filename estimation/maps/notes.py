@@ -73,7 +73,7 @@ def of_heights(maps: Sequence[RadioMap]) -> Iterator[Finding]:
     if layering.shape == "surface":
         detail = (
             f"The track runs from {low_m:.0f} to {high_m:.0f} m high, with one height at each "
-            "place, as on a slope or a drive. So there is one map, which follows the track's height."
+            "place, as on a slope or a drive. So there is one map, at the track's own height."
         )
     elif len(layering.heights_m) > 1:
         detail = (
@@ -144,7 +144,7 @@ def of_offsets(maps: Sequence[RadioMap], has_one_source: bool) -> Iterator[Findi
             own.height_label if len({m.height_m for m in maps}) > 1 else "",
         ]
         name = " ".join(filter(None, [offset.flight, *where]))
-        texts.append(f"{name}: {offset.offset_db:+.1f} ± {offset.error_db:.1f} dB")
+        texts.append(f"{name}: {offset.offset_db:+z.1f} ± {offset.error_db:.1f} dB")
     more = f"; and {len(every) - _LISTED} more in map.json" if len(every) > _LISTED else ""
     detail = (
         "Each flight's offset was fitted and taken out, so the map is on their mean scale. "

@@ -79,6 +79,11 @@ class RadioMap(OnAxes, Tables):
             self.is_from_volume and self.layering and self.layering.is_beyond(self.height_m)
         )
 
+    @property
+    def height_label(self) -> str:
+        """Its height or range of heights, such as "at 7.0 m", and whether that is extrapolated."""
+        return super().height_label + (", extrapolated" if self.is_extrapolated else "")
+
     @overload
     def predict(self, points: ArrayLike, return_std: Literal[False] = False) -> Array: ...
 

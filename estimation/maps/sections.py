@@ -67,7 +67,7 @@ class Sections(NamedTuple):
             Slice(axis, line[0, 1 - axis], line[:, axis], value_db, std_db, holes == 1)
             for axis, line, (value_db, std_db, holes) in zip((0, 1), lines, of_lines, strict=False)
         ]
-        reach_m = _SPOTS_APART_M if is_column else float(f"{1.5 * radio_map.spacing_m:.2g}")
+        reach_m = _SPOTS_APART_M if is_column else float(f"{0.75 * radio_map.spacing_m:.2g}")
         profiles = [
             Profile(place, value_db, std_db, np.hypot(*(xy - place).T) <= reach_m)
             for place, (value_db, std_db, _) in zip(

@@ -1,7 +1,9 @@
 """The estimate in three dimensions, from the readings at all heights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -114,7 +116,7 @@ class Volume:
         Parameters
         ----------
         heights_m : array, optional
-            By default those of the maps, and up to 12 round ones over `range_m`.
+            By default those of the maps, and up to 12 more: the layers', and round ones between.
 
         Returns
         -------
@@ -129,8 +131,8 @@ class Volume:
         )
         if not (len(wanted_m) and np.isfinite(wanted_m).all()):
             raise InputError("heights_m must hold one or more heights in metres.")
-        own = on_one_scale([self._at(height_m) for height_m in self._heights_m], self.options)[0]
-        maps = [replace(self._at(float(z)), threshold_db=own.threshold_db) for z in wanted_m]
+        threshold_db = on_one_scale(self._at(self._heights_m), self.options)[0].threshold_db
+        maps = [replace(each, threshold_db=threshold_db) for each in self._at(wanted_m.tolist())]
         planes = [each.to_xarray() for each in maps]
         joining: dict[str, Any] = {"data_vars": "all", "coords": "minimal", "compat": "override"}
         whole: xr.Dataset = xr.concat(planes, "z", fill_value={"too_weak": False}, **joining)
@@ -140,7 +142,7 @@ class Volume:
 
     def maps(self) -> list[RadioMap]:
         """Return a map at each height that was asked for, or else at three that were measured."""
-        maps = [self._at(height_m) for height_m in self._heights_m]
+        maps = self._at(self._heights_m)
         if not (shown := [each for each in maps if np.isfinite(each.value_db).any()]):
             raise TooFewPlacesError(
                 f"{self.measurements.info.title} makes no map at that height: all around it, the "
@@ -188,29 +190,40 @@ class Volume:
     def _tree(self) -> KDTree:
         return KDTree(positions(self.measurements, in_3d=True))
 
-    def _at(self, height_m: float) -> RadioMap:
-        if height_m not in self._maps:
-            canvas, plane = self._fit[0], Plane(self._fit[1], height_m)
-            canvas = replace(canvas, holes=self.in_holes(plane.placed(canvas.points)))
-            rasters = {
-                "too_weak": (canvas.near & canvas.holes).reshape(self._ground.value_db.shape)
-            }
-            found = predict(plane, canvas.points[canvas.shown]) if canvas.shown.any() else [[], []]
-            rasters |= dict(zip(("value_db", "std_db"), map(canvas.raster, found), strict=True))
-            about = {"height_m": height_m, "model": plane, "layering": self.layering}
-            self._maps[height_m] = replace(
-                self._ground, is_from_volume=True, volume=self, **rasters, **about
+    def _at(self, heights_m: Sequence[float]) -> list[RadioMap]:
+        """The maps at some heights, each estimated only once."""
+        (canvas, model), new_m = self._fit, [z_m for z_m in heights_m if z_m not in self._maps]
+        planes = [Plane(model, height_m) for height_m in new_m]
+        own = [replace(canvas, holes=self.in_holes(p.placed(canvas.points))) for p in planes]
+        points = [p.placed(canvas.points[c.shown]) for p, c in zip(planes, own, strict=True)]
+        ends = np.cumsum([0, *map(len, points)])
+        found = np.array(predict(model, np.vstack(points))) if ends[-1] else np.empty((2, 0))
+        for plane, each, (start, stop) in zip(planes, own, pairwise(ends), strict=True):
+            self._maps[plane.height_m] = replace(
+                self._ground,
+                height_m=plane.height_m,
+                value_db=each.raster(found[0, start:stop]),
+                std_db=each.raster(found[1, start:stop]),
+                too_weak=(each.near & each.holes).reshape(self._ground.value_db.shape),
+                is_from_volume=True,
+                model=plane,
+                layering=self.layering,
+                volume=self,
             )
-        return self._maps[height_m]
+        return [self._maps[height_m] for height_m in heights_m]
 
     def _levels_m(self) -> Array:
-        """The maps' heights, and round ones between the lowest and the highest."""
+        """The maps' heights, and as far as there is room, the layers' and round ones between."""
         (low_m, high_m), most = self.range_m, min(_LEVELS, _VOXELS // self._fit[0].shown.sum())
         steps_m = np.outer(10.0 ** np.arange(-1, 6), [1, 2, 5]).ravel()
         step_m = steps_m[np.argmax((high_m - low_m) / steps_m < max(most, 1))]
         round_m = np.arange(np.ceil(low_m / step_m - 0.1), high_m / step_m + 0.1) * step_m
-        is_new = np.abs(round_m[:, None] - self._heights_m).min(axis=1) > 0.1 * step_m
-        return np.union1d(round_m[is_new][: most + 1].round(1), self._heights_m)
+        levels_m = list(self._heights_m)
+        for height_m in np.r_[self.layering.heights_m, round_m].round(1):
+            is_new = np.abs(levels_m - height_m).min() > 0.1 * step_m
+            if is_new and len(levels_m) < len(self._heights_m) + most:
+                levels_m.append(height_m)
+        return np.sort(levels_m)
 
     def _held_out(self) -> HeldOut | None:
         """Hide whole heights if that is what the maps estimate and some are left on either side."""

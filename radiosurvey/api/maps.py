@@ -101,7 +101,7 @@ def make_maps(
         `spacing`, or what gives 200 pixels a side if that is more.
     at_height : float or list of float
         Draw these heights, up to 20, in the set's datum. Each is estimated from the readings at all
-        heights, and a folder also gets slices, profiles and volume.nc. It needs "auto" or "kriging".
+        heights, by "auto" or "kriging". A folder also gets slices, profiles and volume.nc.
     threshold : float, optional
         The level, in the set's unit, whose probability of being exceeded is mapped. By default,
         the median of all heights. It needs an estimator that gives an uncertainty.

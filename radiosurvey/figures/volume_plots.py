@@ -19,7 +19,7 @@ from radiosurvey.figures.map_plots import shortened
 from radiosurvey.figures.style import set_title
 
 _Z_90, _MOST_DOTS = 1.645, 3000
-_BEYOND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#888", "hatch": "//", "lw": 0}
+_BEYOND: dict[str, Any] = {"facecolor": "none", "edgecolor": "#aaa", "hatch": "/", "lw": 0}
 _ASKED: dict[str, Any] = {"color": "#d62728", "ls": "--", "lw": 0.8}
 
 
@@ -92,7 +92,7 @@ def _mark_heights(ax: Axes, maps: Sequence[RadioMap], sections: Sections) -> lis
     low_m, high_m = z_m[[0, -1]] + np.array([-0.5, 0.5]) * (z_m[1] - z_m[0])
     keys: list[Any] = []
     if layering.shape != "column":
-        keys = [ax.axhline(each.height_m, label="Map", **_ASKED) for each in maps][:1]
+        keys = [ax.axhline(each.height_m, label="Height of a map", **_ASKED) for each in maps][:1]
     for end_m, edge_m, measured_m in zip(
         z_m[[0, -1]], (low_m, high_m), layering.range_m, strict=True
     ):
