@@ -51,7 +51,7 @@ def test_a_geotiff_lands_in_the_right_place(tmp_path, place):
     assert np.all(values[:3, 1] > 0) and np.isnan(values[3]).all()
 
 
-def test_what_lies_far_from_data_or_below_the_limit_is_blank():
+def test_a_gap_that_is_known_is_filled_and_a_hole_is_not():
     xy = XY[(XY[:, 0] < 6) | (XY[:, 0] > 17)]
     weak = xy[:, 1] > 18
     value_db = np.where(weak, np.nan, -62 - xy[:, 1])
@@ -61,7 +61,8 @@ def test_what_lies_far_from_data_or_below_the_limit_is_blank():
     }
     (radio_map,) = mapped(xy, value_db, rows | {"std_error_db": 0 * value_db}, origin="beacon")
     assert at(radio_map, radio_map.value_db, 2, 10) == pytest.approx(-72, abs=0.4)
-    assert np.isnan([at(radio_map, radio_map.value_db, *p) for p in ((11.5, 10), (2, 22))]).all()
+    assert at(radio_map, radio_map.value_db, 11.5, 10) == pytest.approx(-72, abs=0.4)
+    assert np.isnan(at(radio_map, radio_map.value_db, 2, 22))
     assert [at(radio_map, radio_map.too_weak * 1.0, *p) for p in ((11.5, 10), (2, 22))] == [0, 1]
 
 
@@ -92,7 +93,7 @@ def test_a_map_predicts_its_own_numbers_at_its_own_height(with_gap):
     both = with_gap.predict(with_gap.points, return_std=True)
     np.testing.assert_allclose(both, [with_gap.value_db.ravel(), with_gap.std_db.ravel()])
     found_db = with_gap.predict([[2.1, 9.9, 7.2], [11.5, 10, 7], [-50, 0, 7]])
-    assert found_db == pytest.approx([-61.29, np.nan, np.nan], abs=0.02, nan_ok=True)
+    assert found_db == pytest.approx([-61.29, -53.8, np.nan], abs=0.02, nan_ok=True)
     with pytest.raises(InputError, match="make_maps"):
         with_gap.predict([[2, 10, 12]])
 
