@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from radiosurvey.estimation.estimators.table import estimator as estimator
     from radiosurvey.estimation.maps.best_server import BestServer as BestServer
     from radiosurvey.estimation.maps.radio_map import RadioMap as RadioMap
+    from radiosurvey.estimation.maps.volume import Volume as Volume
     from radiosurvey.estimation.propagation.fits import ChannelFit as ChannelFit
     from radiosurvey.estimation.propagation.intervals import Estimate as Estimate
     from radiosurvey.estimation.study.monte_carlo import Contender as Contender
@@ -76,6 +77,7 @@ _HOMES = {
     "estimator": "estimation.estimators.table",
     "BestServer": "estimation.maps.best_server",
     "RadioMap": "estimation.maps.radio_map",
+    "Volume": "estimation.maps.volume",
     "Comparison": "estimation.comparison.difference",
     "Difference": "estimation.comparison.difference",
     "Contender": "estimation.study.monte_carlo",

@@ -33,7 +33,8 @@ def user_folder(data, released, tmp_path, monkeypatch):
     """The files that the examples name. `dataset` finds all its flights, so it fetches none."""
     radiosurvey.dataset(tmp_path / "dataset", source=data / "published")
     shutil.copytree(released / "usrp-flight", tmp_path / "flights/flight-001")
-    shutil.copy(released / "modem-flight.h5", tmp_path)
+    for name in ("modem-flight.h5", "three-heights.h5"):
+        shutil.copy(released / name, tmp_path)
     shutil.copy(data / "logs/gnettrack_drive_cork.csv", tmp_path / "drive.csv")
     (tmp_path / "aerpaw").symlink_to(data / "aerpaw")
     monkeypatch.chdir(tmp_path)

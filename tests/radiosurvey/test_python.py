@@ -139,7 +139,7 @@ def test_python_gives_the_commands_maps_and_never_mixes_heights(cli, released, t
             table["value_db"], abs=1e-3
         )
     with pytest.raises(InputError, match="make_maps"):
-        radiosurvey.estimator("knn").fit(flight.xyz, flight.value_db)
+        radiosurvey.estimator("nuclear").fit(flight.xyz, flight.value_db)
 
 
 @pytest.mark.parametrize("name", ["usrp-flight", "modem-flight", "imported"])

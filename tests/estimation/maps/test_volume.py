@@ -108,7 +108,7 @@ def test_the_command_draws_any_height_and_stores_the_volume(cli, tmp_path):
     assert "62.5 m is extrapolated: it lies 12.5 m above" in page and "vertical slices" in page
     profiles = pd.read_csv(tmp_path / "profiles.csv").query("z_m <= 50")
     assert profiles["value_db"].to_numpy() == pytest.approx(
-        truth_db(profiles.values[:, :3]), abs=1.5
+        truth_db(profiles.iloc[:, :3].to_numpy()), abs=1.5
     )
     radiosurvey.make_maps(
         flown(layers(10)), tmp_path, estimator="knn", panels="estimate", force=True
