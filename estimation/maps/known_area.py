@@ -54,9 +54,10 @@ def known_area(
         ring = untried & (known | (away <= steps)) & is_open
     # A hole reaches as far from its rows as the map does from its readings.
     is_near = canvas.near | (canvas.distance_m <= np.percentile(canvas.distance_m[known], 90))
-    found = mean_db[known], std_db[known]
     canvas = replace(canvas, near=known | (canvas.holes & is_near & allowed))
-    return canvas, *(model.scale.restored(*found) if isinstance(model, ColumnModel) else found)
+    if isinstance(model, ColumnModel):
+        return canvas, *model.scale.restored(mean_db[known], std_db[known])
+    return canvas, mean_db[known], std_db[known]
 
 
 def _steps_from(marked: Array) -> Array:
