@@ -85,7 +85,7 @@ def _spacing_m(xyz: Array, passes: Array, among: Array) -> float:
 def _kriged_db(centre: Array, local_db: Array, rest: Array, at: Array, distance_m: float) -> Array:
     """Simple kriging at positions (M, 3) from the nearest local means."""
     away_m, near = KDTree(centre).query(at, range(1, min(_NEIGHBOURS, len(centre)) + 1))
-    between_m = np.linalg.norm(centre[near][:, None] - centre[near][:, :, None], axis=-1)
+    between_m = np.sqrt(sum((axis[:, None] - axis[:, :, None]) ** 2 for axis in centre.T[:, near]))
     covariance = np.exp(-between_m / distance_m) + rest[near][:, None] * np.eye(near.shape[1])
     weights = np.linalg.solve(covariance, np.exp(-away_m / distance_m)[..., None])[..., 0]
     return np.asarray(np.sum(weights * local_db[near], axis=1))
