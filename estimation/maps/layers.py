@@ -17,6 +17,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _SAME_M = 1.0  # A height this near a layer is the layer's.
 _LEAP_M = 5.0  # No vehicle climbs this far between two rows, again and again.
+_STRAY_M, _STRAY_SHARE = 100.0, 0.03  # So few heights, so far from all the others, are not real.
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,11 @@ class Layering:
     def of(cls, measurements: MeasurementSet) -> Self:
         """Sort the rows of a set, which must all be readings or limits."""
         measurements = _without_placeholders(measurements)
-        return cls(measurements, *_heights(measurements))
+        if (found := _heights(measurements)).shape == "volume":
+            mended = _without_strays(measurements)
+            if mended is not measurements and (again := _heights(mended)).shape == "surface":
+                return cls(mended, *again)
+        return cls(measurements, *found)
 
     def applied_to(self, part: MeasurementSet) -> Self:
         """Sort other rows of the same track, such as one cell's, as these are sorted."""
@@ -177,13 +182,31 @@ def _without_placeholders(measurements: MeasurementSet) -> MeasurementSet:
     z_m, time_s = measurements.rows["z_m"], measurements.rows.get("time_s")
     if not (z_m == 0).any() or time_s is None or not measurements.info.frame:
         return measurements
+    # Such a fix may lack its time too. Then they all have the same one, wherever they lie.
+    is_timeless = not np.ptp(time_s[z_m == 0]) and np.ptp(time_s) > 0
+    if is_timeless and np.ptp(measurements.all_xy[z_m == 0], axis=0).max() > _LEAP_M:
+        return _without_zeros(measurements)
     z_m = z_m[np.argsort(time_s, kind="stable")]
     leaps = np.diff(z_m == 0) & (np.abs(np.diff(z_m)) > _LEAP_M)
     return _without_zeros(measurements) if leaps.sum() > 2 else measurements
 
 
+def _without_strays(measurements: MeasurementSet) -> MeasurementSet:
+    """Take off the few heights that lie far from all others, as a receiver's first fixes may."""
+    z_m = measurements.rows["z_m"]
+    ordered_m = np.sort(z_m[np.isfinite(z_m)])
+    bulk_m = max(np.split(ordered_m, np.flatnonzero(np.diff(ordered_m) > _STRAY_M) + 1), key=len)
+    if not 0 < 1 - len(bulk_m) / len(ordered_m) <= _STRAY_SHARE:
+        return measurements
+    return _without_heights(measurements, (z_m < bulk_m[0]) | (z_m > bulk_m[-1]))
+
+
 def _without_zeros(measurements: MeasurementSet) -> MeasurementSet:
-    z_m = np.where(measurements.rows["z_m"] == 0, np.nan, measurements.rows["z_m"])
+    return _without_heights(measurements, measurements.rows["z_m"] == 0)
+
+
+def _without_heights(measurements: MeasurementSet, rows: Array) -> MeasurementSet:
+    z_m = np.where(rows, np.nan, measurements.rows["z_m"])
     return MeasurementSet(measurements.rows | {"z_m": z_m}, measurements.info)
 
 
