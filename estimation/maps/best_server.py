@@ -6,15 +6,16 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.maps.canvas import Canvas, TooFewPlacesError, on_one_scale
-from radiosurvey.estimation.maps.fitting import MapOptions, predict
+from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.known_area import FINE_DB
 from radiosurvey.estimation.maps.layers import Layering
 from radiosurvey.estimation.maps.making import make_maps
 from radiosurvey.estimation.maps.radio_map import RadioMap
+from radiosurvey.estimation.maps.strongest import Strongest
 from radiosurvey.estimation.maps.volume import Volume
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -86,11 +87,8 @@ def map_cells(
     `sets` holds one set for each cell, all of one metric. `progress` gets the number of cells done,
     and their total.
     """
-    sets = _in_one_frame(sets)
-    # An NR cell's levels are of another signal, and in EN-DC it serves only beside an LTE cell.
-    has_lte = any(str(part.info.cell).startswith("lte-") for part in sets)
-    rivals = [n for n, s in enumerate(sets) if not (has_lte and str(s.info.cell).startswith("nr-"))]
-    layering = Layering.of(_together([sets[n] for n in rivals]))
+    sets, layering = on_one_track(sets)
+    rivals = _rivals(sets)
     if not layering.has_layers:
         options = replace(options, heights_m=options.heights_m or layering.usual_heights_m)
     if options.heights_m:
@@ -114,6 +112,21 @@ def map_cells(
     best = [replace(each, layering=layering) for each in best]
     progress(len(sets), len(sets))
     return cells, on_one_scale(best, options)
+
+
+def on_one_track(sets: Sequence[MeasurementSet]) -> tuple[list[MeasurementSet], Layering]:
+    """Return cells' sets in one frame, and how their whole track lies in height.
+
+    The few rows of one cell may not show that.
+    """
+    moved = _in_one_frame(sets)
+    return moved, Layering.of(_together([moved[n] for n in _rivals(moved)]))
+
+
+def _rivals(sets: Sequence[MeasurementSet]) -> list[int]:
+    # An NR cell's levels are of another signal, and in EN-DC it serves only beside an LTE cell.
+    has_lte = any(str(part.info.cell).startswith("lte-") for part in sets)
+    return [n for n, s in enumerate(sets) if not (has_lte and str(s.info.cell).startswith("nr-"))]
 
 
 def _in_one_frame(sets: Sequence[MeasurementSet]) -> list[MeasurementSet]:
@@ -143,65 +156,6 @@ def _together(sets: Sequence[MeasurementSet]) -> MeasurementSet:
     return together if one_survey else together.with_info(survey=None, route=None)
 
 
-@dataclass(frozen=True)
-class _Strongest:
-    """Estimates the strongest cell's level, from the maps of the cells that compete."""
-
-    layer: MeasurementSet
-    spacing_m: float
-    rivals: list[CellMaps]
-    height_m: float | None  # Set if the cells' maps are from their volumes.
-
-    def predict(self, points: Array, return_std: bool = False) -> Array | tuple[Array, Array]:
-        best_db, _, std_db, _ = self.compete(points)
-        return (best_db, std_db) if return_std else best_db
-
-    def map_of(self, number: int) -> RadioMap | None:
-        """The map of one of the rivals at this height, if it has one."""
-        low_m, high_m = np.min(self.layer.rows["z_m"]), np.max(self.layer.rows["z_m"])
-        maps = self.rivals[number].maps
-        if self.height_m is not None:
-            low_m = high_m = self.height_m
-        return next((m for m in maps if not (m.height_m < low_m or m.height_m > high_m)), None)
-
-    def compete(self, points: Array) -> tuple[Array, Array, Array, Array]:
-        """The best and second best level, the best's deviation, and its index into `rivals`.
-
-        A cell competes only where it was heard about as near as any other. Elsewhere its estimate
-        would carry on at the level at which it was last reported.
-        """
-        layer, places, asked = self.layer, self.layer.xy, points
-        if self.height_m is not None:
-            places, asked = (
-                layer.xyz,
-                np.column_stack([points, np.full(len(points), self.height_m)]),
-            )
-        reach_m = KDTree(places).query(asked)[0] + 0.75 * self.spacing_m
-        best_db, second_db, std_db, server = np.full((4, len(points)), -np.inf)
-        for number in np.unique(layer.rows["rival"]):
-            heard = layer.rows["rival"] == number
-            distance_m, nearest = KDTree(places[heard]).query(asked)
-            here = np.flatnonzero(distance_m <= reach_m)
-            own = self.map_of(number)
-            # Beyond its own map and its holes, or without one, the nearest reading speaks for it.
-            level_db, spread_db = layer.value_db[heard][nearest[here]], np.full(len(here), np.nan)
-            if own and (inside := _covers(own, points[here])).any():
-                level_db[inside], own_db = predict(own.model, points[here[inside]])
-                spread_db[inside] = np.nan if own_db is None else own_db
-            wins = level_db > best_db[here]
-            second_db[here] = np.maximum(second_db[here], np.minimum(level_db, best_db[here]))
-            best_db[here[wins]], server[here[wins]] = level_db[wins], number
-            std_db[here[wins]] = spread_db[wins]
-        return best_db, second_db, std_db, server
-
-
-def _covers(radio_map: RadioMap, points: Array) -> Array:
-    """Which points lie on a map or in its holes, where the limits bound its estimate."""
-    known = np.where(radio_map.too_weak, 0, radio_map.value_db)
-    covered: Array = np.isfinite(radio_map.sample(known, points))
-    return covered
-
-
 def _best_server(
     layer: MeasurementSet,
     canvas: Canvas,
@@ -210,14 +164,18 @@ def _best_server(
     options: MapOptions,
     height_m: float | None,
 ) -> BestServer:
-    model = _Strongest(layer.select(layer.kept), canvas.spacing_m, rivals, height_m)
+    model = Strongest(
+        layer.select(layer.kept), canvas.spacing_m, [r.maps for r in rivals], height_m
+    )
     near, known = canvas.near, canvas.near.copy()
     for each in filter(None, map(model.map_of, range(len(rivals)))):
         known |= np.isfinite(each.sample(each.value_db, canvas.points)) & ~canvas.holes
     tried = known & ~canvas.holes
     found = np.array(model.compete(canvas.points[tried]))
-    # Away from the track, the map goes as far as the strongest cell's own.
-    known[tried] = is_shown = near[tried] | np.isfinite(found[2])
+    # Away from the track, the map goes as far as the strongest cell's own, and tells more than
+    # the track's mean. The map of a few scattered readings is unsure throughout, and reaches far.
+    is_known = found[2] <= max(found[0, near[tried]].std(), FINE_DB)
+    known[tried] = is_shown = near[tried] | is_known
     canvas, (best_db, second_db, std_db, server) = replace(canvas, near=known), found[:, is_shown]
     numbers, index, areas = np.unique(server, return_inverse=True, return_counts=True)
     order = np.argsort(-areas, kind="stable")
@@ -229,7 +187,7 @@ def _best_server(
     share, raised_db = np.average(discounts, axis=0, weights=areas).tolist()
     return BestServer(
         **vars(replace(level, model=model, dropout_share=share, raised_db=raised_db)),
-        cells=[str(model.rivals[int(n)].measurements.info.cell) for n in numbers[order]],
+        cells=[str(rivals[int(n)].measurements.info.cell) for n in numbers[order]],
         server=canvas.raster(np.argsort(order)[index]),
         margin_db=canvas.raster(np.where(np.isfinite(second_db), best_db - second_db, np.nan)),
         cell_maps=cells,

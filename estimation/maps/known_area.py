@@ -14,7 +14,7 @@ from radiosurvey.estimation.maps.fitting import predict
 from radiosurvey.estimation.maps.overlays import inside
 
 _UNKNOWN_SHARE = 0.5  # Of the variance that readings can remove, this much may be left.
-_FINE_DB = 1.0  # An estimate as sure as this is always worth showing.
+FINE_DB = 1.0  # An estimate as sure as this is always worth showing.
 _SPECK = 50  # A blank is at least about twice this fraction of the map wide.
 _ON_TRACK = 0.75  # In grid spacings or pixels. It takes in the corners of a grid point's square.
 
@@ -75,4 +75,4 @@ def _most_std_db(model: Any, mean_db: Array, std_db: Array) -> float:
         np.median(std_db) ** 2,
         max(model.prior_std_db_**2, mean_db.var() + np.mean(std_db**2)),
     )
-    return float(max(np.sqrt(least + _UNKNOWN_SHARE * (most - least)), _FINE_DB))
+    return float(max(np.sqrt(least + _UNKNOWN_SHARE * (most - least)), FINE_DB))

@@ -104,18 +104,17 @@ def _road_width_m(track: Array, most_m: float) -> float:
     """
     some = np.unique(track[:: len(track) // _MAX_SAMPLED + 1])
     radii_m = max(most_m, 1e-3) / np.sqrt(2) ** np.arange(24)[::-1]
-    thin = []
-    for probe in np.random.default_rng(0).choice(some, _PROBES):
-        offset = some - probe
-        ring = np.searchsorted(radii_m, np.abs(offset))
-        count, x, y, square, real, imag = (
-            np.bincount(ring, weights, len(radii_m) + 1)[:-1].cumsum()
-            for weights in (None, *_parts(offset), np.abs(offset) ** 2, *_parts(offset**2))
-        )
-        # The sum and the difference of the variances along and across.
-        total = square - (x**2 + y**2) / count
-        difference = np.abs(real + 1j * imag - (x + 1j * y) ** 2 / count)
-        thin.append((count > 2) & (total - difference < _THIN**2 * (total + difference)))
+    offset = (some - np.random.default_rng(0).choice(some, (_PROBES, 1))).ravel()
+    rings = len(radii_m) + 1
+    ring = np.searchsorted(radii_m, np.abs(offset)) + rings * np.arange(_PROBES).repeat(len(some))
+    count, x, y, square, real, imag = (
+        np.bincount(ring, weights, _PROBES * rings).reshape(_PROBES, rings)[:, :-1].cumsum(axis=1)
+        for weights in (None, *_parts(offset), np.abs(offset) ** 2, *_parts(offset**2))
+    )
+    # The sum and the difference of the variances along and across, around each probe.
+    total = square - (x**2 + y**2) / count
+    difference = np.abs(real + 1j * imag - (x + 1j * y) ** 2 / count)
+    thin = (count > 2) & (total - difference < _THIN**2 * (total + difference))
     return float(radii_m[np.mean(thin, axis=0) > 0.5].max(initial=0) / 2)
 
 

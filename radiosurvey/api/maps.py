@@ -14,11 +14,12 @@ from radiosurvey.api.common import (
     require_number,
 )
 from radiosurvey.api.map_options import chosen_panels, column_to_map, drawn_as, laid_out
-from radiosurvey.api.sets import cells_of, channels_of, loaded, sets_of
+from radiosurvey.api.sets import cell_number, channels_of, loaded, sets_of
 from radiosurvey.estimation.estimators.grid import COMBINERS
 from radiosurvey.estimation.maps import making
-from radiosurvey.estimation.maps.best_server import BestServer, map_cells
+from radiosurvey.estimation.maps.best_server import BestServer, map_cells, on_one_track
 from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.layers import Layering
 from radiosurvey.estimation.maps.notes import notes_on, pixel_note
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.sections import Sections
@@ -41,6 +42,7 @@ from radiosurvey.figures.volume_plots import profiles_figure
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.quality.left_out import left_out
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.processing.stored.cell_folder import sets_to_map
 
 _log = logging.getLogger(__name__)
 
@@ -166,11 +168,16 @@ def make_maps(
         refuse_unused("without a report", background=background, tiles=tiles)
     inputs = [source, model, clip, background]
     target = style.output(output, "map", "part of a map", MAP_FILES, force, inputs)
+    track = None
     if of_column := column_to_map(sets, column, options, metric, by_cell, channel):
         refuse_unused("with --column", cell=cell is not None)
         sets = parts = [of_column]
     else:
-        sets = cells_of(sets, metric, by_cell, cell)
+        by_cell = by_cell or (cell is not None and "cell" in sets[0].rows)
+        sets = sets_to_map(sets, metric and metric.lower(), by_cell)
+        if cell is not None:
+            number, (sets, track) = cell_number(sets, cell), on_one_track(sets)
+            sets = [sets[number]]
         making.refuse_loss_threshold(sets, threshold)
         parts = channels_of(sets[0], channel)
     refuse_unused("without an output", panel=panels and not target)
@@ -182,7 +189,7 @@ def make_maps(
     if len(sets) > 1:
         maps: list[RadioMap] = [*_map_cells(sets, report, to_folder, style, draw_all, progress)]
     else:
-        maps = _map_each(parts, report, to_folder, style)
+        maps = _map_each(parts, report, to_folder, style, track)
     if target and style.file:
         if len(parts) == 1 and is_profile_only(maps):
             figure = profiles_figure(maps, Sections.of(maps[0]))
@@ -252,13 +259,17 @@ def _log_notes(maps: Sequence[RadioMap], options: MapOptions) -> None:
 
 
 def _map_each(
-    parts: list[MeasurementSet], report: Report, target: Output | None, style: FigureStyle
+    parts: list[MeasurementSet],
+    report: Report,
+    target: Output | None,
+    style: FigureStyle,
+    track: Layering | None,
 ) -> list[RadioMap]:
     """Map one set, or each of its channels. Of several, one that cannot be mapped is left out."""
     done, refusals = [], []
     for part in parts:
         try:
-            done.append((part, _map_one(part, report.options)))
+            done.append((part, _map_one(part, report.options, track)))
         except InputError as error:
             refusals.append(error)
             if len(parts) > 1:
@@ -276,11 +287,13 @@ def _map_each(
     return [layer for _, maps in done for layer in maps]
 
 
-def _map_one(measurements: MeasurementSet, options: MapOptions) -> list[RadioMap]:
+def _map_one(
+    measurements: MeasurementSet, options: MapOptions, track: Layering | None
+) -> list[RadioMap]:
     count, channels = measurements.kept.sum(), measurements.info.channels
     of_channel = f" of {channels[0]}" if channels else ""
     _log.info("%s", f"Mapping {count:,} readings{of_channel} with {options.estimator} ...")
-    maps = making.make_maps(measurements, options)
+    maps = making.make_maps(measurements, options, track)
     unheard = origin_of(measurements).unheard(measurements)
     for reason, rows in left_out(measurements, unheard).items():
         _log.info("%s", f"Left out: {rows:,} rows ({reason})")

@@ -8,7 +8,7 @@ from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.api.common import chosen
 from radiosurvey.processing.kinds import origin_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.cell_folder import read_cells, sets_to_map
+from radiosurvey.processing.stored.cell_folder import read_cells
 from radiosurvey.processing.stored.hdf5 import load
 
 Item = str | Path | MeasurementSet
@@ -34,17 +34,9 @@ def sets_of(source: MeasurementSet | Sequence[MeasurementSet] | str | Path) -> l
     return sets
 
 
-def cells_of(
-    sets: Sequence[MeasurementSet], metric: str | None, by_cell: bool, name: str | None
-) -> list[MeasurementSet]:
-    """Return a set for each transmitter that is to get a map; with a name, only that cell's."""
-    first = sets[0]
-    if name is not None and not first.info.cell:
-        by_cell = by_cell or "cell" in first.rows
-    cells = sets_to_map(sets, metric and metric.lower(), by_cell)
-    if name is None:
-        return cells
-    if not cells[0].info.cell:
+def cell_number(cells: Sequence[MeasurementSet], name: str) -> int:
+    """Return which of some cells' sets a user's name stands for, or refuse it."""
+    if not (first := cells[0]).info.cell:
         refuse_unused(f"on {first.info.source}, which names no cells", cell=True)
     names, word = [str(part.info.cell) for part in cells], _plain(name)
     # A cell's name as it is, or as the log has it: `import` may have put a word before it.
@@ -56,7 +48,7 @@ def cells_of(
         if found := [n for n, own in enumerate(names) if matches(own)]:
             break
     if len(found) == 1:
-        return [cells[found[0]]]
+        return found[0]
     alike = [names[n] for n in found] or difflib.get_close_matches(word, names) or names
     raise InputError(
         f"{first.info.source} has {'several cells' if found else 'no cell'} {name!r}; "

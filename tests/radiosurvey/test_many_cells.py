@@ -6,6 +6,7 @@ import pytest
 
 import radiosurvey
 from radiosurvey.figures import outputs
+from tests.builders import lawnmower_xy, make_set
 
 SLOPES = {"02:AB:00:00:00:01": -1.0, "f2:ab:00:00:00:02": 0.5}  # dB for each step east
 
@@ -50,6 +51,18 @@ def test_one_cell_is_mapped_alone_as_among_all(log, typed):
     np.testing.assert_array_equal(alone.value_db, best.cell_maps[0].maps[0].value_db)
     readings = pd.read_csv(log.with_suffix(".csv")).query("MAC == '02:AB:00:00:00:01'")
     np.testing.assert_allclose(alone.predict(alone.measurements.xy), readings.rssi, atol=0.5)
+
+
+def test_one_cell_lies_in_height_as_the_whole_track_does():
+    xy = lawnmower_xy(6, 50, 10, 3)
+    heights_m = np.repeat([10.0, 30], len(xy))
+    heights_m[0] = 2  # At take-off, which is much of the little that "rare" was heard.
+    whole = make_set(
+        np.vstack([xy, xy]), -60 - heights_m, {"z_m": heights_m}, cell="all", grid_spacing_m=3
+    )
+    rare = whole.select(np.array([0, 20, 50, 90])).with_info(cell="rare")
+    (alone,) = radiosurvey.make_maps([whole, rare], estimator="knn", cell="rare")
+    assert alone.measurements.value_db.tolist() == [-70] * 3
 
 
 def test_a_cell_that_is_not_there_and_options_without_effect_are_refused(cli, log, tmp_path):

@@ -53,6 +53,34 @@ def test_it_predicts_and_converts_like_any_map():
     }
 
 
+def test_sparing_the_weak_cells_changes_neither_winner_nor_margin():
+    rng = np.random.default_rng(0)
+    levels_db = rng.integers(-95, -60, (8, 1)) + rng.normal(0, 0.2, (8, 2)) @ XY.T
+    cells, (best,) = map_cells([cell(f"c{n}", XY, v) for n, v in enumerate(levels_db)], KRIGING)
+    every_db = np.array([each.maps[0].value_db for each in cells])
+    second_db, first_db = np.sort(every_db, axis=0)[-2:]
+    np.testing.assert_allclose([best.value_db, best.margin_db], [first_db, first_db - second_db])
+    names = np.array(best.cells)[best.server.astype(int)]
+    np.testing.assert_array_equal(names, np.char.add("c", every_db.argmax(axis=0).astype(str)))
+
+
+def test_a_few_scattered_readings_do_not_fill_the_blank_beside_a_road():
+    along_m = np.arange(0, 1000, 10.0)
+    road = np.vstack([np.c_[along_m, 0 * along_m], np.c_[0 * along_m, along_m]])
+    scattered = np.array([[990.0, 0], [600, 0], [0, 990], [0, 400]])
+    sets = [
+        make_set(xy, value_db, cell=name, metric="rssi")
+        for name, xy, value_db in (
+            ("all along", road, -85 + np.sin(road.sum(axis=1) / 30)),
+            ("scattered", scattered, np.array([-60.0, -80, -84, -62])),
+        )
+    ]
+    cells, (best,) = map_cells(sets, KRIGING)
+    own, on_road, beside = cells[1].maps[0], [[980.0, 0]], [[600.0, 150]]
+    assert own.predict(beside) > -80 and np.isnan(best.predict(beside))
+    assert best.predict(on_road) == pytest.approx(own.predict(on_road))
+
+
 def test_each_height_has_its_own_best_server():
     xy, height_m = np.vstack([XY, XY]), np.repeat([10.0, 30], len(XY))
     sets = [cell("low", xy, -60 - height_m, height_m), cell("high", xy, -100 + height_m, height_m)]

@@ -74,6 +74,16 @@ def test_a_phones_heights_of_zero_are_no_layer():
     assert radio_map.height_m == 45 and len(radio_map.measurements.xy) == len(XY)
 
 
+def test_a_phones_timeless_and_stray_fixes_leave_a_drive_on_the_ground():
+    xy = lawnmower_xy(12, 500, 50, 10)
+    z_m, time_s = 600 + 0.1 * xy[:, 0], 1e9 + np.arange(len(xy))
+    z_m[::4], time_s[::4] = 0, 0  # From the network, as WiGLE stores them.
+    z_m[1:40:4] = -122  # A receiver's first fixes.
+    drive = make_set(xy, -xy[:, 1] / 9, {"z_m": z_m, "time_s": time_s}, frame=LocalFrame(47, 8))
+    (radio_map,) = radiosurvey.make_maps(drive, estimator="knn")
+    assert 600 < radio_map.height_m < 655 and len(radio_map.measurements.xy) == len(xy)
+
+
 def test_a_climbing_survey_is_mapped_in_three_dimensions_or_refused():
     survey = flown(np.column_stack([np.tile(XY, (3, 1)), np.linspace(10, 70, 3 * len(XY))]))
     maps = kriged(survey)
