@@ -7,6 +7,7 @@ import json
 import math
 import os
 import time
+from collections.abc import Generator
 from enum import IntEnum, auto
 from pathlib import Path
 from typing import IO, Literal, Self
@@ -32,7 +33,7 @@ TRUE_WORLD, TRUE_ANTENNA = "truth.json", "true_antenna.csv"
 Triple = tuple[float, float, float]
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
-_HOLD_WALL_S = 2.0
+_HOLD_WALL_S = 8.0  # A busy computer takes some seconds to start the radio's process.
 HOST_BOOT_S = 4321.0  # The host's clock at the start.
 _MOST_PPM = 60.0  # The worst of the RTL-SDRs in our recordings.
 
@@ -77,6 +78,8 @@ class Slot(IntEnum):
     RX_HOLD_WALL_S = auto()
     TX_HOLD_S = auto()
     TX_HOLD_WALL_S = auto()
+    WATCH_HOLD_S = auto()
+    WATCH_HOLD_WALL_S = auto()
     TX_END = auto()  # The index after the last sample on the air.
     TX_RATE_HZ = auto()
     TX_FREQUENCY_HZ = auto()
@@ -195,6 +198,17 @@ class Bench:
     def sleep(self, seconds: float, /) -> None:
         self.wait_until(self.time_s + seconds)
 
+    def ticks(self, period_s: float, /) -> Generator[None, None, None]:
+        """Time waits for the watcher, so that no fault passes unseen between two of its looks."""
+        try:
+            while True:
+                due_s = self.time_s + period_s
+                self.hold(Slot.WATCH_HOLD_S, due_s + period_s / 4)
+                yield
+                self.wait_until(due_s)
+        finally:
+            self.hold(Slot.WATCH_HOLD_S, math.inf)
+
     def wait_until(self, time_s: float) -> None:
         """Wait for a simulated time. Raises an error if the simulator stops first."""
         while (remaining_s := time_s - self.time_s) > 0:
@@ -219,7 +233,7 @@ class Bench:
         return self.setup.speed > 1 and any(
             self.state[slot] <= self.time_s
             and time.monotonic() - self.state[slot + 1] < _HOLD_WALL_S
-            for slot in (Slot.RX_HOLD_S, Slot.TX_HOLD_S)
+            for slot in (Slot.RX_HOLD_S, Slot.TX_HOLD_S, Slot.WATCH_HOLD_S)
         )
 
     # The true track

@@ -4,7 +4,7 @@ import importlib
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from typing import IO, Protocol
 
 
@@ -20,6 +20,9 @@ class Clock(Protocol):
     def sleep(self, seconds: float, /) -> None:
         """Wait for some time on this clock."""
 
+    def ticks(self, period_s: float, /) -> Generator[None, None, None]:
+        """Yield once in each period, for a watch that must not miss one. Close it afterwards."""
+
 
 class SystemClock:
     """The `time` module's clocks, in a form that can be sent to the radio's process."""
@@ -32,6 +35,12 @@ class SystemClock:
 
     def sleep(self, seconds: float, /) -> None:
         time.sleep(seconds)
+
+    def ticks(self, period_s: float, /) -> Generator[None, None, None]:
+        while True:
+            due_s = time.monotonic() + period_s
+            yield
+            time.sleep(max(due_s - time.monotonic(), 0))
 
 
 class Disk:

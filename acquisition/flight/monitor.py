@@ -3,7 +3,7 @@
 import logging
 import math
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Self
 
 from radiosurvey.acquisition.capture.recording import Recording
@@ -49,13 +49,16 @@ class Monitor:
         self._thread.join()
 
     def _run(self) -> None:
-        with suppress(RadioSurveyError):  # The clock is gone; the main thread reports that.
-            clock, polls = self._vehicle.clock, 0
+        clock = self._vehicle.clock
+        # If the clock is gone, the main thread reports that.
+        with suppress(RadioSurveyError), closing(clock.ticks(_POLL_S)) as ticks:
             began_ns = clock.monotonic_ns()
-            while not self._stop.is_set():
-                clock.sleep(_POLL_S)
+            next(ticks)  # The recording has a period in which to start.
+            for polls, _ in enumerate(ticks, 1):
+                if self._stop.is_set():
+                    return
                 troubles = self._of_radio() | (self._mission.troubles() if self._mission else {})
-                if self._live and (polls := polls + 1) % _LIVE_POLLS == 0:
+                if self._live and polls % _LIVE_POLLS == 0:
                     _log.info("%s", self._status((clock.monotonic_ns() - began_ns) / 1e9))
                 for trouble, holds in troubles.items():
                     self._note(trouble, holds)

@@ -79,8 +79,7 @@ def test_no_fault_of_the_modem_gives_a_wrong_reading(tmp_path):
         *("modem_partial@66+10", "modem_freeze@80+14", "modem_hang@104+6", "radio_unplug@120+5"),
         "modem_chatter@80+14",  # It must not hide the freeze.
     )
-    # Slower than the others: time waits for the modem, but not for the monitor and its alarms.
-    flown = fly(tmp_path, survey, *faults, "clock_jump@10", speed=10, modem_lag_s=0)
+    flown = fly(tmp_path, survey, *faults, "clock_jump@10", speed=SPEED, modem_lag_s=0)
     flight, sets = flown.set, origin_of(flown.set).cell_sets(flown.set)
     for part in sets:
         assert np.abs(errors_db(part)).max() < 4, part.info.title

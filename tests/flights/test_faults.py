@@ -28,13 +28,13 @@ def losses(flown):
 
 
 def test_radio_faults_are_counted_and_recording_goes_on(tmp_path):
-    faults = "overflow@12+1", "late@16+1", "radio_unplug@22+4", "disk_stall@35+3", "clock_jump@10"
+    faults = "overflow@12+1", "late@16+1", "radio_unplug@21+5", "disk_stall@35+3", "clock_jump@10"
     flown = fly(tmp_path, survey(), *faults)
     assert_right(flown)
     lost = losses(flown)
     assert lost.keys() == {"overflow", "late", "radio_absent"}
     assert (lost["overflow"], lost["late"]) == pytest.approx((15, 15), abs=1)
-    assert 60 <= lost["radio_absent"] <= 300  # The new process may be slow to start.
+    assert 75 <= lost["radio_absent"] <= 300  # The new process may be slow to start.
     assert (flown.set.rows["line"][flown.set.kept] == 4).sum() > 40
     for alarm in ("blocks lost", "NOT recording"):
         assert f"pilot sees a banner: Survey: {alarm}" in vehicle_log(tmp_path)

@@ -56,13 +56,13 @@ def test_an_rtlsdr_flies_the_beacon_survey_that_init_writes(tmp_path, cli):
 
 
 def test_faults_of_a_stream_lose_blocks_and_spoil_no_reading(tmp_path, cli):
-    faults = "overflow@12+1", "silent_loss@16+0.02", "overload@19+1", "radio_unplug@24+3"
+    faults = "overflow@11+1", "silent_loss@14+0.02", "overload@17+1", "radio_unplug@20+5"
     settings = small_survey(cli, tmp_path, "rtlsdr", block_samples=20_000)
     flown = fly(tmp_path, settings, *faults, receiver_ppm=-120)
     assert_right(flown)
     lost = Counter(flown.capture.lost_to)
     assert lost.keys() == {"", "overflow", "radio_absent"}
-    assert 16 <= lost["overflow"] <= 28 and 45 <= lost["radio_absent"] <= 300
+    assert 16 <= lost["overflow"] <= 28 and 75 <= lost["radio_absent"] <= 300
     assert flown.set.flagged(Flag.CLIPPED).sum() == pytest.approx(15, abs=2)
     assert (flown.set.rows["line"][flown.set.kept] == 4).sum() > 40
     assert "Survey: NOT recording" in vehicle_log(tmp_path)
