@@ -1,6 +1,7 @@
 """Counts wrong readings and false limits over random mixes of all impairments.
 
-The argument is the number of blocks: 100,000 by default, which takes half an hour of one core.
+It prints each failure's scene. The argument is the number of blocks: 100,000 by default, which
+takes 40 minutes of one core.
 """
 
 import sys
@@ -11,9 +12,9 @@ from threadpoolctl import threadpool_limits
 
 from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
-from tests.signals import make_mix
+from tests.signals import make_mix, mix_scenes
 
-FIRST_SEED = 1_000_000  # No threshold was chosen on these.
+FIRST_SEED = 2_000_000  # No threshold was chosen on these.
 FAINT_DB = (-35, -18)
 
 
@@ -22,14 +23,23 @@ def run(seed, *snr_range_db):
     blocks, truth_dbfs = make_mix(seed, *snr_range_db)
     with threadpool_limits(1):
         table = read_blocks(blocks.__getitem__, len(blocks), Waveform())
-    return table["power_dbfs"] - truth_dbfs, table["std_error_db"], table["limit_dbfs"] - truth_dbfs
+    error_db, margin_db = table["power_dbfs"] - truth_dbfs, table["limit_dbfs"] - truth_dbfs
+    stated_db, scenes = table["std_error_db"], mix_scenes(seed, *snr_range_db)
+    for n in np.flatnonzero(is_wrong(error_db, stated_db) | (margin_db < 0)):
+        outcome = f"{error_db[n]:.2f} ± {stated_db[n]:.2f} dB, limit {margin_db[n]:.1f} dB"
+        print(f"Seed {seed}, block {n}: {outcome}, in {scenes[n // 4]}", flush=True)
+    return error_db, stated_db, margin_db
+
+
+def is_wrong(error_db, stated_db):
+    return (np.abs(error_db) > 0.5) & (np.abs(error_db) > 4 * stated_db)
 
 
 def report(name, results):
     error_db, stated_db, margin_db = np.hstack(list(results))
     is_read, is_limit = np.isfinite(error_db), np.isfinite(margin_db)
     error_db, stated_db = np.abs(error_db[is_read]), stated_db[is_read]
-    wrong = np.sum((error_db > 0.5) & (error_db > 4 * stated_db))
+    wrong = np.sum(is_wrong(error_db, stated_db))
     within = ", ".join(f"{np.mean(error_db < n * stated_db):.1%}" for n in (1, 2, 3))
     print(
         f"{name}: {len(is_read):,} blocks, {is_read.sum():,} readings, {wrong} wrong; "

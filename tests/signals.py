@@ -133,11 +133,15 @@ def make_blocks(scene, count, seed):
     return blocks, truth_dbfs
 
 
-def make_mix(seed, snr_range_db=(-25, 30)):
-    """A run of 100 blocks from one radio, up to 120 ppm off, in a new scene every four blocks."""
+def mix_scenes(seed, snr_range_db=(-25, 30)):
     rng = np.random.default_rng(seed)
     ppm = rng.uniform(-120, 120)
-    scenes = [random_scene(rng, ppm + 0.004 * n, snr_range_db) for n in range(25)]
+    return [random_scene(rng, ppm + 0.004 * n, snr_range_db) for n in range(25)]
+
+
+def make_mix(seed, snr_range_db=(-25, 30)):
+    """A run of 100 blocks from one radio, up to 120 ppm off, in a new scene every four blocks."""
+    scenes = mix_scenes(seed, snr_range_db)
     made = [make_blocks(scene, 4, [seed, n]) for n, scene in enumerate(scenes)]
     return tuple(np.concatenate(parts) for parts in zip(*made, strict=True))
 

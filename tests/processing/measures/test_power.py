@@ -94,6 +94,93 @@ def test_readings_are_right_or_flagged_in_random_mixes_of_all_impairments():
     assert np.mean((error_db < 2 * stated_db)[is_read]) > 0.92
 
 
+def stepped(scene, seed, at, step_db):
+    """Four blocks whose receiver's gain steps at one sample, and the beacon's mean power."""
+    blocks, truth_dbfs = make_blocks(scene, 4, seed)
+    blocks[:, at:] *= 10 ** (step_db / 20)
+    share = 1 - at / blocks.shape[1]
+    return blocks, truth_dbfs + 10 * np.log10(1 - share + share * 10 ** (step_db / 10))
+
+
+@pytest.mark.parametrize(
+    ("burst", "step_db"),
+    [(slice(70_000, 96_000), 7), (slice(92_000, None), 9), (slice(70_000, None), -6)],
+)
+def test_a_step_of_gain_under_a_burst_gives_no_wrong_reading(burst, step_db):
+    blocks, truth_dbfs = stepped(Scene(-8, ppm=0), 1, burst.start + 1000, step_db)
+    blocks[1:, burst] += noise(np.random.default_rng(1), len(blocks[0, burst]), 0.1)
+    table = read(blocks)
+    error_db = np.abs(table["power_dbfs"] - truth_dbfs)
+    assert error_db[0] < 0.5 and not np.any(error_db > 4 * table["std_error_db"])
+    assert np.isnan(table["limit_dbfs"]).all()
+
+
+@pytest.mark.parametrize(
+    ("scene", "seed", "index"),
+    [
+        (
+            Scene(
+                -24.4,
+                -19.4,
+                echo_samples=92.7,
+                echoes=1,
+                doppler_hz=18.7,
+                step_db=8.3,
+                step_in_receiver=True,
+                impulses=True,
+            ),
+            [50086, 7],
+            1,
+        ),
+        (
+            Scene(
+                -13.4,
+                -54.0,
+                echo_samples=148.4,
+                echoes=1,
+                far_echo=(761.3, 0.7),
+                step_db=3.5,
+                step_in_receiver=True,
+                tone=True,
+                loss_share=0.5,
+                burst_db=11.6,
+            ),
+            [50036, 1],
+            1,
+        ),
+        (
+            Scene(
+                -10.7,
+                -55.9,
+                echo_samples=205.3,
+                doppler_hz=12.6,
+                propeller=(377.5, 0.5),
+                step_db=5.0,
+                step_in_receiver=True,
+                hopper_db=12.4,
+            ),
+            [50063, 22],
+            0,
+        ),
+    ],
+    ids=["noise that steps", "a burst that ends a piece", "a weak and narrow hopper"],
+)
+def test_uneven_noise_is_not_taken_for_a_beacon_that_varies(scene, seed, index):
+    (heard,), _ = make_blocks(Scene(0, scene.ppm), 1, 1)
+    blocks, truth_dbfs = make_blocks(scene, index + 1, seed)
+    _, row = read([heard, blocks[index]])
+    is_right = abs(row["power_dbfs"] - truth_dbfs[index]) < 3 * row["std_error_db"]
+    assert is_right or row["limit_dbfs"] > truth_dbfs[index]
+
+
+def test_a_limit_allows_for_a_step_of_gain():
+    (heard,), _ = make_blocks(Scene(0, ppm=0), 1, 1)
+    blocks, _ = stepped(Scene(None), 1, 50_000, 9)
+    level = read([heard, *make_blocks(Scene(None), 4, 1)[0]])["limit_dbfs"][1:]
+    rise_db = read([heard, *blocks])["limit_dbfs"][1:] - level
+    assert (rise_db > 10 * np.log10((1 + 10**0.9) / 2)).all() and (rise_db < 12).all()
+
+
 def test_a_beacon_that_stops_is_measured_while_it_transmits():
     (block,), (truth_dbfs,) = make_blocks(Scene(35, ppm=0), 1, 1)
     (silence,), _ = make_blocks(Scene(None), 1, 2)

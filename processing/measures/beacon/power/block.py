@@ -8,8 +8,9 @@ import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.conditioning import Conditioned
+from radiosurvey.processing.measures.beacon.power.interference import LOUDEST
 from radiosurvey.processing.measures.beacon.power.plain import measure_plain
-from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference
+from radiosurvey.processing.measures.beacon.power.reference import Carrier, Reference, mean_power
 from radiosurvey.processing.measures.beacon.power.stretch import Sounding, Stretch, measure_stretch
 from radiosurvey.processing.measures.beacon.power.timing import (
     DETECTION,
@@ -43,6 +44,7 @@ class Reading:
 class _Piece(NamedTuple):
     samples: int  # During which the beacon is taken to transmit
     outcome: Stretch | Flag
+    level: float = 0.0  # The mean power of those samples, if it is one of several
 
 
 def read_block(
@@ -106,8 +108,13 @@ def _pieces(
             return [_Piece(length, stretch)]
     if is_cut and cuts:
         parts = [part for part in parts if part.start < part.stop]
-        pieces = [p for part in parts for p in _pieces(block, part, reference, carrier, cuts - 1)]
-        return [*pieces, _Piece(2 * guard, Flag.TIMING_JUMP)]
+        pieces = [
+            piece._replace(level=piece.level or mean_power(block.samples[part]))
+            for part in parts
+            for piece in _pieces(block, part, reference, carrier, cuts - 1)
+        ]
+        edges = (block.samples[max(at - guard, 0) : at + guard] for at in (first, end))
+        return [*pieces, _Piece(2 * guard, Flag.TIMING_JUMP, max(map(mean_power, edges)))]
     if is_sudden:  # It may have faded, which belongs to its mean power, or stopped, which does not.
         error = math.hypot(stretch.relative_error, 0.5 * math.log(1 - share))
         stretch = replace(stretch, relative_error=error)
@@ -125,20 +132,17 @@ def _jump(
 
 
 def _combined(pieces: list[_Piece], block: Conditioned, subbands: int) -> Reading | Flag:
-    measured = [(count, part) for count, part in pieces if isinstance(part, Stretch)]
-    failed = [(count, flag) for count, flag in pieces if isinstance(flag, Flag)]
-    if any(flag is Flag.CLIPPED for _, flag in failed):
+    measured = [(count, part) for count, part, _ in pieces if isinstance(part, Stretch)]
+    failed = [piece for piece in pieces if isinstance(piece.outcome, Flag)]
+    if any(piece.outcome is Flag.CLIPPED for piece in failed):
         return Flag.CLIPPED
     if not measured:
-        is_unheard = len(pieces) == 1 and failed[0][1] is Flag.BELOW_LIMIT
+        is_unheard = len(pieces) == 1 and failed[0].outcome is Flag.BELOW_LIMIT
         return Flag.BELOW_LIMIT if is_unheard else Flag.JAMMED
     known = sum(count for count, _ in measured)
     power = sum(count * part.power for count, part in measured) / known
     errors = [count * part.power * part.relative_error / known for count, part in measured]
-    # A piece that was too short is like steady neighbours. One that failed is less so.
-    unlike = 0.3 + 2 * max(part.moving for _, part in measured) ** 0.5
-    unknown = sum(n * (unlike if flag is Flag.TIMING_JUMP else unlike + 0.4) for n, flag in failed)
-    error = math.hypot(math.hypot(*errors) / power, unknown / known)
+    error = math.hypot(math.hypot(*errors) / power, _unmeasured(pieces, power) / known)
     energy = sum(part.energy for _, part in measured)
     if energy < _MIN_ENERGY or error > _MAX_ERROR:
         is_faint = energy < _FAINT_ENERGY and len(pieces) == 1
@@ -150,6 +154,21 @@ def _combined(pieces: list[_Piece], block: Conditioned, subbands: int) -> Readin
     main = max(measured, key=lambda piece: piece[1].energy)[1]
     shares = _subband_shares(main.spectrum, subbands)
     return Reading(power, error, main.noise, main.offset_hz, flags, power * shares, main.sounding)
+
+
+def _unmeasured(pieces: list[_Piece], power: float) -> float:
+    """The error that the pieces without a reading leave, in samples' worth of the mean `power`."""
+    measured = [(part, level) for _, part, level in pieces if isinstance(part, Stretch)]
+    # A piece that was too short is like steady neighbours. One that failed is less so.
+    unlike = 0.3 + 2 * max(part.moving for part, _ in measured) ** 0.5
+    strongest = max(part.power for part, _ in measured)
+    quietest = min(level for _, level in measured)
+    error = 0.0
+    for count, outcome, level in pieces:
+        if isinstance(outcome, Flag):  # Whatever is louder there may be the beacon.
+            louder = min(max(level - quietest, strongest - power) / power, LOUDEST - 1)
+            error += count * math.hypot(unlike + 0.4 * (outcome != Flag.TIMING_JUMP), louder / 2)
+    return error
 
 
 def _subband_shares(spectrum: Array, subbands: int) -> Array:

@@ -24,6 +24,7 @@ class Channel:
     usable: Array  # (subcarriers,) bool
     noise: float  # The variance of a response
     noise_by_order: Array  # (orders,), in units of `noise`
+    shared_noise: Array  # (orders,), complex: its covariance with order 0's, in the same units
     noise_delays: float  # How many independent delays that was measured at
     unevenness: float  # See `Tiles`.
 
@@ -57,7 +58,8 @@ def channel_of(
     delays, end = at_delays(responses, reference), reference.window[-1] + 1
     taps = np.concatenate([delays[:, -DELAY_MARGIN:], delays[:, :end]], axis=1)
 
-    power = power_of(delays[:, end:-DELAY_MARGIN])
+    outside = delays[:, end:-DELAY_MARGIN]
+    power = power_of(outside)
     by_delay = np.ones(len(power), np.float32) @ power
     is_noise = by_delay <= quantile(by_delay) * (1 + 6 * (unevenness / len(power)) ** 0.5)
     count, subcarriers = np.count_nonzero(is_noise), np.count_nonzero(usable)
@@ -67,4 +69,7 @@ def channel_of(
         count * subcarriers / reference.fft_size,
     )
     by_order = np.maximum(by_order / noise, 1e-3)
-    return Channel(responses, taps, usable, noise, by_order, independent, unevenness)
+    # The orders share noise that changes in time.
+    shared = outside @ (outside[0].conj() * is_noise) / (count * subcarriers * noise)
+    shared *= power_of(shared) > 9 * by_order[0] * by_order / independent
+    return Channel(responses, taps, usable, noise, by_order, shared, independent, unevenness)

@@ -66,7 +66,8 @@ def signal_energy(channel: Channel, strongest: int, orders: int, reference: Refe
     variance += dimensions * _scatter(dimensions, channel) * steady_noise**2
 
     # A change of gain or phase keeps the steady channel's shape, and needs one dimension an order.
-    along = power_of(parts @ parts[0].conj().astype(complex)) / max(by_order[0] * noise**2, 1e-300)
+    overlaps = parts @ parts[0].conj().astype(complex) / noise - len(basis) * channel.shared_noise
+    along = power_of(overlaps) / max(by_order[0], 1e-300)
     moved = 0.0
     for energies, width in ((along, 1), (by_order - along, len(basis) - 1)):
         end = _orders_that_count(energies, width, steady, channel)
@@ -74,6 +75,8 @@ def signal_energy(channel: Channel, strongest: int, orders: int, reference: Refe
         energy = float(energies[1:end].sum() - width * own.sum())
         moved += energy
         variance += width * float(own @ own) * _scatter(width, channel)
+        if end > orders:
+            variance += (0.5 * _in_spikes(channel) * width * end / channel.responses.size) ** 2
         variance += 2 * max(energy, 0) * float(own[:4].max(initial=0)) * coincidence
     weights = weights[chosen]
     return Energy(steady, moved, variance, float(np.abs(selected) @ weights / weights.sum()))
@@ -82,6 +85,17 @@ def signal_energy(channel: Channel, strongest: int, orders: int, reference: Refe
 def _scatter(width: float, channel: Channel) -> float:
     """The variance of the noise in some delay dimensions, over that of even and known noise."""
     return channel.unevenness * (1 + width / channel.noise_delays)
+
+
+def _in_spikes(channel: Channel) -> float:
+    """The noise by which single subcarriers stand out, as under a weak and narrow hopper.
+
+    Such noise does not spread evenly over the delays, so it cannot be subtracted exactly.
+    """
+    fast = channel.responses[len(channel.responses) // 2 :]
+    levels = power_of(fast).mean(axis=0) / channel.noise
+    is_spike = levels > 1 + 4 / len(fast) ** 0.5
+    return float((levels[is_spike] - 1).sum()) * len(channel.responses)
 
 
 def _choose_delays(

@@ -9,6 +9,7 @@ from scipy import fft
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.delays import CORE
+from radiosurvey.processing.measures.beacon.power.interference import Tiles
 from radiosurvey.processing.measures.beacon.power.reference import (
     Reference,
     cosines,
@@ -62,15 +63,14 @@ def follow(
     return Followed(amplitudes[1:-1], amplitudes[[0, -1]], cycles, (turns * symbols.turns)[1:-1])
 
 
-def share_at_ends(followed: Followed, symbols: Symbols, lengths: Array, noise: float) -> float:
+def share_at_ends(followed: Followed, symbols: Symbols, lengths: Array, tiles: Tiles) -> float:
     """The share of the power to add, where the beacon differs outside the whole symbols.
 
     `lengths` (2,) are those of the two ends, as shares of all the samples.
     """
-    usual = max(
-        float(np.vdot(followed.amplitudes, followed.amplitudes).real) / len(followed.amplitudes), 1
-    )
-    rough = energy_of(symbols.rows[[0, -1]]) / (symbols.rows.shape[1] * noise)
+    whole = float(np.vdot(followed.amplitudes, followed.amplitudes).real)
+    usual = max(whole / float(tiles.seen @ tiles.seen), 1)
+    rough = energy_of(symbols.rows[[0, -1]]) / (symbols.rows.shape[1] * tiles.noise)
     share = 0.0
     for amplitude, own_noise, length in zip(
         followed.at_ends.tolist(), rough.tolist(), lengths, strict=True

@@ -22,6 +22,7 @@ from radiosurvey.processing.measures.beacon.power.symbols import Symbols
 _JAMMED = 3.5  # Times the noise of a quiet tile ...
 _HARMFUL = 4.0  # ... and times the beacon.
 _JAMMED_AT_AN_END = 15.0  # Up to this, it may be a step in the receiver's gain.
+LOUDEST = 10.0  # Where it is not seen, the beacon may be this many times as strong as elsewhere.
 _MILD = 0.25  # Of the beacon.
 _LEAST_CLEAN = 0.25  # Of a band's tiles. With fewer, the band is judged as a whole.
 
@@ -57,6 +58,7 @@ class Bridged(NamedTuple):
     share: float  # Of the tiles that were bridged, in the bands that have any clean ones
     span: float  # The root of the sum of the squared lengths of the gaps, as a share of the time
     misfit: float  # The change of the whole power that the jammed tiles themselves show
+    at_ends: float = 0.0  # The most by which gaps that reach an end may change it, as a share
 
 
 def judge_tiles(symbols: Symbols, reference: Reference) -> Tiles:
@@ -76,10 +78,14 @@ def judge_tiles(symbols: Symbols, reference: Reference) -> Tiles:
     floor = max(float(noise[quiet].mean()), 1e-30)
     excess = (energy_of(tiles) / tiles.shape[2] - noise) * quiet
     signal = max(float(excess.sum() / quiet.sum()), 0.0)
-    jammed = ~intact | (noise > max(_JAMMED * level, _HARMFUL * signal))
-    is_wide = np.median(noise, axis=1) > _JAMMED / 2 * level
+    # A burst's tiles are judged together. Keeping those that happen to look quiet would understate
+    # their noise, and the rest of it would count as the beacon.
+    across = np.median(noise, axis=1)
+    is_wide = across > _JAMMED / 2 * level
+    judged = np.where(is_wide[:, None] & (noise < 2 * across[:, None]), across[:, None], noise)
+    jammed = ~intact | (judged > max(_JAMMED * level, _HARMFUL * signal))
     at_an_end = np.logical_and.accumulate(is_wide) | np.logical_and.accumulate(is_wide[::-1])[::-1]
-    clean = ~jammed | (at_an_end[:, None] & intact & (noise < _JAMMED_AT_AN_END * level))
+    clean = ~jammed | (at_an_end[:, None] & intact & (judged < _JAMMED_AT_AN_END * level))
     # A band that is always noisy is still worth more than a guess, if the symbols average it out.
     is_bearable = noise.mean(axis=0) < len(noise) * signal
     is_lost = clean.sum(axis=0) < _LEAST_CLEAN * symbols.intact.sum()
@@ -113,8 +119,9 @@ def bridge(responses: Array, tiles: Tiles, turns: Array, reference: Reference) -
     since: Array = np.cumsum(gaps, axis=0)
     since -= np.maximum.accumulate(np.where(gaps, 0, since))
     squares = ((2 * since - 1) * gaps).sum(axis=0)
-    for way in (gaps, gaps[::-1]):  # A gap at an end counts twice, having only one neighbour.
-        squares += 3 * np.logical_and.accumulate(way).sum(axis=0) ** 2
+    ends = np.logical_and.accumulate(gaps), np.logical_and.accumulate(gaps[::-1])[::-1]
+    for end in ends:  # A gap at an end counts twice, having only one neighbour.
+        squares += 3 * end.sum(axis=0) ** 2
     span = float(np.sqrt(squares).mean()) / len(gaps)
 
     # Even a jammed tile says something about the beacon's amplitude in it.
@@ -123,12 +130,23 @@ def bridge(responses: Array, tiles: Tiles, turns: Array, reference: Reference) -
     seen = _tiles(responses * guess.conj(), reference).sum(axis=2)
     energy = _tiles(power_of(steady)[None], reference).sum(axis=2)
     own_noise = reference.beside_paths.shape[0] * tiles.noise / counts
-    expected, misfit = float((weights * (energy - own_noise)).sum()), 0.0
-    if expected > 0:
-        gain = abs(complex((weights * seen).sum())) / expected
-        error = math.sqrt(float((weights * energy).sum()) / 2) / expected
-        misfit = share * max(abs(gain - 1) - 2.5 * error, 0.0) * (gain + 1)
-    return Bridged(np.where(mask, responses, guess), share, span, misfit)
+
+    def gain_in(part: Array) -> tuple[float, float]:
+        """The beacon's amplitude in some tiles over the guess, and its standard error."""
+        weighed = weights * part
+        if (expected := float((weighed * (energy - own_noise)).sum())) <= 0:
+            return 1.0, math.inf
+        error = math.sqrt(float((weighed * energy).sum()) / 2) / expected
+        return abs(complex((weighed * seen).sum())) / expected, error
+
+    gain, error = gain_in(gaps)
+    misfit, at_ends = share * max(abs(gain - 1) - 2.5 * error, 0.0) * (gain + 1), 0.0
+    for end in ends:
+        if (jammed := end & heard).any():  # What was not recorded is no part of the block.
+            gain, error = gain_in(jammed)
+            least, most = max(gain - 3 * error, 0.0) ** 2, min((gain + 3 * error) ** 2, LOUDEST)
+            at_ends += float(jammed.mean()) * max(most - 1, 1 - least)
+    return Bridged(np.where(mask, responses, guess), share, span, misfit, at_ends)
 
 
 def _tiles(values: Array, reference: Reference) -> Array:

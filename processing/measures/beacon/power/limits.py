@@ -3,9 +3,10 @@
 import numpy as np
 from scipy import fft
 
-from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.processing.measures.beacon.power.conditioning import Conditioned
-from radiosurvey.processing.measures.beacon.power.reference import Reference, energy_of
+from radiosurvey.processing.measures.beacon.power.interference import LOUDEST
+from radiosurvey.processing.measures.beacon.power.levelling import STRETCH, quiet_level
+from radiosurvey.processing.measures.beacon.power.reference import Reference, energy_of, mean_power
 from radiosurvey.processing.measures.beacon.power.repetition import Repetition
 
 # The energy, in units of the noise, that is found even if echoes, fading and a jump divide it.
@@ -29,13 +30,21 @@ def upper_limit(block: Conditioned, noise: float, repeating: Repetition, at_carr
     anywhere, and only the test for repetition has spoken. Whatever repeats may be the beacon.
     """
     share = max(_FADING * repeating.share, 0.0 if at_carrier else repeating.least_found)
-    repeats = share * _mean_power(block.levelled) / block.levelled_gain**2
+    repeats = share * mean_power(block.levelled) / block.levelled_gain**2
     if share:
         kept = 1 - len(block.blanked) / len(block.samples)
-        most = 2 * _mean_power(block.samples) / kept
+        most = 2 * mean_power(block.samples) / kept
         repeats = most if share >= 1 else min(repeats, most)
-    return max(_LIMIT_ENERGY * noise / len(block.samples), repeats)
+    return max(_LIMIT_ENERGY * noise * _hidden_gain(block) / len(block.samples), repeats)
 
 
-def _mean_power(samples: Array) -> float:
-    return float(np.vdot(samples, samples).real) / len(samples)
+def _hidden_gain(block: Conditioned) -> float:
+    """How far the beacon's mean power lies over that in the quiet parts, if it is loud with them.
+
+    It is, when the receiver's gain has stepped.
+    """
+    levels = energy_of(
+        block.samples[: len(block.samples) // STRETCH * STRETCH].reshape(-1, STRETCH)
+    )
+    levels = levels[levels > 0]
+    return max(float(np.minimum(levels / quiet_level(levels), LOUDEST).mean()), 1.0)

@@ -1,4 +1,4 @@
-"""Finds a run of symbols from which the beacon has suddenly gone.
+"""Finds a run of symbols from which the beacon has suddenly gone, and changes across a jammed one.
 
 When the transmitter stalls or the receiver loses samples, the frame timing jumps, and the rest of
 the block no longer matches. A deep fade or a step of gain can look the same, so this is only a
@@ -17,6 +17,7 @@ from radiosurvey.acquisition.core.arrays import Array
 _SWITCH = 7.0  # The log-likelihood that a change between present and absent must gain.
 _FADE_MARGIN = 5.0
 _MIN_SEEN = 0.5
+_BESIDE = 4  # Symbols
 _DEEP = 0.12  # Of the power. The symbols at its edges may hold a part of the beacon.
 
 
@@ -69,6 +70,23 @@ def deepest_dip(amplitudes: Array, seen: Array, noise: Array, fade_orders: int) 
     is_sudden = gains[best] >= _smooth_energy(levels, fade_orders) - _FADE_MARGIN * noise.max()
     missing = abs(level) ** 2 * float((seen / noise)[run].sum()) if seen[run].mean() > 0.7 else 0.0
     return Dip(*best, bool(is_sudden), missing)
+
+
+def change_across_gaps(amplitudes: Array, seen: Array, noise: Array) -> float:
+    """The share of the power at stake if jammed symbols are like those beside them, not the mean.
+
+    The arguments are those of `deepest_dip`.
+    """
+    known = np.flatnonzero(seen >= _MIN_SEEN)
+    if len(known) in (0, len(seen)):
+        return 0.0
+    powers = (np.abs(amplitudes[known]) ** 2 - noise[known] * seen[known]) / seen[known] ** 2
+    usual, change = max(float(powers.mean()), 1.0), 0.0
+    lengths = np.diff(known, prepend=-1, append=len(seen)) - 1
+    for gap in np.flatnonzero(lengths).tolist():
+        sides = powers[max(gap - _BESIDE, 0) : gap], powers[gap : gap + _BESIDE]
+        change += (lengths[gap] * max(abs(s.mean() - usual) for s in sides if len(s))) ** 2
+    return math.sqrt(change) / (usual * len(seen))
 
 
 def _best_level(amplitudes: Array) -> complex:

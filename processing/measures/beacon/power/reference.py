@@ -87,6 +87,11 @@ def power_of(values: Array) -> Array:
     return np.square(power, out=power)
 
 
+def mean_power(samples: Array) -> float:
+    """Return the mean squared magnitude of complex samples."""
+    return float(np.vdot(samples, samples).real) / len(samples)
+
+
 def energy_of(values: Array) -> Array:
     """Return the sums of squared magnitudes along the last axis of contiguous complex64."""
     parts = values.view(np.float32)

@@ -21,7 +21,11 @@ from radiosurvey.processing.measures.beacon.power.interference import (
     bridge,
     judge_tiles,
 )
-from radiosurvey.processing.measures.beacon.power.presence import Dip, deepest_dip
+from radiosurvey.processing.measures.beacon.power.presence import (
+    Dip,
+    change_across_gaps,
+    deepest_dip,
+)
 from radiosurvey.processing.measures.beacon.power.profile import FarEchoes
 from radiosurvey.processing.measures.beacon.power.reference import (
     Carrier,
@@ -102,7 +106,8 @@ def measure_stretch(
     clean = None if tiles.clean.all() else tiles.clean[:, reference.band_of]
     followed = follow(symbols, clean, strongest, tiles.noise, reference)
     fade_orders = max(2, round(2 * reference.cycles(_FASTEST_FADE_HZ) * len(samples)))
-    dip = deepest_dip(followed.amplitudes, seen, tiles.noise_by_symbol(), fade_orders)
+    noise_by_symbol = tiles.noise_by_symbol()
+    dip = deepest_dip(followed.amplitudes, seen, noise_by_symbol, fade_orders)
     bridged = Bridged(symbols.responses, 0.0, 0.0, 0.0)
     if clean is not None:
         bridged = bridge(symbols.responses, tiles, followed.turns, reference)
@@ -120,11 +125,7 @@ def measure_stretch(
     energy = max(found.steady + found.moving / left**1.5, 1e-9)
     moving = min(max(1 - found.steady / energy, 0.0), 1.0)
     lengths = np.array([symbols.starts[0], len(samples) - symbols.starts[-1] - reference.symbol])
-    at_ends = (
-        share_at_ends(followed, symbols, lengths / len(samples), tiles.noise)
-        if clean is None
-        else 0.0
-    )
+    at_ends = share_at_ends(followed, symbols, lengths / len(samples), tiles)
     energy *= 1 + at_ends
 
     mean_response = energy * channel.noise / (count * np.count_nonzero(usable))
@@ -146,6 +147,8 @@ def measure_stretch(
         1.5 * bridged.span * (moving + _HIDDEN / (3 * energy)) ** 0.5,
         (_HIDDEN * scattered + 10 * (tiles.unevenness - 1)) / energy,
         bridged.misfit,
+        bridged.at_ends / 4,
+        change_across_gaps(followed.amplitudes, seen, noise_by_symbol) / 2,
         at_ends / 2,
         erased * min(max(1.3 * tiles.band_spread, 0.15), 0.7),
         far.error / (1 + far.share),
