@@ -1,4 +1,4 @@
-"""Finds a run of symbols from which the beacon has suddenly gone, and changes across a jammed one.
+"""Finds a run of symbols from which the beacon has suddenly gone.
 
 When the transmitter stalls or the receiver loses samples, the frame timing jumps, and the rest of
 the block no longer matches. A deep fade or a step of gain can look the same, so this is only a
@@ -16,8 +16,7 @@ from radiosurvey.acquisition.core.arrays import Array
 
 _SWITCH = 7.0  # The log-likelihood that a change between present and absent must gain.
 _FADE_MARGIN = 5.0
-_MIN_SEEN = 0.5
-_BESIDE = 4  # Symbols
+MIN_SEEN = 0.5
 _DEEP = 0.12  # Of the power. The symbols at its edges may hold a part of the beacon.
 
 
@@ -42,16 +41,16 @@ def deepest_dip(amplitudes: Array, seen: Array, noise: Array, fade_orders: int) 
         return None
     level = _best_level(amplitudes)
     evidence = 2 * (amplitudes * level.conjugate()).real - seen * abs(level) ** 2
-    evidence *= (seen >= _MIN_SEEN) / noise
+    evidence *= (seen >= MIN_SEEN) / noise
     if np.minimum(evidence, 0).sum() > -_SWITCH:
         return None
     absent = np.concatenate([[False], ~_likeliest_states(evidence), [False]])
     runs = np.flatnonzero(absent[1:] != absent[:-1]).reshape(-1, 2).tolist()
-    known = np.flatnonzero(seen >= _MIN_SEEN)
+    known = np.flatnonzero(seen >= MIN_SEEN)
     levels = amplitudes[known] / seen[known]
 
     def is_deep(run: slice) -> bool:
-        if not (inside := seen[run] >= _MIN_SEEN).any():
+        if not (inside := seen[run] >= MIN_SEEN).any():
             return False
         chance = noise[run][inside].mean() * (1 + 4 / math.sqrt(inside.sum()))
         return bool(
@@ -70,23 +69,6 @@ def deepest_dip(amplitudes: Array, seen: Array, noise: Array, fade_orders: int) 
     is_sudden = gains[best] >= _smooth_energy(levels, fade_orders) - _FADE_MARGIN * noise.max()
     missing = abs(level) ** 2 * float((seen / noise)[run].sum()) if seen[run].mean() > 0.7 else 0.0
     return Dip(*best, bool(is_sudden), missing)
-
-
-def change_across_gaps(amplitudes: Array, seen: Array, noise: Array) -> float:
-    """The share of the power at stake if jammed symbols are like those beside them, not the mean.
-
-    The arguments are those of `deepest_dip`.
-    """
-    known = np.flatnonzero(seen >= _MIN_SEEN)
-    if len(known) in (0, len(seen)):
-        return 0.0
-    powers = (np.abs(amplitudes[known]) ** 2 - noise[known] * seen[known]) / seen[known] ** 2
-    usual, change = max(float(powers.mean()), 1.0), 0.0
-    lengths = np.diff(known, prepend=-1, append=len(seen)) - 1
-    for gap in np.flatnonzero(lengths).tolist():
-        sides = powers[max(gap - _BESIDE, 0) : gap], powers[gap : gap + _BESIDE]
-        change += (lengths[gap] * max(abs(s.mean() - usual) for s in sides if len(s))) ** 2
-    return math.sqrt(change) / (usual * len(seen))
 
 
 def _best_level(amplitudes: Array) -> complex:

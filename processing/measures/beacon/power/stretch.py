@@ -23,7 +23,6 @@ from radiosurvey.processing.measures.beacon.power.interference import (
 )
 from radiosurvey.processing.measures.beacon.power.presence import (
     Dip,
-    change_across_gaps,
     deepest_dip,
 )
 from radiosurvey.processing.measures.beacon.power.profile import FarEchoes
@@ -38,6 +37,7 @@ from radiosurvey.processing.measures.beacon.power.timing import (
     doppler_orders,
     find_timing,
 )
+from radiosurvey.processing.measures.beacon.power.unseen import unseen_error
 from radiosurvey.processing.sets.flags import Flag
 
 _WEAK_SHARE = 0.11  # About -9 dB SNR.
@@ -148,7 +148,7 @@ def measure_stretch(
         (_HIDDEN * scattered + 10 * (tiles.unevenness - 1)) / energy,
         bridged.misfit,
         bridged.at_ends / 4,
-        change_across_gaps(followed.amplitudes, seen, noise_by_symbol) / 2,
+        unseen_error(followed.amplitudes, seen, noise_by_symbol),
         at_ends / 2,
         erased * min(max(1.3 * tiles.band_spread, 0.15), 0.7),
         far.error / (1 + far.share),
