@@ -33,7 +33,7 @@ TRUE_WORLD, TRUE_ANTENNA = "truth.json", "true_antenna.csv"
 Triple = tuple[float, float, float]
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
-_HOLD_WALL_S = 8.0  # A busy computer takes some seconds to start the radio's process.
+_HOLD_WALL_S = 5.0  # A busy computer takes some seconds to start the radio's process.
 HOST_BOOT_S = 4321.0  # The host's clock at the start.
 _MOST_PPM = 60.0  # The worst of the RTL-SDRs in our recordings.
 
