@@ -84,7 +84,7 @@ def write_bands(
     eastings = np.arange(east.min(), east.max(), pixel_m) + pixel_m / 2
     northings = np.arange(north.max(), north.min(), -pixel_m) - pixel_m / 2
     xy = _projected(
-        lambda *utm: frame.to_xy(*to_utm.transform(*utm, direction="INVERSE")), eastings, northings
+        lambda x, y: frame.to_xy(*to_utm.transform(x, y, direction="INVERSE")), eastings, northings
     )
     pixel = _pixel_numbers(radio_map, xy)
     bands = {key: np.append(r, np.nan)[pixel] for key, r in rasters.items() if r is not None}

@@ -54,6 +54,8 @@ def held_out(
     By default they are every third pass. Hiding random readings would not do: their neighbours on
     the pass give them away.
     """
+    if measurements.kept.sum() < _MIN_HIDDEN + _MIN_SEEN:
+        return None
     hidden = every_third_pass(measurements) if hidden is None else hidden
     kept, xy = measurements.kept, positions(measurements, in_3d)
     if (hidden & kept).sum() < _MIN_HIDDEN or (~hidden & kept).sum() < _MIN_SEEN:

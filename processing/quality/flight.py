@@ -50,7 +50,7 @@ def judge_flight(measurements: MeasurementSet, findings: list[Finding]) -> Verdi
 
 def _of_grid(measurements: MeasurementSet) -> Iterator[Finding]:
     if (spacing_m := measurements.info.grid_spacing_m) and measurements.kept.any():
-        cells = np.unique(np.rint(measurements.xy / spacing_m), axis=0)
+        cells = np.unique(np.rint(measurements.xy / spacing_m) @ [1, 1j]).view(float).reshape(-1, 2)
         share = float(len(cells) / np.prod(np.ptp(cells, axis=0) + 1))
         detail = f"{share:.1%} of the grid points in the readings' bounding box"
         remedy = "Maps fill small gaps and leave large ones blank. Measure where the gaps matter."
