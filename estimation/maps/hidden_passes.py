@@ -72,6 +72,8 @@ def held_out(
     if model.uses.dropouts:
         model.set_params(target="reading")
     mean_db, std_db = predict(model, xy[scored])
+    if std_db is not None:  # Kriging states the field's uncertainty, and a reading adds noise.
+        std_db = np.sqrt(std_db**2 + getattr(model, "nugget_db2_", 0))
     errors_db, clean_rmse_db = mean_db - value_db, None
     if model.uses.dropouts and model.dropout_share_:
         some = np.s_[:: len(scored) // 12 + 1]

@@ -105,6 +105,8 @@ def _of_volume(maps: Sequence[RadioMap], layering: Layering) -> Finding:
         for height_m in heights_m
         if (beyond_m := layering.beyond_m(height_m))
     ]
+    if doubts:
+        doubts.append("The error there may be far greater than that on hidden readings.")
     remedy = f"Measure at or beyond that height, or check its datum, which is: {datum}."
     between = [h for h in heights_m if not (layering.is_measured(h) or layering.beyond_m(h))]
     if layering.shape == "surface":

@@ -8,6 +8,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.maps.radio_map import RadioMap
 
 _ALONG, _UP = 120, 41  # Points in a slice.
+_UP_A_COLUMN = 301  # A vertical profile has readings at every height, and so has fine detail.
 _MOST_SPOTS, _SPOTS_APART_M, _MOST_ROWS = 6, 4.0, 20_000
 
 
@@ -48,8 +49,9 @@ class Sections(NamedTuple):
         volume, (left, right, near, far) = radio_map.volume, radio_map.extent_m
         low_m, high_m = volume.range_m
         margin_m = max(0.0, (2 - (high_m - low_m)) / 2)
-        z_m, xy = np.linspace(low_m - margin_m, high_m + margin_m, _UP), volume.measurements.xy
-        is_column = volume.layering.shape == "column"
+        is_column, xy = volume.layering.shape == "column", volume.measurements.xy
+        count = _UP_A_COLUMN if is_column else _UP
+        z_m = np.linspace(low_m - margin_m, high_m + margin_m, count)
         places = _spots(xy, high_m - low_m) if is_column else _places(radio_map)
         lines = []
         if not is_column:
@@ -60,8 +62,8 @@ class Sections(NamedTuple):
                 np.column_stack([np.full(_ALONG, x_m), near + (far - near) * share]),
             ]
         ground = np.vstack([*lines, places])
-        points = np.column_stack([np.tile(ground, (_UP, 1)), np.repeat(z_m, len(ground))])
-        found = np.reshape([*volume.predict(points, True), volume.in_holes(points)], (3, _UP, -1))
+        points = np.column_stack([np.tile(ground, (count, 1)), np.repeat(z_m, len(ground))])
+        found = np.reshape([*volume.predict(points, True), volume.in_holes(points)], (3, count, -1))
         *of_lines, of_places = np.split(found, _ALONG * np.arange(1, len(lines) + 1), axis=2)
         slices = [
             Slice(axis, line[0, 1 - axis], line[:, axis], value_db, std_db, holes == 1)

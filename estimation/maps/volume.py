@@ -43,6 +43,17 @@ def require_heights(options: MapOptions, why: str) -> None:
         )
 
 
+def stacked(maps: Sequence[RadioMap]) -> "xr.Dataset":
+    """Convert maps on the same pixels to labelled arrays over `z`, `y` and `x`."""
+    import xarray as xr
+
+    planes = [each.to_xarray() for each in maps]
+    joining: dict[str, Any] = {"data_vars": "all", "coords": "minimal", "compat": "override"}
+    whole: xr.Dataset = xr.concat(planes, "z", fill_value={"too_weak": False}, **joining)
+    about = {"units": "1", "long_name": "beyond the heights that were measured"}
+    return whole.assign_coords(extrapolated=("z", [each.is_extrapolated for each in maps], about))
+
+
 class Volume:
     """The level at any height over the mapped ground, from one fit to the readings at all heights.
 
@@ -124,8 +135,6 @@ class Volume:
             As `RadioMap.to_xarray`, over the dimensions `z`, `y` and `x`. Along `z`, `extrapolated`
             marks the heights beyond those that were measured.
         """
-        import xarray as xr
-
         wanted_m = (
             self._levels_m() if heights_m is None else np.unique(np.asarray(heights_m, float))
         )
@@ -133,12 +142,7 @@ class Volume:
             raise InputError("heights_m must hold one or more heights in metres.")
         threshold_db = on_one_scale(self._at(self._heights_m), self.options)[0].threshold_db
         maps = [replace(each, threshold_db=threshold_db) for each in self._at(wanted_m.tolist())]
-        planes = [each.to_xarray() for each in maps]
-        joining: dict[str, Any] = {"data_vars": "all", "coords": "minimal", "compat": "override"}
-        whole: xr.Dataset = xr.concat(planes, "z", fill_value={"too_weak": False}, **joining)
-        about = {"units": "1", "long_name": "beyond the heights that were measured"}
-        beyond = [self.layering.is_beyond(height_m) for height_m in wanted_m]
-        return whole.assign_coords(extrapolated=("z", beyond, about))
+        return stacked(maps)
 
     def maps(self) -> list[RadioMap]:
         """Return a map at each height that was asked for, or else at three that were measured."""

@@ -276,6 +276,14 @@ def _map_each(
                 _log.warning("No map of %s: %s", part.info.title, error)
     if not done:
         raise refusals[0]
+    if len(parts) == 1 and is_profile_only(done[0][1]):
+        refuse_unused(
+            "on a vertical profile without --at-height",
+            panel=style.panels,
+            colour_range=report.options.colour_range,
+            colour_map=report.options.colour_map,
+            background=report.backdrop,
+        )
     if target:
         with target.writing() as root:
             if len(parts) > 1:

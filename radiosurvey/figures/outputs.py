@@ -99,7 +99,7 @@ def write_cell_maps(
         Part(str(c.measurements.info.cell), f"cells/{stem}", c.measurements, c.maps, is_drawn)
         for c, stem in zip(cells, stems, strict=True)
     ]
-    names = _write_files(folder, best, style)
+    names = _write_files(folder, best, style) + write_volume(best, folder, style)[0]
     own = [each for cell in cells for each in cell.maps]
     names.append(_write_summary(folder, summary(best, report.source, report.options, own)))
     names.append(_write_page(folder, report.of_cells(parts, best, figures or [])))

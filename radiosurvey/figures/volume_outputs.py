@@ -7,6 +7,7 @@ from radiosurvey.acquisition.outputs.output import Files, begins_with
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.estimation.maps.sections import Sections
 from radiosurvey.estimation.maps.summary import FORMAT
+from radiosurvey.estimation.maps.volume import stacked
 from radiosurvey.figures.pictures import png
 from radiosurvey.figures.style import FigureStyle, figure_files
 from radiosurvey.figures.volume_plots import profiles_figure, slices_figure
@@ -46,8 +47,12 @@ def write_volume(
     Return the files' names, and each figure as a PNG for the report.
     """
     first, names, pictures = maps[0], [], {}
-    if not (first.is_from_volume and first.volume):
+    if not first.is_from_volume:
         return [], {}
+    whole = first.volume.to_xarray() if first.volume else stacked(maps)
+    write_dataset(folder / "volume.nc", whole.assign_attrs(format=FORMAT))
+    if not first.volume:  # Best-server maps are made only at their own heights.
+        return ["volume.nc"], {}
     sections = Sections.of(first)
     figures = {"slices": slices_figure(maps, sections)} if sections.slices else {}
     for stem, figure in (figures | {"profiles": profiles_figure(maps, sections)}).items():
@@ -56,5 +61,4 @@ def write_volume(
             (folder / f"{stem}.png").read_bytes() if "png" in style.formats else png(figure)
         )
     write_columns(folder / "profiles.csv", sections.columns(first))
-    write_dataset(folder / "volume.nc", first.volume.to_xarray().assign_attrs(format=FORMAT))
     return [*names, "profiles.csv", "volume.nc"], pictures

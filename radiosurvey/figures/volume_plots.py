@@ -43,7 +43,7 @@ def slices_figure(maps: Sequence[RadioMap], sections: Sections) -> Figure:
         bar.set_label(label, parse_math=False)
         axes[0].set_ylabel("Height (m)")
     for top, bottom, each in zip(*rows, slices, strict=True):
-        top.set_title(f"Along {'xy'[each.axis]}, at {'yx'[each.axis]} = {each.across_m:.1f} m")
+        top.set_title(f"Along {'xy'[each.axis]}, at {'yx'[each.axis]} = {each.across_m:z.1f} m")
         bottom.set_xlabel(labels[each.axis])
     keys.append(Line2D([], [], ls="", marker=".", color="k", ms=3, label="Readings near the slice"))
     if any(each.too_weak.any() for each in slices):
@@ -69,7 +69,7 @@ def profiles_figure(maps: Sequence[RadioMap], sections: Sections) -> Figure:
             *ax.plot(readings.value_db[some], readings.xyz[some, 2], "k.", ms=2, label=label),
         ]
         keys = [*own, *_mark_heights(ax, maps, sections)]
-        ax.set_title(f"At x = {xy[0]:.1f} m, y = {xy[1]:.1f} m", size=10)
+        ax.set_title(f"At x = {xy[0]:z.1f} m, y = {xy[1]:z.1f} m", size=10)
         ax.set_xlabel(first.label, parse_math=False)
         ax.grid(alpha=0.3)
     axes[0].set_ylabel("Height (m)")

@@ -15,6 +15,7 @@ from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.estimation.maps import hidden_passes, making
 from radiosurvey.estimation.maps.fitting import MapOptions
 from radiosurvey.estimation.maps.trust import map_findings
+from radiosurvey.estimation.maps.volume import stacked
 from radiosurvey.processing.sets.flags import Flag
 from tests.builders import lawnmower_xy, make_set
 
@@ -152,6 +153,10 @@ def test_the_best_server_changes_with_the_height():
     ]
     maps = kriged(cells, at_height=[18, 42])
     assert [(each.height_m, each.cells) for each in maps] == [(18, ["low"]), (42, ["high"])]
+    assert stacked(maps)["cell"].sel(x=25, y=25, method="nearest").values.tolist() == [
+        "low",
+        "high",
+    ]
 
 
 @pytest.mark.parametrize(
