@@ -26,7 +26,7 @@ from radiosurvey.estimation.maps.holes import HOLE_COLOUR, hole_label
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.processing.sets.tables import write_columns
 
-_KMZ_PIXELS = 600
+_KMZ_PIXELS, _BLOCK_PIXELS = 600, 4_000_000  # The least a side, and the most at a time.
 _NODES = 17  # A side, at which a change of projection is worked out exactly.
 _KML = """<?xml version="1.0" encoding="UTF-8"?>
 <kml xmlns="http://www.opengis.net/kml/2.2">
@@ -83,11 +83,16 @@ def write_bands(
     pixel_m = radio_map.pixel_m / 2  # Finer, so that turning the raster hardly moves a value.
     eastings = np.arange(east.min(), east.max(), pixel_m) + pixel_m / 2
     northings = np.arange(north.max(), north.min(), -pixel_m) - pixel_m / 2
-    xy = _projected(
-        lambda x, y: frame.to_xy(*to_utm.transform(x, y, direction="INVERSE")), eastings, northings
-    )
-    pixel = _pixel_numbers(radio_map, xy)
-    bands = {key: np.append(r, np.nan)[pixel] for key, r in rasters.items() if r is not None}
+
+    def pixels(rows: Array) -> Array:
+        def to_xy(x: Array, y: Array) -> Array:
+            return frame.to_xy(*to_utm.transform(x, y, direction="INVERSE"))
+
+        return _pixel_numbers(radio_map, _projected(to_xy, eastings, rows))
+
+    blocks = np.array_split(northings, len(northings) * len(eastings) // _BLOCK_PIXELS + 1)
+    pixel = np.vstack([pixels(rows) for rows in blocks])
+    bands = {key: np.append(r, np.nan).astype("f4") for key, r in rasters.items() if r is not None}
     profile = {
         "driver": "GTiff",
         "width": len(eastings),
@@ -100,7 +105,7 @@ def write_bands(
         "transform": Affine(pixel_m, 0, east.min(), 0, -pixel_m, north.max()),
     }
     with rasterio.open(image := io.BytesIO(), "w", **profile) as file:
-        file.write(np.array(list(bands.values()), np.float32))
+        file.write(np.array(list(bands.values()))[:, pixel])
         file.descriptions, file.units = zip(*bands, strict=True)
         file.update_tags(len(bands), **last_tags)
         file.update_tags(
@@ -127,7 +132,8 @@ def write_kmz(path: Path, radio_map: RadioMap, frame: LocalFrame) -> None:
         longitude_deg.max(),
         longitude_deg.min(),
     )
-    share = (np.arange(_KMZ_PIXELS) + 0.5) / _KMZ_PIXELS
+    count = max(_KMZ_PIXELS, *radio_map.value_db.shape)
+    share = (np.arange(count) + 0.5) / count
     longitudes, latitudes = west + share * (east - west), north - share * (north - south)
     xy = _projected(lambda east, north: frame.to_xy(north, east), longitudes, latitudes)
     picture, info, scale = io.BytesIO(), radio_map.measurements.info, radio_map.scale
@@ -189,7 +195,7 @@ def _projected(to_xy: Callable[[Array, Array], Array], columns: Array, rows: Arr
 def _pixel_numbers(radio_map: RadioMap, xy: Array) -> Array:
     """The index into a flattened raster at positions (..., 2), and -1 outside the map."""
     numbers = np.arange(radio_map.value_db.size, dtype=float).reshape(radio_map.value_db.shape)
-    return np.nan_to_num(radio_map.sample(numbers, xy), nan=-1).astype(int)
+    return np.nan_to_num(radio_map.sample(numbers, xy), nan=-1).astype(np.int32)
 
 
 def _corners(radio_map: RadioMap, frame: LocalFrame) -> tuple[Array, Array]:
