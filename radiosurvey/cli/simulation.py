@@ -59,7 +59,7 @@ _FAULTS = "\n".join(f"{name:<18} {kind.effect}" for name, kind in KINDS.items())
 @click.option(
     "--autopilot",
     metavar="URL",
-    help="Follow a real PX4's own simulator, such as udpin://127.0.0.1:19410, instead of ours.",
+    help="Follow PX4's or ArduPilot's own simulator instead of ours, as udpin://127.0.0.1:19410.",
 )
 @click.option(
     "--pace", type=Number(0.5, 40), default=1.4, show_default=True, help="Of a walk, in m/s."

@@ -1,7 +1,7 @@
 """The true track of a real autopilot's own simulator, which then also sets the bench's time.
 
-PX4's simulator sends it as HIL_STATE_QUATERNION. Its clock runs slower on a busy computer, so the
-simulated radios and the companion's clock follow that clock, and not the wall's.
+PX4's simulator sends it as HIL_STATE_QUATERNION, and ArduPilot's as SIM_STATE. Their clocks run
+slower on a busy computer, so the simulated radios and the companion's clock follow theirs.
 """
 
 import ipaddress
@@ -9,6 +9,7 @@ import math
 import select
 import socket
 import time
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -20,12 +21,15 @@ from radiosurvey.acquisition.core.errors import InputError, RadioSurveyError
 from radiosurvey.sim.bench import STEP_S, Bench, Slot
 from radiosurvey.sim.world.earth import Field
 
-_RATE_HZ = 500  # Each step of the simulator.
 _SILENT_WALL_S, _ASK_WALL_S = 10.0, 1.0
 _OWN_COMPONENT = 199
 _REBOOT_S = 1.0
-# PX4 up to 1.15 leaves the true state unstamped, so the attitude is asked for beside it.
-_WANTED = (mavlink.MAVLINK_MSG_ID_ATTITUDE, mavlink.MAVLINK_MSG_ID_HIL_STATE_QUATERNION)
+# By MAV_AUTOPILOT: the message with the true state, and the rate in Hz at which it can come.
+# ArduPilot, and PX4 up to 1.15, leave it unstamped, so the attitude is asked for beside it.
+_TRUE_STATES = {
+    mavlink.MAV_AUTOPILOT_PX4: (mavlink.MAVLINK_MSG_ID_HIL_STATE_QUATERNION, 500),
+    mavlink.MAV_AUTOPILOT_ARDUPILOTMEGA: (mavlink.MAVLINK_MSG_ID_SIM_STATE, 200),
+}
 
 
 def loopback_address(url: str, what: str, schemes: tuple[str, ...]) -> tuple[str, int]:
@@ -78,31 +82,33 @@ class TrueTrack:
                     self._take(message, peer)
         if time.monotonic() - self._heard_wall_s > _SILENT_WALL_S:
             raise RadioSurveyError(
-                f"No true track has arrived at {self._url} for {_SILENT_WALL_S:g} s. PX4's SIH "
-                "simulator must be running; it sends one to udpin://127.0.0.1:19410."
+                f"No true track has arrived at {self._url} for {_SILENT_WALL_S:g} s. The "
+                "autopilot's simulator must send one there; PX4's uses udpin://127.0.0.1:19410."
             )
 
     def _take(self, message: Any, peer: Any) -> None:
         match message.get_type():
-            case "HEARTBEAT":
+            case "HEARTBEAT" if message.autopilot in _TRUE_STATES:
                 self.armed = bool(message.base_mode & mavlink.MAV_MODE_FLAG_SAFETY_ARMED)
-                self._ask(message.get_srcSystem(), peer)
+                self._ask(message.get_srcSystem(), peer, *_TRUE_STATES[message.autopilot])
             case "ATTITUDE":
                 self._note_time(message.time_boot_ms / 1e3)
             case "HIL_STATE_QUATERNION":
                 if message.time_usec:
                     self._note_time(message.time_usec / 1e6)
-                if math.isfinite(self._boot_s) and any(message.attitude_quaternion):
-                    self._move(message)
+                self._move(message.attitude_quaternion, message.lat, message.lon, message.alt / 1e3)
+            case "SIM_STATE":
+                quaternion = message.q1, message.q2, message.q3, message.q4
+                self._move(quaternion, message.lat_int, message.lon_int, message.alt)
 
-    def _ask(self, system: int, peer: Any) -> None:
+    def _ask(self, system: int, peer: Any, true_state: int, rate_hz: int) -> None:
         """Until the track comes, and again after a reboot."""
         if self.heard or time.monotonic() - self._asked_wall_s < _ASK_WALL_S:
             return
         self._asked_wall_s = time.monotonic()
-        for number in _WANTED:
+        for number in (mavlink.MAVLINK_MSG_ID_ATTITUDE, true_state):
             command = mavlink.MAVLink_command_long_message(
-                system, 1, mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, number, 1e6 / _RATE_HZ, *[0] * 5
+                system, 1, mavlink.MAV_CMD_SET_MESSAGE_INTERVAL, 0, number, 1e6 / rate_hz, *[0] * 5
             )
             self._socket.sendto(command.pack(self._codec), peer)
 
@@ -112,16 +118,18 @@ class TrueTrack:
             self.heard, self._asked_wall_s = False, -math.inf
         self._boot_s = max(self._boot_s, boot_s)
 
-    def _move(self, state: Any) -> None:
+    def _move(self, quaternion: Sequence[float], lat_e7: int, lon_e7: int, amsl_m: float) -> None:
+        if not (math.isfinite(self._boot_s) and any(quaternion)):
+            return
         self.heard, self._heard_wall_s = self._asked_wall_s > -math.inf, time.monotonic()
         if math.isnan(self._ground_m):
-            self._ground_m = state.alt / 1e3
-        w, *xyz = state.attitude_quaternion
+            self._ground_m = amsl_m
+        w, *xyz = quaternion
         attitude = Rotation.from_quat([*xyz, w])
         arm = attitude.apply(self._bench.setup.survey.receiver.antenna_offset_m)
         roll, pitch, yaw = attitude.as_euler("xyz")
-        east, north = self._field.east_north(state.lat / 1e7, state.lon / 1e7)
-        up = state.alt / 1e3 - self._ground_m
+        east, north = self._field.east_north(lat_e7 / 1e7, lon_e7 / 1e7)
+        up = amsl_m - self._ground_m
         now = np.array([self._boot_s - self._zero_s, east + arm[1], north + arm[0], up - arm[2]])
         if now[0] <= self._last[0]:
             return

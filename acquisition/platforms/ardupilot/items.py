@@ -17,16 +17,17 @@ from radiosurvey.acquisition.platforms.mavlink.items import (
 )
 from radiosurvey.acquisition.platforms.mavlink.qgc import plan_text, waypoints_text
 from radiosurvey.acquisition.routes.plan import Plan
-from radiosurvey.acquisition.routes.route import Waypoint
+from radiosurvey.acquisition.routes.route import VERTICAL_M_S, Waypoint
 
 MAV_AUTOPILOT = 3
 _HALF_TURN_S = 3  # At ArduPilot's default of 60 degrees a second.
 _MOST_SWEEP_DEG, _MOST_SWEEP_S = 120.0, 10.0  # Well short of a half turn, and of a stall's alarm.
+_GROUND, _CLIMB = 1, 2  # Kinds of speed.
 _STRAIGHT_M = 1e-6
 
 
 def mission_items(plan: Plan) -> list[Item]:
-    """List a plan's items: home, take-off, speed, the heading, the waypoints, the return."""
+    """List a plan's items: home, take-off, speeds, the heading, the waypoints, the return."""
     return [item for item, _ in items_with_progress(plan)]
 
 
@@ -36,7 +37,8 @@ def items_with_progress(plan: Plan) -> list[tuple[Item, int]]:
     start = [
         Item(Command.WAYPOINT, position=place(plan, *top[:2]), is_on_ground=True),
         Item(Command.TAKEOFF, position=place(plan, *top[:3])),
-        Item(Command.CHANGE_SPEED, (1, plan.route.speed_m_s, -1, 0)),
+        Item(Command.CHANGE_SPEED, (_GROUND, plan.route.speed_m_s, -1, 0)),
+        Item(Command.CHANGE_SPEED, (_CLIMB, VERTICAL_M_S, -1, 0)),
         _heading(plan, top),
         _waypoint(plan, top, _HALF_TURN_S),
     ]
