@@ -70,6 +70,16 @@ class Relay(threading.Thread):
 
 
 class Pilot(GroundStation):
+    def await_position(self):
+        """It sends only what is asked for, and its estimator needs a while after a start."""
+
+        def has_settled():
+            self.send("REQUEST_DATA_STREAM", req_stream_id=0, req_message_rate=2, start_stop=1)
+            time.sleep(1)
+            return self.latest.get("GLOBAL_POSITION_INT", {}).get("time_boot_ms", 0) > 35_000
+
+        wait_until(has_settled)
+
     def send(self, name, **fields):
         fields |= {"target_system": 1, "target_component": 1}
         self._direct.send_message(MavlinkMessage(name, fields_json=json.dumps(fields)))

@@ -40,8 +40,11 @@ class GroundStation:
         for name in ("HEARTBEAT", "GLOBAL_POSITION_INT", "MISSION_CURRENT", "STATUSTEXT"):
             self._direct.subscribe_message(name, self._hear)
         self.legs, self._armed_s, self.flown_s = [], None, []
-        wait_until(lambda: self.latest.get("GLOBAL_POSITION_INT", {}).get("lat"))
+        self.await_position()
         self.home = [self.latest["GLOBAL_POSITION_INT"][key] / 1e7 for key in ("lat", "lon")]
+
+    def await_position(self):
+        wait_until(lambda: self.latest.get("GLOBAL_POSITION_INT", {}).get("lat"))
 
     def _hear(self, raw, _):
         fields = json.loads(raw.fields_json)
@@ -87,7 +90,7 @@ def run(*arguments):
 
 @contextmanager
 def running(*arguments):
-    with subprocess.Popen(radiosurvey(*arguments)) as child:
+    with subprocess.Popen(radiosurvey(*arguments), start_new_session=True) as child:
         try:
             yield child
         finally:
