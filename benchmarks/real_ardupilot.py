@@ -25,7 +25,15 @@ from mavsdk.plugins.param import Param
 from pymavlink import mavwp
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
-from benchmarks.real_autopilot import TRUE_TRACK, GroundStation, run, running, survey_at, wait_until
+from benchmarks.real_autopilot import (
+    TRUE_TRACK,
+    GroundStation,
+    held_against_truth,
+    run,
+    running,
+    survey_at,
+    wait_until,
+)
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.kinds import read_header, read_track
 from radiosurvey.acquisition.routes.plan import make_plans
@@ -120,7 +128,7 @@ class Pilot(GroundStation):
             loader.load(str(plan_path.with_name(f"{name}.waypoints")))
             upload([raw_item(item, int(name == "fence")) for item in loader.wpoints])
         self.command(176, 1, GUIDED)
-        wait_until(lambda: self.command(400, 1) or time.sleep(1) or self.armed, 30)
+        wait_until(lambda: self.command(400, 1) or time.sleep(0.2) or self.armed, 30)
         self.command(300)
 
 
@@ -175,7 +183,7 @@ def fly(pilot, relay, folder, survey, event=None, resume=False, record=False, **
         (folder / "legs.json").write_text(legs_text(survey))
     path.write_text(survey_text(survey))
     field = path, "--sim", bench
-    pilot.set(**{"SIM_WIND_SPD": 0.0, "SIM_WIND_TURB": 0.0, "SIM_GPS1_LAG_MS": 120} | simulated)
+    pilot.set(**{"SIM_WIND_SPD": 0.0, "SIM_WIND_TURB": 0.0, "SIM_GPS1_LAG_MS": 100} | simulated)
     with ExitStack() as stack:
         stack.enter_context(running("sim", path, "-o", bench, "--autopilot", TRUE_TRACK))
         wait_until((bench / "simulator.json").exists)
@@ -213,15 +221,15 @@ def fly(pilot, relay, folder, survey, event=None, resume=False, record=False, **
         planned_s = make_plans(read_survey(path), lines)[0].duration_s
         print(f"RESULT {folder.name}: {pilot.flown_s[-1]:.0f} s flown, {planned_s:.0f} s planned")
     if (bench / TRUTH).exists():
-        report(folder, survey)
+        report(folder, survey, load(whole))
 
 
-def report(folder, survey):
+def report(folder, survey, flight):
     """Hold the poses of all blocks in the air, on or off a line, against the truth."""
     blocks = [json.loads(line) for line in (folder / "sim" / TRUTH).open()]
     names = "simulated_s", "latitude_deg", "longitude_deg", "z_m", "yaw_deg"
     true = np.array([[block[name] for name in names] for block in blocks])
-    true, frame, errors = true[true[:, 3] > 2], survey.area.frame, []
+    true, frame, errors, leads_s = true[true[:, 3] > 2], survey.area.frame, [], []
     for capture in flights_in(folder / "flights"):
         track = read_track(capture, read_header(capture))
         poses = track.poses(true[:, 0] + HOST_BOOT_S, survey.receiver.antenna_offset_m)
@@ -230,12 +238,19 @@ def report(folder, survey):
         rows = np.column_stack(
             [np.hypot(*off_m.T), poses.height_above_home_m - true[:, 3], yaw_deg]
         )
+        velocity = frame.rotate(poses.velocity_ned_m_s[:, [1, 0]])
+        along = np.abs(velocity[:, 1]) > 0.9 * survey.flight.speed_m_s
+        leads_s += list(off_m[along, 1] / velocity[along, 1])
         errors.append(rows[np.isfinite(rows).all(axis=1)])
     for name, error in zip(
         ("position, m", "height, m", "yaw, deg"), np.vstack(errors).T, strict=True
     ):
         rms, most = np.sqrt(np.mean(error**2)), np.abs(error).max()
-        print(f"RESULT {folder.name}: {name}: {rms:.3f} RMS, {most:.3f} at most")
+        print(f"RESULT {folder.name}: all poses: {name}: {rms:.3f} RMS, {most:.3f} at most")
+    if leads_s:
+        print(f"RESULT {folder.name}: true lag: {1e3 * np.median(leads_s):+.0f} ms")
+    if survey.measure.name == "beacon":
+        held_against_truth(folder, survey, flight)
 
 
 def surveys(home):
@@ -255,7 +270,7 @@ def surveys(home):
         "fly": (at({"lines": 5, "line_length_m": 38}), {"event": interrupt, "resume": True}),
         "record": (at({"lines": 4, "line_length_m": 52.8}, {"yaw_deg": 200}), {"record": True}),
         "wind": (small, {"SIM_WIND_SPD": 5.0, "SIM_WIND_DIR": 110.0, "SIM_WIND_TURB": 1.0}),
-        "lag": (at({"lines": 2, "line_length_m": 52.8}), {"SIM_GPS1_LAG_MS": 20}),
+        "lag": (at({"lines": 2, "line_length_m": 52.8}), {"SIM_GPS1_LAG_MS": 200}),
         "takeover": (small, {"event": take_over}),
         "link": (small, {"event": lose_link}),
         "hover": (

@@ -148,8 +148,12 @@ def report(folder, survey, flight, flown_s):
         lines = np.unique(flight.rows["line"][flight.kept & (flight.rows["sortie"] == 2)])
     planned_s = make_plans(survey, set(lines.tolist()))[0].duration_s
     print(f"RESULT {folder.name}: {flown_s:.0f} s flown, {planned_s:.0f} s planned")
-    if survey.measure.name != "beacon":
-        return
+    if survey.measure.name == "beacon":
+        held_against_truth(folder, survey, flight)
+
+
+def held_against_truth(folder, survey, flight):
+    """Print the errors of the readings that a map uses."""
     captures = (read_capture(path, read_header(path)) for path in flights_in(folder / "flights"))
     truth = block_truth(folder / "sim", np.concatenate([capture.tick for capture in captures]))
     off_m = flight.all_xy - flight.info.frame.to_xy(truth.latitude_deg, truth.longitude_deg)
@@ -160,10 +164,12 @@ def report(folder, survey, flight, flown_s):
             *(off_m + flight.rows["lag_s"][:, None] * velocity).T
         ),
         "height, m": flight.rows["z_m"] - truth.height_m,
+        "true yaw off the heading, deg": (truth.yaw_deg - survey.yaw_deg + 180) % 360 - 180,
         "power, dB": flight.rows["value_db"] - truth.power_dbfs,
     }
     for name, error in errors.items():
-        print(f"RESULT {folder.name}: {name}: {np.sqrt(np.mean(error[flight.kept] ** 2)):.3f} RMS")
+        rms, most = np.sqrt(np.mean(error[flight.kept] ** 2)), np.abs(error[flight.kept]).max()
+        print(f"RESULT {folder.name}: {name}: {rms:.3f} RMS, {most:.3f} at most")
     left_s = np.mean((off_m[:, 1] / velocity[:, 1])[flight.kept])
     print(f"RESULT {folder.name}: lag left by the truth: {left_s * 1e3:+.0f} ms")
 

@@ -30,18 +30,19 @@ class BlockTruth:
     height_m: Array
     power_dbfs: Array
     snr_db: Array
+    yaw_deg: Array
 
 
 def block_truth(folder: Path, ticks: Array) -> BlockTruth:
     """Read the truth of the blocks that begin near `ticks` (N,) from a simulator's folder."""
-    names = "tick", "latitude_deg", "longitude_deg", "z_m", "power_dbfs", "noise_dbfs"
+    names = "tick", "latitude_deg", "longitude_deg", "z_m", "power_dbfs", "noise_dbfs", "yaw_deg"
     with (folder / TRUTH).open() as file:
         rows = np.array(sorted([row[n] for n in names] for row in map(json.loads, file)), float)
     table = rows[np.searchsorted((rows[1:, 0] + rows[:-1, 0]) / 2, ticks)]
     table[np.abs(table[:, 0] - ticks) > np.median(np.diff(rows[:, 0])) / 3] = np.nan
-    tick, latitude_deg, longitude_deg, height_m, power_dbfs, noise_dbfs = table.T
+    tick, latitude_deg, longitude_deg, height_m, power_dbfs, noise_dbfs, yaw_deg = table.T
     snr_db = power_dbfs - noise_dbfs
-    return BlockTruth(tick, latitude_deg, longitude_deg, height_m, power_dbfs, snr_db)
+    return BlockTruth(tick, latitude_deg, longitude_deg, height_m, power_dbfs, snr_db, yaw_deg)
 
 
 def true_power_dbfs(survey: Survey, seed: int, latitude_deg: Array, longitude_deg: Array) -> Array:

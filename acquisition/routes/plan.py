@@ -19,6 +19,7 @@ from radiosurvey.acquisition.routes.clearance import (
 )
 from radiosurvey.acquisition.routes.kinds import planned_route
 from radiosurvey.acquisition.routes.route import VERTICAL_M_S, Line, PlannedRoute, Waypoint
+from radiosurvey.acquisition.routes.s_curves import s_curve_time_s
 from radiosurvey.acquisition.survey.legs_file import with_legs
 from radiosurvey.acquisition.survey.settings import Survey
 
@@ -109,7 +110,8 @@ class Plan:
     def duration_s(self) -> float:
         """The estimated flight time, from arming to landing."""
         delay_s = sum(map(self.route.delay_s, self.passes))
-        return travel_s(self.survey, self.path_xyz.tolist()) + delay_s
+        holds_s = [point.hold_s for point in self.waypoints]
+        return sortie_s(self.survey, self.path_xyz.tolist(), holds_s, delay_s)
 
     @property
     def capture_bytes(self) -> float:
@@ -143,6 +145,19 @@ class Plan:
 
     def _climbing_from(self, xy: Array, onward: Array) -> Array:
         return np.vstack([np.append(xy, 0), np.append(xy, self.lines[0].height_m), onward])
+
+
+def sortie_s(
+    survey: Survey, path_xyz: Sequence[Sequence[float]], holds_s: Sequence[float], delay_s: float
+) -> float:
+    """The time from arming to landing, on the survey's autopilot.
+
+    The path begins on the ground at home, and above it. `holds_s` are those at its other points,
+    and `delay_s` is what the route's turns and holds add on PX4.
+    """
+    if survey.vehicle.autopilot == "ardupilot":
+        return s_curve_time_s(survey, path_xyz, holds_s)
+    return travel_s(survey, path_xyz) + delay_s
 
 
 def travel_s(survey: Survey, path_xyz: Sequence[Sequence[float]]) -> float:

@@ -18,12 +18,11 @@ from radiosurvey.acquisition.platforms.mavlink.items import (
 from radiosurvey.acquisition.platforms.mavlink.qgc import plan_text, waypoints_text
 from radiosurvey.acquisition.routes.plan import Plan
 from radiosurvey.acquisition.routes.route import VERTICAL_M_S, Waypoint
+from radiosurvey.acquisition.routes.s_curves import HALF_TURN_S, is_on_the_way
 
 MAV_AUTOPILOT = 3
-_HALF_TURN_S = 3  # At ArduPilot's default of 60 degrees a second.
 _MOST_SWEEP_DEG, _MOST_SWEEP_S = 120.0, 10.0  # Well short of a half turn, and of a stall's alarm.
 _GROUND, _CLIMB = 1, 2  # Kinds of speed.
-_STRAIGHT_M = 1e-6
 
 
 def mission_items(plan: Plan) -> list[Item]:
@@ -40,7 +39,7 @@ def items_with_progress(plan: Plan) -> list[tuple[Item, int]]:
         Item(Command.CHANGE_SPEED, (_GROUND, plan.route.speed_m_s, -1, 0)),
         Item(Command.CHANGE_SPEED, (_CLIMB, VERTICAL_M_S, -1, 0)),
         _heading(plan, top),
-        _waypoint(plan, top, _HALF_TURN_S),
+        _waypoint(plan, top, HALF_TURN_S),
     ]
     end = Item(Command.RETURN_TO_LAUNCH), len(plan.waypoints)
     return [*((item, 0) for item in start), *_route(plan, top), end]
@@ -65,7 +64,7 @@ def _route(plan: Plan, last: Waypoint) -> Iterator[tuple[Item, int]]:
         if steps := _sweep(last, points[n:]):
             point, hold_s = steps[-1], math.ceil(round(sum(step.hold_s for step in steps), 6))
             yield _heading(plan, point, _turn_deg(last, point) / hold_s), passed
-        elif n + 1 < len(points) and _is_on_the_way(last, point, points[n + 1]):
+        elif n + 1 < len(points) and _is_needless(last, point, points[n + 1]):
             n += 1
             continue
         else:
@@ -91,10 +90,9 @@ def _sweep(last: Waypoint, ahead: Sequence[Waypoint]) -> list[Waypoint]:
     return steps
 
 
-def _is_on_the_way(last: Waypoint, point: Waypoint, after: Waypoint) -> bool:
+def _is_needless(last: Waypoint, point: Waypoint, after: Waypoint) -> bool:
     """ArduPilot holds a straight line without such a waypoint, and would slow down for it."""
-    a, b, c = last[:3], point[:3], after[:3]
-    is_straight = math.dist(a, b) + math.dist(b, c) - math.dist(a, c) < _STRAIGHT_M
+    is_straight = is_on_the_way(last[:3], point[:3], after[:3])
     return is_straight and not point.hold_s and point.turned_deg == after.turned_deg
 
 
