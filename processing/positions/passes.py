@@ -104,18 +104,28 @@ def _road_width_m(track: Array, most_m: float) -> float:
     """
     some = np.unique(track[:: len(track) // _MAX_SAMPLED + 1])
     radii_m = max(most_m, 1e-3) / np.sqrt(2) ** np.arange(24)[::-1]
-    offset = (some - np.random.default_rng(0).choice(some, (_PROBES, 1))).ravel()
-    rings = len(radii_m) + 1
-    ring = np.searchsorted(radii_m, np.abs(offset)) + rings * np.arange(_PROBES).repeat(len(some))
+    probes = np.random.default_rng(0).choice(some, (_PROBES, 1))
+    batches = np.array_split(probes, _PROBES * len(some) // _MAX_SAMPLED + 1)
+    thin = np.vstack([_is_thin(some - batch, radii_m) for batch in batches])
+    return float(radii_m[thin.mean(axis=0) > 0.5].max(initial=0) / 2)
+
+
+def _is_thin(offsets: Array, radii_m: Array) -> Array:
+    """Whether the track lies along a line within each radius (R,) of some probes: (P, R).
+
+    `offsets` (P, N) lead from each probe to the track's points.
+    """
+    shape, offset = (len(offsets), len(radii_m) + 1), offsets.ravel()
+    ring = np.searchsorted(radii_m, np.abs(offsets)) + shape[1] * np.arange(shape[0])[:, None]
     count, x, y, square, real, imag = (
-        np.bincount(ring, weights, _PROBES * rings).reshape(_PROBES, rings)[:, :-1].cumsum(axis=1)
+        np.bincount(ring.ravel(), weights, shape[0] * shape[1]).reshape(shape)[:, :-1].cumsum(1)
         for weights in (None, *_parts(offset), np.abs(offset) ** 2, *_parts(offset**2))
     )
-    # The sum and the difference of the variances along and across, around each probe.
+    # The sum and the difference of the variances along and across.
     total = square - (x**2 + y**2) / count
     difference = np.abs(real + 1j * imag - (x + 1j * y) ** 2 / count)
-    thin = (count > 2) & (total - difference < _THIN**2 * (total + difference))
-    return float(radii_m[np.mean(thin, axis=0) > 0.5].max(initial=0) / 2)
+    thin: Array = (count > 2) & (total - difference < _THIN**2 * (total + difference))
+    return thin
 
 
 def _numbered(track: Array, ends: Array, width_m: float) -> Array:
