@@ -92,10 +92,11 @@ def map_cells(
     if not layering.has_layers:
         options = replace(options, heights_m=options.heights_m or layering.usual_heights_m)
     if options.heights_m:
-        layers = [Volume(layering, options).measurements] * len(options.heights_m)
+        whole, count = Volume(layering, options), len(options.heights_m)
+        layers, canvases = [whole.measurements] * count, [whole.canvas()] * count
     else:
         layers = layering.layers()
-    canvases = [Canvas.around(layer, options) for layer in layers]
+        canvases = [Canvas.around(layer, options) for layer in layers]
     for layer, canvas in zip(layers, canvases, strict=True):
         canvas.require_shown(layer)
     cells = []

@@ -144,6 +144,13 @@ class Volume:
         maps = [replace(each, threshold_db=threshold_db) for each in self._at(wanted_m.tolist())]
         return stacked(maps)
 
+    def canvas(self) -> Canvas:
+        """Lay pixels over the ground below the readings, which for a profile may be one spot."""
+        if self.layering.shape != "column":
+            return Canvas.around(self.measurements, self.options)
+        spaced = replace(self.options, spacing_m=self.options.spacing_m or _COLUMN_M)
+        return Canvas.around(self.measurements, spaced, least_places=1)
+
     def maps(self) -> list[RadioMap]:
         """Return a map at each height that was asked for, or else at three that were measured."""
         maps = self._at(self._heights_m)
@@ -171,11 +178,7 @@ class Volume:
         low_m, high_m = self.layering.range_m
         why = f"{rows.info.source} lies from {low_m:.0f} to {high_m:.0f} m high, so its map"
         require_heights(options, why)
-        if self.layering.shape == "column":
-            spaced = replace(options, spacing_m=options.spacing_m or _COLUMN_M)
-            canvas = Canvas.around(rows, spaced, least_places=1)
-        else:
-            canvas = Canvas.around(rows, options)
+        canvas = self.canvas()
         canvas = replace(canvas, holes=np.zeros_like(canvas.holes))  # They differ with the height.
         model = fit_set(rows, options, canvas.spacing_m, in_3d=True)
 

@@ -145,8 +145,8 @@ def test_a_hole_stays_at_its_own_height():
     assert not high.too_weak.any() and said([low, high], "heights").status == "warn"
 
 
-def test_the_best_server_changes_with_the_height():
-    xyz = layers(10, 50)
+@pytest.mark.parametrize("xyz", [layers(10, 50), np.linspace([25, 25, 10], [25, 25, 50], 80)])
+def test_the_best_server_changes_with_the_height(xyz):
     cells = [
         flown(xyz, {"value_db": -80 + sign * (xyz[:, 2] - 30) / 2 + np.sin(xyz[:, 1])}, cell=name)
         for name, sign in (("low", -1), ("high", 1))
