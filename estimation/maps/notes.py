@@ -111,6 +111,9 @@ def _of_volume(maps: Sequence[RadioMap], layering: Layering) -> Finding:
     between = [h for h in heights_m if not (layering.is_measured(h) or layering.beyond_m(h))]
     if layering.shape == "surface":
         doubts.append("Each place was measured at one height, so any other is extrapolated there.")
+    elif layering.shape == "column" and maps[0].volume and maps[0].volume.options.heights_m:
+        doubts.append("Nothing was measured beside the profiles, so the maps are untested there.")
+        remedy = remedy if len(doubts) > 1 else "To map an area, fly lines over it."
     elif between and len(layers_m) == 2:
         doubts.append(
             f"Two layers cannot test the estimate between them, so at {_metres(between)} the error "

@@ -156,6 +156,8 @@ def _of_scores(maps: Sequence[RadioMap], unit: str) -> Iterator[Finding]:
         detail += f", or {clean} without the instrument's dropouts"
     spread = _span([score.spread for score in scores], "#.2g")
     detail += f". The readings themselves vary by {spread} {unit}."
+    if scores[0].of_heights:
+        detail += " That holds above and below the track; beside it, the error may be greater."
     if len(scores) < len(maps):
         detail += f" {len(maps) - len(scores)} of the {len(maps)} maps had too few passes to test."
     if weak := sum(score.rmse > _NO_SKILL * score.spread > 0 for score in scores):
