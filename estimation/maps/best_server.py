@@ -6,6 +6,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.ndimage import binary_propagation
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
@@ -175,8 +176,10 @@ def _best_server(
     found = np.array(model.compete(canvas.points[tried]))
     # Away from the track, the map goes as far as the strongest cell's own, and tells more than
     # the track's mean. The map of a few scattered readings is unsure throughout, and reaches far.
-    is_known = found[2] <= max(found[0, near[tried]].std(), FINE_DB)
-    known[tried] = is_shown = near[tried] | is_known
+    known[tried] = near[tried] | (found[2] <= max(found[0, near[tried]].std(), FINE_DB))
+    shape = len(canvas.y_m), len(canvas.x_m)
+    known = binary_propagation(near.reshape(shape), mask=known.reshape(shape)).ravel()  # No specks.
+    is_shown = known[tried]
     canvas, (best_db, second_db, std_db, server) = replace(canvas, near=known), found[:, is_shown]
     numbers, index, areas = np.unique(server, return_inverse=True, return_counts=True)
     order = np.argsort(-areas, kind="stable")
