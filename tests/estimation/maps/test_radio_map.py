@@ -1,5 +1,6 @@
 import pickle
 import zipfile
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -34,9 +35,18 @@ def at(radio_map, raster, x_m, y_m):
     return radio_map.sample(raster, np.array([x_m, y_m]))
 
 
+@pytest.fixture(scope="module")
+def sloping():
+    return mapped(XY, slope(XY))[0]
+
+
+def placed(radio_map, **info):
+    return replace(radio_map, measurements=radio_map.measurements.with_info(**info))
+
+
 @pytest.mark.parametrize("place", [(58.3, 8.5, 35), (-33.9, 151.2, 200), (10, 179.9999, 90)])
-def test_a_geotiff_lands_in_the_right_place(tmp_path, place):
-    (radio_map,) = mapped(XY, slope(XY), frame=LocalFrame(*place))
+def test_a_geotiff_lands_in_the_right_place(sloping, tmp_path, place):
+    radio_map = placed(sloping, frame=LocalFrame(*place))
     write_geotiff(tmp_path / "map.tif", radio_map, LocalFrame(*place))
     points = np.array([[2, 3], [20, 4], [5, 21], [-9, 10]])
     azimuth = place[2] + np.degrees(np.arctan2(*points.T))
@@ -129,9 +139,9 @@ def test_one_position_is_no_map():
         mapped(np.ones((20, 2)), np.arange(20.0))
 
 
-def test_a_kmz_and_a_csv_land_in_the_right_place(tmp_path):
+def test_a_kmz_and_a_csv_land_in_the_right_place(sloping, tmp_path):
     frame = LocalFrame(58.3, 8.5, 90)  # x runs south, and y east.
-    (radio_map,) = mapped(XY, slope(XY), frame=frame, source="a<b")
+    radio_map = placed(sloping, frame=frame, source="a<b")
     write_kmz(tmp_path / "m.kmz", radio_map, frame)
     with zipfile.ZipFile(tmp_path / "m.kmz") as archive:
         kml, picture = (
