@@ -48,8 +48,8 @@ _OF_LINK = {
 _TITLE = "# One survey, for every radiosurvey command. Units are in the names."
 
 
-def read_survey(path: Path) -> Survey:
-    """Read and check a survey file. Keys may be in any letter case."""
+def read_survey(path: Path, with_legs: bool = True) -> Survey:
+    """Read and check a survey file, and any `flight.legs_file`. Keys may be in any letter case."""
     table = _read_toml(path)
     kind, measure = survey_kind(table)
     foreign = dict(all_sections()).keys() - section_types(kind, measure).keys()
@@ -65,7 +65,7 @@ def read_survey(path: Path) -> Survey:
     if "link" in table:
         table["link"] = with_patterns(table["link"], path.parent)
     survey = parse_survey(table, str(path))
-    if isinstance(survey.platform, Drone) and (name := survey.flight.legs_file):
+    if with_legs and isinstance(survey.platform, Drone) and (name := survey.flight.legs_file):
         survey = read_legs(path.parent / name, survey)
         try:
             route_of(survey)

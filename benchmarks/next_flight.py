@@ -22,8 +22,8 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 from radiosurvey.processing.sets.sorties import stacked
 
 FIRST_LINES, MINUTES, SORTIES = 10, 10, 2
-EVEN_LINES = (10, 14, 19, 26, 35, 48, 66)
-SEEDS = {"sharp shadows": range(12), "the simulator's": range(4), "no edges": range(4)}
+EVEN_LINES = (10, 14, 19, 26, 35, 48)
+SEEDS = {"sharp shadows": range(8), "the simulator's": range(3), "no edges": range(3)}
 _STEP_M, _NOISE_DB, _WAVER_M = 1.0, 0.3, 0.15
 _SCORED = qmc.Halton(2, seed=0).random(8000) * SIDE_M
 
@@ -87,7 +87,7 @@ def baseline(kind, seed):
 
 
 def chosen(kind, seed, for_contour, sorties=SORTIES):
-    """After each chosen sortie: minutes in all, the error, and the share of it that was expected."""
+    """After each chosen sortie: minutes in all, the error, and the share expected to be left."""
     (world, truth_db, threshold_db), survey = scene(kind, seed), even(FIRST_LINES)
     readings, total = flown(world, make_plans(survey), rng := np.random.default_rng(seed))
     rows = []
@@ -124,9 +124,9 @@ def report(kind, bases, ours, for_contour):
         before = ours[:, n - 1, 1] if n else bases[:, 0, 1]
         print(
             f"{kind}, {'contour' if for_contour else 'map'}, sortie {n + 1}: {shown(error)} in "
-            f"{minutes:.1f} minutes (expected {shown(np.mean(before * ours[:, n, 2]))}). Even lines: "
-            f"{shown(np.exp(np.interp(np.log(minutes), *np.log(curve))))} in that time, and the "
-            f"same in {minutes_for(error, *curve):.1f} minutes. "
+            f"{minutes:.1f} minutes (expected {shown(np.mean(before * ours[:, n, 2]))}). "
+            f"Even lines: {shown(np.exp(np.interp(np.log(minutes), *np.log(curve))))} "
+            f"in that time, and the same in {minutes_for(error, *curve):.1f} minutes. "
             f"Saved {saving(slice(None)):.0%} ({low:.0%} to {high:.0%})",
             flush=True,
         )

@@ -1,7 +1,8 @@
 """A further sortie over a measured area, along the legs or to the stops that were chosen for it."""
 
 import math
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,9 +19,20 @@ from radiosurvey.acquisition.routes.route import (
 )
 from radiosurvey.acquisition.survey.settings import Leg, Survey
 
-_MAX_OFFSET_M, _USUAL_OFFSET_M = 2.5, 1.5
+_MAX_OFFSET_M, _USUAL_OFFSET_M, _WAVER_M = 2.5, 1.5, 0.5
 _MAX_SLANT = 0.1  # A run that leaves its leg more steeply only crosses it.
+_BRAKING_M_S2, _LEAST_OVERRUN_M = 2.0, 3.0
 _POINTS_APART_M = 2.0  # Along a leg, where its coverage is counted.
+
+
+class _Run(NamedTuple):
+    """Successive readings that follow a leg."""
+
+    number: int
+    is_back: bool
+    score: float  # High for one that is long and near, and has all of the leg.
+    rows: Array
+    y_m: Array
 
 
 class ChosenLegs(Lawnmower):
@@ -44,10 +56,10 @@ class ChosenLegs(Lawnmower):
 
     @classmethod
     def lay_out(cls, survey: Survey) -> Self:
-        legs_m, overrun_m, lines = survey.flight.legs_m, survey.flight.overrun_m, list[Line]()
+        legs_m, overrun_m, lines = survey.flight.legs_m, leg_overrun_m(survey), list[Line]()
         for number, leg in enumerate(legs_m, 1):
             if (length_m := round(math.dist(leg[:2], leg[2:4]) - 2 * overrun_m, 6)) <= 0:
-                raise ValueError(f"leg {number} is too short for flight.overrun_m; plan it again")
+                raise ValueError(f"leg {number} is too short for flight.speed_m_s; plan it again")
             lines.append(Line(number, 0.0, 0.0, length_m, leg[4]))
         return cls(lines=tuple(lines), legs_m=legs_m, overrun_m=overrun_m, **shared_fields(survey))
 
@@ -66,21 +78,38 @@ class ChosenLegs(Lawnmower):
         return f"{len(self.lines)} chosen leg{'s' if len(self.lines) > 1 else ''}"
 
     def line_numbers(self, motion: Motion) -> Array:
-        """Where legs lie side by side, a reading is of the one that its run follows best."""
-        numbers, best = np.zeros(len(motion.time_s), np.int32), np.zeros(len(motion.time_s))
-        for line in self.lines:
-            own = self.unrolled(motion, same := np.full(len(numbers), line.number))
-            index = self._steady(own)
-            x_m, y_m, z_m = own.xyz[index].T
-            near = (np.abs(x_m) < _MAX_OFFSET_M) & (y_m >= 0) & (y_m <= line.far_m)
-            near &= np.abs(z_m - line.height_m) < MAX_HEIGHT_ERROR_M
-            for run in self._runs(own, index[near], same):
-                across_m, along_m = np.abs(own.xyz[run[-1], :2] - own.xyz[run[0], :2])
-                if across_m <= _USUAL_OFFSET_M + _MAX_SLANT * along_m:
-                    score = (along_m + self.step_m) ** 2 / line.far_m
-                    won = run[best[run] < score]
-                    numbers[won], best[won] = line.number, score
+        """Give each leg the runs that follow it best. Legs may cross, and lie side by side.
+
+        Any stretch of a leg is taken once in each direction. Only a check line is flown backwards.
+        """
+        numbers, taken = np.zeros(len(motion.time_s), np.int32), dict[tuple[int, bool], Array]()
+        runs = [run for line in self.lines for run in self._runs_along(line, motion)]
+        for run in sorted(runs, key=lambda run: (run.is_back, -run.score)):
+            spans_m = taken.get(key := (run.number, run.is_back), np.empty((0, 2)))
+            is_new = ((run.y_m[:, None] < spans_m[:, 0]) | (run.y_m[:, None] > spans_m[:, 1])).all(
+                1
+            )
+            if (is_new := is_new & (numbers[run.rows] == 0)).mean() > 0.5:
+                numbers[run.rows[is_new]] = run.number
+                taken[key] = np.vstack([spans_m, np.sort(run.y_m[is_new])[[0, -1]]])
         return numbers
+
+    def _runs_along(self, line: Line, motion: Motion) -> Iterator[_Run]:
+        own = self.unrolled(motion, same := np.full(len(motion.time_s), line.number))
+        index = self._steady(own)
+        x_m, y_m, z_m = own.xyz[index].T
+        near = (np.abs(x_m) < _MAX_OFFSET_M + motion.arm_m) & (y_m >= 0) & (y_m <= line.far_m)
+        near &= np.abs(z_m - line.height_m) < MAX_HEIGHT_ERROR_M
+        for rows in self._runs(own, index[near], same):
+            x_m, y_m, _ = own.xyz[rows].T
+            length_m, is_back = np.ptp(y_m) + self.step_m, own.velocity_m_s[rows[0], 1] < 0
+            is_beside = np.median(np.abs(x_m)) > _USUAL_OFFSET_M + motion.arm_m
+            if is_beside or np.ptp(x_m) > _USUAL_OFFSET_M + _MAX_SLANT * length_m:
+                continue
+            if not is_back or (self.has_check_line and length_m > line.far_m / 2):
+                share = min(length_m / line.far_m, 1)
+                score = share * math.sqrt(length_m) / (np.mean(x_m**2) + _WAVER_M**2)
+                yield _Run(line.number, is_back, score, rows, y_m)
 
     def surplus(self, motion: Motion, numbers: Array, has_value: Array) -> Array:
         return super().surplus(self.unrolled(motion, numbers), numbers, has_value)
@@ -144,6 +173,15 @@ class ChosenStops(HoverGrid):
 
     def pass_numbers(self, x_m: Array, numbers: Array) -> Array:
         return numbers
+
+
+def leg_overrun_m(survey: Survey) -> float:
+    """The part at each end of a leg in which the vehicle brakes, turns and gathers speed.
+
+    It is shorter than a line's overrun, in which the vehicle must also settle onto its line.
+    """
+    braking_m = survey.flight.speed_m_s**2 / (2 * _BRAKING_M_S2)
+    return min(max(braking_m, _LEAST_OVERRUN_M), survey.flight.overrun_m)
 
 
 def stop_spacing_m(survey: Survey) -> float:

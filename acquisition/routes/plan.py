@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, chain, pairwise
+from typing import Protocol
 
 import numpy as np
 
@@ -31,6 +32,16 @@ _SPEEDS_M_S, _CRUISE_SHARES = (2.0, 4.0), (1.0, 0.92)  # Against drag, it stays 
 _TAKEOFF_AND_LANDING_S = 26.0
 
 
+class ExpectedGain(Protocol):
+    """A map's expected error, before and after a sortie."""
+
+    @property
+    def before(self) -> float: ...
+
+    @property
+    def after(self) -> float: ...
+
+
 @dataclass(frozen=True)
 class Plan:
     """One sortie. Positions are in the area's frame, and heights above the take-off point."""
@@ -39,6 +50,7 @@ class Plan:
     route: PlannedRoute
     takeoff_xy: Array  # (2,)
     lines: tuple[Line, ...]  # In flight order
+    gain: ExpectedGain | None = None  # Of chosen legs, where they have just been chosen.
 
     @cached_property
     def frame(self) -> LocalFrame:
@@ -95,7 +107,10 @@ class Plan:
 
     @cached_property
     def fence_xy(self) -> Array:
-        """The geofence's corners (4, 2), clockwise."""
+        """The geofence's corners (4, 2), clockwise. That of chosen legs is the whole survey's."""
+        if self.route.is_chosen:
+            route = planned_route(own := with_legs(self.survey, ()))
+            return Plan(own, route, self.takeoff_xy, route.lines).fence_xy
         margin_m = self.survey.flight.fence_margin_m
         left, near = self.path_xy.min(axis=0) - margin_m
         right, far = self.path_xy.max(axis=0) + margin_m

@@ -46,11 +46,11 @@ def read_legs(path: Path, survey: Survey) -> Survey:
         request = str(fields["request"])
     except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(f"{path} is damaged, or is no {NAME} of `plan --after`.") from None
-    area, beyond_m = survey.area, survey.flight.overrun_m + _SLACK_M
+    area, ((left_m, near_m), (right_m, far_m)) = survey.area, survey.drone.ground_m
     if (
         not all(abs(a - b) < 1e-8 for a, b in zip(frame, astuple(area.frame), strict=True))
-        or not -_SLACK_M <= min(x_m) <= max(x_m) <= area.width_m + _SLACK_M
-        or not -beyond_m <= min(y_m) <= max(y_m) <= area.line_length_m + beyond_m
+        or max(left_m - min(x_m), max(x_m) - right_m, near_m - min(y_m), max(y_m) - far_m)
+        > _SLACK_M
         or not {leg[4] for leg in legs_m} <= set(survey.flight.height_m)
     ):
         raise InputError(

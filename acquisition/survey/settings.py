@@ -410,6 +410,19 @@ class Drone(PlatformSettings):
         return (self.area.bearing_deg if yaw_deg is None else yaw_deg) % 360
 
     @property
+    def ground_m(self) -> tuple[tuple[float, float], tuple[float, float]]:
+        """Two corners of the rectangle in which chosen legs lie: the area and its lines' overruns.
+
+        A polygon reaches beyond its outer lines. Legs may follow it for part of the fence's margin.
+        """
+        area, flight = self.area, self.flight
+        beside_m = (
+            min(area.line_spacing_m, flight.fence_margin_m - 3) / 2 if area.outline_m else 0.0
+        )
+        beyond_m = 0.0 if flight.readings_per_point else flight.overrun_m
+        return (-beside_m, -beyond_m), (area.width_m + beside_m, area.line_length_m + beyond_m)
+
+    @property
     def layout(self) -> object:
         return self.area, self.flight.layout, self.yaw_deg
 

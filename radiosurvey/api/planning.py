@@ -5,7 +5,9 @@ import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from radiosurvey.acquisition.beacon.settings import BeaconMeasure
 from radiosurvey.acquisition.core.errors import InputError, OverwriteError, refuse_unused
@@ -16,6 +18,7 @@ from radiosurvey.acquisition.platforms.mavlink.parameters import CONFIGS
 from radiosurvey.acquisition.receivers.usrp.settings import MAX_RATE_HZ
 from radiosurvey.acquisition.routes.line_numbers import format_lines, parse_lines
 from radiosurvey.acquisition.routes.plan import Plan, make_plans
+from radiosurvey.acquisition.survey.legs_file import NAME, legs_code
 from radiosurvey.acquisition.survey_file import (
     CELLULAR_EXAMPLE,
     EXAMPLE,
@@ -29,6 +32,9 @@ from radiosurvey.acquisition.survey_file import (
     survey_text,
 )
 from radiosurvey.api.common import chosen, require_number
+
+if TYPE_CHECKING:
+    from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _log = logging.getLogger(__name__)
 
@@ -97,6 +103,9 @@ def plan(
     output: str | Path | None = None,
     *,
     lines: str | Iterable[int] | None = None,
+    after: "MeasurementSet | str | Path | None" = None,
+    minutes: float | None = None,
+    threshold: float | None = None,
     formats: Sequence[str] = (),
     title: str | None = None,
     force: bool = False,
@@ -111,6 +120,13 @@ def plan(
         A folder for the mission files and the preview, or the preview alone, such as fig.pdf.
     lines : str, or list of int, optional
         Only these lines, such as "3,7-9".
+    after : MeasurementSet or path, optional
+        What has been measured: a set, its file, or a folder of `process`. In place of the survey's
+        lines, plan the one sortie that most improves its map.
+    minutes : float, optional
+        The time for that sortie, from arming to landing. By default `flight.battery_minutes`.
+    threshold : float, optional
+        Improve the contour of this level instead, in the set's unit.
     formats : list of str
         Of the figures in a folder: any of "png", "pdf" and "svg". By default, PNG.
     title : str, optional
@@ -122,23 +138,33 @@ def plan(
     -------
     list of Plan
         One for each battery, with its `lines`, `length_m`, `duration_s` and `capture_bytes`.
+        With `after` there is one. Its `gain.before` and `gain.after` are the map's expected RMS
+        error in dB, or with `threshold` the share of the area on the wrong side of the contour.
     """
-    settings = read_survey(Path(survey))
+    settings, gain = read_survey(Path(survey), with_legs=after is None), None
+    refuse_without_after(after, minutes, threshold, lines)
+    target = None
+    if output is None:
+        refuse_unused("without an output", force=force, format=formats, title=title is not None)
+    else:
+        from radiosurvey.figures.plan_outputs import PLAN_FILES, write_plans
+        from radiosurvey.figures.style import FigureStyle
+
+        style = FigureStyle.of(output, formats, title=title)
+        target = style.output(output, "plan", "part of a plan", PLAN_FILES, force, [survey, after])
+    if after is not None:
+        from radiosurvey.api.next_flight import choose
+
+        settings, gain = choose(settings, after, minutes, threshold)
     numbers = parse_lines(lines) if isinstance(lines, str) else lines
     plans = make_plans(settings, None if numbers is None else set(numbers))
     if not plans:
         raise InputError("lines is empty; leave it out to plan all lines.")
-    if output is None:
-        refuse_unused("without an output", force=force, format=formats, title=title is not None)
+    plans = [replace(sortie, gain=gain) for sortie in plans]
+    if target is None:
         return plans
-    from radiosurvey.figures.plan_outputs import PLAN_FILES, write_plans
-    from radiosurvey.figures.style import FigureStyle
-
-    style = FigureStyle.of(output, formats, title=title)
-    target = style.output(output, "plan", "part of a plan", PLAN_FILES, force, [survey])
-    assert target
     with target.writing() as folder:
-        paths = [target.folder / name for name in write_plans(plans, folder, style)]
+        paths = [target.folder / name for name in write_plans(plans, folder, style, gain)]
     missions = [str(path) for path in paths if path.suffix == ".plan"]
     notes = [
         f"{path}: lines {format_lines(line.number for line in sortie.lines)}, "
@@ -155,11 +181,31 @@ def plan(
             f"In all: {len(plans)} sorties, {points}{hours:.1f} hours in the air without battery "
             f"changes, {_size(sum(p.capture_bytes for p in plans))}"
         )
+    if gain:
+        notes.append(f"Sortie {legs_code(settings)}: {plans[0].route.describe()}. {gain}.")
+        notes += [
+            f"{path}: its legs. `fly` flies them, given the same options. To upload the mission "
+            "yourself, set flight.legs_file to this file in the survey that `record` reads."
+            for path in paths
+            if path.name == NAME
+        ]
     notes += plans[0].route.advice(settings)
     notes += [f"{path}: preview" for path in paths if path.stem.startswith("plan") or style.file]
     for note in filter(None, [*notes, plans[0].spacing_note, *settings.measure.advice()]):
         _log.info("%s", note)
     return plans
+
+
+def refuse_without_after(
+    after: object, minutes: float | None, threshold: float | None, lines: object
+) -> None:
+    """Refuse the options of a chosen sortie without --after, and --lines with it."""
+    if after is None:
+        refuse_unused(
+            "without --after", minutes=minutes is not None, threshold=threshold is not None
+        )
+    elif lines is not None:
+        raise InputError("--after chooses the legs, so it cannot be used with --lines.")
 
 
 def firmware(output: str | Path = "firmware_configs") -> None:

@@ -92,6 +92,16 @@ def figure_options(colours: bool = True) -> Callable[[Command], Command]:
     return decorate
 
 
+def after_options(command: Command) -> Command:
+    """Add the options that choose a sortie from earlier flights."""
+    level = "With --after: improve the contour of this level, in the set's unit."
+    minutes = "With --after: the time from arming to landing.  [default: the battery's]"
+    after = "In place of the lines, the sortie that most improves this set's map."
+    command = click.option("--threshold", type=float, metavar="DB", help=level)(command)
+    command = click.option("--minutes", type=float, metavar="M", help=minutes)(command)
+    return click.option("--after", type=PATH, metavar="SET", help=after)(command)
+
+
 def measure_option(what: str) -> Callable[[Command], Command]:
     """Make the option --measure. Its function checks the name, so that --help loads no library."""
     return click.option("--measure", metavar="beacon|band|lte", help=what)

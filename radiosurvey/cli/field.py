@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,7 @@ from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.core.hardware import Hardware
 from radiosurvey.cli.common import (
     PATH,
+    after_options,
     force_option,
     lines_option,
     output_option,
@@ -20,6 +21,7 @@ from radiosurvey.cli.common import (
 )
 from radiosurvey.cli.terminal import (
     log_to_terminal,
+    notes_on_terminal,
     outliving_terminal,
     print_findings,
     print_table,
@@ -110,17 +112,19 @@ def scan(survey_path: Path, bands: tuple[int, ...], sim: Path | None) -> None:
 @survey_argument
 @_captures_option
 @lines_option
+@after_options
 @_sim_option
-def check(survey_path: Path, output: Path | None, lines: str | None, sim: Path | None) -> None:
+def check(
+    survey_path: Path, output: Path | None, lines: str | None, sim: Path | None, **choice: Any
+) -> None:
     """Say go or no-go for the next flight or walk. It gives the vehicle no order."""
     from radiosurvey.acquisition.flight.preflight import check_unplanned
     from radiosurvey.acquisition.flight.sortie import checked, require_go
     from radiosurvey.acquisition.outputs.output import require_outside_captures
     from radiosurvey.acquisition.routes.kinds import route_of
-    from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.processing.kinds import probe_for
 
-    survey = read_survey(survey_path)
+    survey = _survey(survey_path, output, lines, **choice)
     output, probe = output or _captures(survey), probe_for(survey)
     if lines or route_of(survey).lines:
         plan = _next_plan(survey, output, lines)
@@ -138,6 +142,7 @@ def check(survey_path: Path, output: Path | None, lines: str | None, sim: Path |
 @survey_argument
 @_flights_option
 @lines_option
+@after_options
 @click.option("--yes", is_flag=True, help="Arm and take off without asking.")
 @click.option("--ignore", multiple=True, metavar="CHECK", help="Fly although this check fails.")
 @_sim_option
@@ -148,6 +153,7 @@ def fly(
     yes: bool,
     ignore: tuple[str, ...],
     sim: Path | None,
+    **choice: Any,
 ) -> None:
     """Check, upload, fly and record the next sortie.
 
@@ -156,10 +162,9 @@ def fly(
     """
     from radiosurvey.acquisition.flight import preflight, sortie
     from radiosurvey.acquisition.flight.numbering import next_folder
-    from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.processing.kinds import probe_for
 
-    survey = read_survey(survey_path)
+    survey = _survey(survey_path, output, lines, **choice)
     if unknown := set(ignore) - set(ignorable := preflight.ignorable(survey)):
         raise InputError(f"--ignore takes {', '.join(ignorable)}; not {unknown.pop()}.")
     plan, abort = _next_plan(survey, output, lines), threading.Event()
@@ -196,8 +201,9 @@ def fly(
 @click.command()
 @survey_argument
 @_captures_option
+@after_options
 @_sim_option
-def record(survey_path: Path, output: Path | None, sim: Path | None) -> None:
+def record(survey_path: Path, output: Path | None, sim: Path | None, **choice: Any) -> None:
     """Record a walk or drive, or each flight of a vehicle, until Ctrl-C.
 
     A walk is recorded from the first GNSS fix on, and a vehicle whenever it is armed. It never
@@ -205,10 +211,9 @@ def record(survey_path: Path, output: Path | None, sim: Path | None) -> None:
     """
     from radiosurvey.acquisition.flight import daemon
     from radiosurvey.acquisition.outputs.output import require_outside_captures
-    from radiosurvey.acquisition.survey_file import read_survey
     from radiosurvey.processing.kinds import probe_for
 
-    survey, stop = read_survey(survey_path), threading.Event()
+    survey, stop = _survey(survey_path, output, None, **choice), threading.Event()
     output = output or _captures(survey)
     require_outside_captures(output)
     with outliving_terminal(), stop_on_signals(stop), log_to_terminal():
@@ -269,6 +274,28 @@ def _hardware(sim: Path | None) -> Hardware:
     return Hardware()
 
 
+def _survey(
+    path: Path,
+    flights: Path | None,
+    lines: str | None,
+    after: Path | None,
+    minutes: float | None,
+    threshold: float | None,
+) -> "Survey":
+    """The survey, with chosen legs as its route if they are asked for."""
+    from radiosurvey.acquisition.survey_file import read_survey
+    from radiosurvey.api.planning import refuse_without_after
+
+    survey = read_survey(path, with_legs=after is None)
+    refuse_without_after(after, minutes, threshold, lines)
+    if after is None:
+        return survey
+    from radiosurvey.api.next_flight import as_previewed
+
+    with notes_on_terminal():
+        return as_previewed(survey, path, flights or _captures(survey), after, minutes, threshold)
+
+
 def _captures(survey: "Survey") -> Path:
     return Path(f"{survey.platform.name}s")
 
@@ -283,6 +310,11 @@ def _next_plan(survey: "Survey", flights: Path, lines: str | None) -> "Plan":
     planned_route(survey)  # Refuses a walk before anything is processed.
     numbers = _unfinished_lines(flights, survey) if lines is None else parse_lines(lines)
     if not numbers:
+        if survey.flight.legs_m:
+            raise InputError(
+                f"The flights in {flights} have finished these legs. Process them, and give "
+                "--after the joined set for a further sortie."
+            )
         raise InputError(
             f"The flights in {flights} have finished this survey. To repeat it, choose another "
             "folder with -o, or name --lines."
@@ -299,7 +331,7 @@ def _unfinished_lines(flights: Path, survey: "Survey") -> set[int]:
 
 
 def _summary(plan: "Plan", reach_m: float) -> str:
-    heights = ", ".join(f"{z_m:g}" for z_m in sorted({line.height_m for line in plan.lines}))
+    heights = ", ".join(f"{z_m:g}" for z_m in sorted({point.height_m for point in plan.waypoints}))
     return (
         f"\nUploaded lines {_listed(line.number for line in plan.lines)}: "
         f"about {plan.duration_s / 60:.1f} minutes.\n"

@@ -8,6 +8,7 @@ import click
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.cli.common import (
     PATH,
+    after_options,
     figure_options,
     force_option,
     lines_option,
@@ -71,6 +72,7 @@ def init(
     "Where mission.plan and plan.png go. Or the preview alone, such as fig.pdf.", default="."
 )
 @lines_option
+@after_options
 @figure_options(colours=False)
 @force_option
 def plan(survey_path: Path, **options: Any) -> None:

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, FigureBase
 from matplotlib.patches import Circle, Polygon
 
 from radiosurvey.acquisition.core.arrays import Array
@@ -17,8 +17,12 @@ from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.outputs.output import Files, begins_with
 from radiosurvey.acquisition.platforms.autopilots import mission_files
 from radiosurvey.acquisition.routes.plan import Plan
+from radiosurvey.acquisition.survey import legs_file
 from radiosurvey.figures.pictures import drawn_by
 from radiosurvey.figures.style import PLAIN, FigureStyle, figure_files
+
+if TYPE_CHECKING:
+    from radiosurvey.estimation.next_flight.gain import Gain
 
 _MAX_LINE_LABELS = 20
 _COLOURS = [colormaps["tab20"](n) for n in (*range(0, 20, 2), *range(1, 20, 2))]  # Dark ones first.
@@ -37,13 +41,18 @@ def _is_waypoints(path: Path) -> bool:
 PLAN_FILES = (
     Files(r"mission(-\d+)?\.plan", _is_mission),
     Files(r"(mission|fence)(-\d+)?\.waypoints", _is_waypoints, reserved=False),
+    Files(
+        r"legs\.json", begins_with(rf'\{{\s*"format": "{legs_file.FORMAT}"', 100), reserved=False
+    ),
     *figure_files("plan", "plan", drawn_by("plan", "mission.plan", _is_mission)),
 )
 
 
-def write_plans(plans: Sequence[Plan], folder: Path, style: FigureStyle = PLAIN) -> list[str]:
+def write_plans(
+    plans: Sequence[Plan], folder: Path, style: FigureStyle = PLAIN, gain: "Gain | None" = None
+) -> list[str]:
     """Write mission.plan, mission-2.plan and so on, and last the preview. Return their names."""
-    previews = style.save(plan_figure(plans), folder, "plan", "plan")
+    previews = style.save(plan_figure(plans, gain), folder, "plan", "plan")
     if style.file:
         return previews
     names = []
@@ -51,17 +60,29 @@ def write_plans(plans: Sequence[Plan], folder: Path, style: FigureStyle = PLAIN)
         for name, text in mission_files(plan, sortie).items():
             write_text(folder / name, text)
             names.append(name)
+    if plans[0].route.is_chosen:
+        write_text(folder / legs_file.NAME, legs_file.legs_text(plans[0].survey))
+        names.append(legs_file.NAME)
     return [*names, *previews]
 
 
-def plan_figure(plans: Sequence[Plan]) -> Figure:
-    """Draw the routes, the geofence and the beacon, with north up."""
-    figure = Figure(figsize=(8, 8), layout="constrained")
-    axes, survey = figure.subplots(), plans[0].survey
+def plan_figure(plans: Sequence[Plan], gain: "Gain | None" = None) -> Figure:
+    """Draw the routes, the geofence and the beacon, with north up, and below them any gain."""
+    survey, below = plans[0].survey, 1.6 + 2.6 * len(gain.needs) if gain else 0
+    figure = Figure(figsize=(9 if gain else 8, 8 + below), layout="constrained")
     to_east_north = LocalFrame(0, 0, -survey.area.bearing_deg).rotate
+    panel: FigureBase = figure
+    if gain:
+        from radiosurvey.figures.gain_plots import draw_gain
+
+        panel, lower = figure.subfigures(2, height_ratios=[8, below])
+        draw_gain(lower, plans[0], gain, to_east_north)
+    axes = panel.subplots()
     width_m, length_m = survey.area.width_m, survey.area.line_length_m
     outline = survey.area.outline_m or [(0, 0), (0, length_m), (width_m, length_m), (width_m, 0)]
-    if not (instead := plans[0].route.describe()):
+    if (instead := plans[0].route.describe()) and plans[0].route.is_chosen:
+        instead = f"Sortie {legs_file.legs_code(survey)}: {instead}"
+    if plans[0].route.maps_area:
         axes.add_patch(Polygon(to_east_north(outline), color="#dcedc8", label="Area"))
     for n, plan in enumerate(plans):
         route, marker = to_east_north(plan.path_xy), "." if plan.stops else ""
@@ -81,7 +102,7 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
     axes.annotate("", tuple(takeoff), tuple(heading), textcoords="offset points", arrowprops=arrow)
     _number_lines(axes, plans, to_east_north)
     _mark_beacon(axes, plans[0], to_east_north)
-    heights = ", ".join(f"{height:g}" for height in survey.flight.height_m)
+    heights = ", ".join(f"{height:g}" for height in plans[0].route.heights_m)
     flown = instead or (f"{stops:,} points in {lines} lines" if stops else f"{lines} lines")
     axes.set(
         aspect="equal",
@@ -92,7 +113,7 @@ def plan_figure(plans: Sequence[Plan]) -> Figure:
         f"{flown} at {heights} m, "
         f"{survey.flight.speed_m_s:g} m/s, heading {survey.yaw_deg:g}° (arrow)"
     )
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    panel.legend(loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 

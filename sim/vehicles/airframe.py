@@ -28,6 +28,7 @@ class Goal:
     yaw_rad: float
     speed_m_s: float = 5.0
     final_speed_m_s: float = 0.0
+    climb_m_s: float = _CLIMB_M_S  # The most. The airframe manages no more than the default.
 
 
 class Airframe:
@@ -64,7 +65,7 @@ class Airframe:
 
     def step(self, goal: Goal, acceleration_m_s2: float, jerk_m_s3: float, dt_s: float) -> None:
         """Fly towards a goal for `dt_s`, within limits of acceleration and jerk."""
-        self._move_vertically(goal.height_m, dt_s)
+        self._move_vertically(goal.height_m, min(goal.climb_m_s, _CLIMB_M_S), dt_s)
         if self.landed:
             self._setpoint_velocity = self._acceleration = self._push_velocity = 0j
             self.roll_rad = self.pitch_rad = 0.0
@@ -118,9 +119,9 @@ class Airframe:
         self._setpoint_velocity += self._acceleration * dt_s
         self._setpoint += self._setpoint_velocity * dt_s
 
-    def _move_vertically(self, height_m: float, dt_s: float) -> None:
+    def _move_vertically(self, height_m: float, climb_m_s: float, dt_s: float) -> None:
         sink_m_s = _SINK_M_S if self.height_m > 3 else _TOUCHDOWN_M_S
-        wanted = min(max(height_m - self.height_m, -sink_m_s), _CLIMB_M_S)
+        wanted = min(max(height_m - self.height_m, -sink_m_s), climb_m_s)
         if not self.landed:
             self._updraft_m_s += self._wander(self._updraft_m_s, 0.03 * abs(self._wind), dt_s).real
             wanted += self._updraft_m_s

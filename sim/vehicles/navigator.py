@@ -76,7 +76,8 @@ class Navigator:
             self._fly_mission(dt_s)
         if self.mode is Mode.RETURN:
             self._fly_home()
-        airframe.step(self._goal, parameters["MPC_ACC_HOR"], parameters["MPC_JERK_AUTO"], dt_s)
+        goal = replace(self._goal, climb_m_s=parameters["MPC_Z_V_AUTO_UP"])
+        airframe.step(goal, parameters["MPC_ACC_HOR"], parameters["MPC_JERK_AUTO"], dt_s)
         self._flown |= not airframe.landed
         self._on_ground_s = self._on_ground_s + dt_s if airframe.landed else 0.0
         if self._on_ground_s > parameters["COM_DISARM_LAND" if self._flown else "COM_DISARM_PRFLT"]:

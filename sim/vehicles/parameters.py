@@ -32,6 +32,8 @@ _DEFAULTS: dict[str, float] = {  # An int is an INT32, a float a REAL32.
     "MPC_JERK_AUTO": 4.0,
     "MPC_XY_CRUISE": 5.0,
     "MPC_XY_VEL_MAX": 12.0,
+    "MPC_Z_V_AUTO_DN": 1.5,
+    "MPC_Z_V_AUTO_UP": 3.0,
     "NAV_DLL_ACT": 0,
     "NAV_MC_ALT_RAD": 0.8,
     "NAV_RCL_ACT": 2,

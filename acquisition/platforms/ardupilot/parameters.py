@@ -6,6 +6,7 @@ from radiosurvey.acquisition.platforms.mavlink.parameters import (
     Values,
     shipped,
 )
+from radiosurvey.acquisition.routes.route import VERTICAL_M_S
 from radiosurvey.acquisition.survey.settings import Survey
 
 # In centimetres up to 4.6, and in metres from 4.7.
@@ -14,6 +15,8 @@ _IN_METRES = {
     "RTL_ALT_FINAL": "RTL_ALT_FINAL_M",
     "WPNAV_RADIUS": "WP_RADIUS_M",
     "WPNAV_SPEED": "WP_SPD",
+    "WPNAV_SPEED_DN": "WP_SPD_DN",
+    "WPNAV_SPEED_UP": "WP_SPD_UP",
 }
 _GNSS_PREFIXES = ("GPS1_POS_", "GPS_POS1_")  # From 4.6, and before.
 # A vehicle that answers needs none of these, and may have other things on that port.
@@ -24,6 +27,8 @@ def wanted_parameters(survey: Survey) -> Values:
     """The shipped files of all versions, with the survey's own speed, heights and antenna."""
     wanted = {name: v for name, v in shipped("ardupilot").items() if name not in _OF_THE_PORT}
     own = {"WPNAV_SPEED": survey.flight.speed_m_s, "RTL_ALT": survey.return_height_m}
+    if survey.flight.profile_spots:
+        own |= dict.fromkeys(("WPNAV_SPEED_UP", "WPNAV_SPEED_DN"), VERTICAL_M_S)
     for old, value in own.items():
         wanted |= {old: round(100 * value), _IN_METRES[old]: value}
     wanted["FENCE_ALT_MAX"] = survey.return_height_m + CEILING_MARGIN_M

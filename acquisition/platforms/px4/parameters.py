@@ -8,6 +8,7 @@ from radiosurvey.acquisition.platforms.mavlink.parameters import (
     Values,
     shipped,
 )
+from radiosurvey.acquisition.routes.route import VERTICAL_M_S
 from radiosurvey.acquisition.survey.settings import Survey
 
 # Without these the vehicle is unsafe or the survey is spoiled. The others are advice.
@@ -45,6 +46,8 @@ def wanted_parameters(survey: Survey) -> Values:
     wanted["MPC_XY_CRUISE"] = survey.flight.speed_m_s
     wanted["RTL_RETURN_ALT"] = survey.return_height_m
     wanted["GF_MAX_VER_DIST"] = survey.return_height_m + CEILING_MARGIN_M
+    if survey.flight.profile_spots:
+        wanted |= dict.fromkeys(("MPC_Z_V_AUTO_UP", "MPC_Z_V_AUTO_DN"), VERTICAL_M_S)
     for axis, offset_m in zip("XYZ", survey.vehicle.gnss_offset_m or (), strict=False):
         wanted |= {prefix + axis: offset_m for prefix in _GNSS_PREFIXES}
     return wanted

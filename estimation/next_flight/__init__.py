@@ -1,0 +1,1 @@
+"""Chooses the flight that will most improve a map."""
