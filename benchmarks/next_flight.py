@@ -3,7 +3,8 @@
 Ten lines are flown first, and then two chosen sorties of 10 minutes. Each result is compared with
 one survey of evenly spaced lines: how long must that fly for the same error? All times are the
 planner's own, from arming to landing, with turns, overruns and check lines. Readings are kept
-only between the overruns. Give `develop` for the worlds that the planner was developed on.
+only between the overruns. The worlds without sharp shadows get one sortie. Give `develop` for
+the worlds that the planner was developed on.
 """
 
 import sys
@@ -86,7 +87,7 @@ def baseline(kind, seed):
     return rows
 
 
-def chosen(kind, seed, for_contour, sorties=SORTIES):
+def chosen(kind, seed, for_contour, sorties):
     """After each chosen sortie: minutes in all, the error, and the share expected to be left."""
     (world, truth_db, threshold_db), survey = scene(kind, seed), even(FIRST_LINES)
     readings, total = flown(world, make_plans(survey), rng := np.random.default_rng(seed))
@@ -136,5 +137,11 @@ if __name__ == "__main__":
     for kind, seeds in SEEDS.items():
         seeds = [100 + seed for seed in seeds[:6]] if "develop" in sys.argv else seeds
         bases = [baseline(kind, seed) for seed in seeds]
+        sorties = SORTIES if kind == "sharp shadows" else 1
         for for_contour in (False, True):
-            report(kind, bases, [chosen(kind, seed, for_contour) for seed in seeds], for_contour)
+            report(
+                kind,
+                bases,
+                [chosen(kind, seed, for_contour, sorties) for seed in seeds],
+                for_contour,
+            )

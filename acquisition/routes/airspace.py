@@ -10,9 +10,13 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.routes.chosen import leg_overrun_m, stop_spacing_m
-from radiosurvey.acquisition.routes.clearance import clear_of_mast, require_allowed_height
+from radiosurvey.acquisition.routes.clearance import (
+    clear_of_mast,
+    require_allowed_height,
+    require_clear_of_mast,
+)
 from radiosurvey.acquisition.routes.kinds import planned_route
-from radiosurvey.acquisition.routes.plan import MAX_WAYPOINTS, takeoff_xy, travel_s
+from radiosurvey.acquisition.routes.plan import MAX_WAYPOINTS, sortie_s, takeoff_xy
 from radiosurvey.acquisition.routes.route import parallel_lines
 from radiosurvey.acquisition.survey.legs_file import with_legs
 from radiosurvey.acquisition.survey.settings import Leg, Survey
@@ -35,11 +39,14 @@ class Airspace:
             raise InputError("--after is for a survey of an area, without turns or profile_spots.")
         require_allowed_height(survey)
         self._home = tuple(takeoff_xy(survey, route).tolist())
+        climb = [(*self._home, z_m) for z_m in (0.0, min(survey.flight.height_m))]
+        require_clear_of_mast(survey, np.array(climb))
         self._hovers = survey.flight.readings_per_point > 0
         self._overrun_m = 0.0 if self._hovers else leg_overrun_m(survey)
         self._step_m = stop_spacing_m(survey) if self._hovers else _STEP_M
         self._least_m = 2 * self._overrun_m + max(_LEAST_LEG_M, _LEAST_READINGS * route.step_m)
-        self._delay_s = route.delay_s(route.waypoints(route.lines[0], 0)[:1])
+        point = route.waypoints(route.lines[0], 0)[0]
+        self._delay_s, self._hold_s = route.delay_s([point]), point.hold_s
         self.low, self.high = survey.drone.ground_m
         self._cell_m = np.subtract(self.high, self.low) / (_RASTER - 1)
         self._open = self._open_ground()
@@ -78,11 +85,16 @@ class Airspace:
             half_m = max(kept_m) / 2 - 1e-5
             first = next(leg for leg, own_m in zip(legs, kept_m, strict=True) if own_m >= half_m)
             legs = [*legs, (first[2], first[3], first[0], first[1], first[4])]
-        path = [end for x0, y0, x1, y1, z in legs for end in ((x0, y0, z), (x1, y1, z))]
-        if not all(a == b or self._allows(a, b) for a, b in pairwise(path)):
+        path: list[Point] = []
+        for x0_m, y0_m, x1_m, y1_m, z_m in legs:
+            if not self._hovers and path[-1:] != [(x0_m, y0_m, z_m)]:
+                path.append((x0_m, y0_m, z_m))
+            path.append((x1_m, y1_m, z_m))
+        if not all(self._allows(a, b) for a, b in pairwise(path[:1] + path)):
             return math.inf
         start = [(*self._home, 0.0), (*self._home, path[0][2])]
-        return travel_s(self._survey, start + path) + len(legs) * self._delay_s
+        holds_s = [self._hold_s] * len(path)
+        return sortie_s(self._survey, start + path, holds_s, len(legs) * self._delay_s)
 
     def _is_open(self, start: Point, end: Point) -> bool:
         if self._open is None:

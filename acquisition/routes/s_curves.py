@@ -34,7 +34,8 @@ def s_curve_time_s(survey: Survey, path_xyz: Sequence[Point], holds_s: Sequence[
     `holds_s` has the hold at each of the points after those two.
     """
     (home, last, *points), speed_m_s = path_xyz, survey.flight.speed_m_s
-    total_s = _ON_THE_GROUND_S + _curve_s(last[2], _CLIMB_M_S, _UP_M_S2)[0] + HALF_TURN_S
+    climb_m_s = VERTICAL_M_S if survey.flight.profile_spots else _CLIMB_M_S  # As `params` sets it.
+    total_s = _ON_THE_GROUND_S + _curve_s(last[2], climb_m_s, _UP_M_S2)[0] + HALF_TURN_S
     braking_s = 0.0  # Into the last point, if it was only a corner.
     for n, (point, hold_s) in enumerate(zip(points, holds_s, strict=True)):
         if not hold_s and n + 1 < len(points) and is_on_the_way(last, point, points[n + 1]):
@@ -46,7 +47,7 @@ def s_curve_time_s(survey: Survey, path_xyz: Sequence[Point], holds_s: Sequence[
         last, braking_s = point, 0.0 if hold_s else change_s
     home_m = math.dist(last[:2], home[:2])
     height_m = max(last[2], min(survey.return_height_m, _CONE_SLOPE * home_m))
-    total_s += _curve_s(height_m - last[2], _CLIMB_M_S, _UP_M_S2)[0]
+    total_s += _curve_s(height_m - last[2], climb_m_s, _UP_M_S2)[0]
     total_s += _curve_s(home_m, speed_m_s, _ACROSS_M_S2)[0] + _ABOVE_HOME_S
     slow_m = min(height_m, _LANDING_FROM_M)
     return total_s + (height_m - slow_m) / VERTICAL_M_S + slow_m / _LANDING_M_S

@@ -7,7 +7,7 @@ import shapely
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
-from radiosurvey.estimation.maps.layers import usable_layers
+from radiosurvey.estimation.maps.layers import median_height_m, usable_layers
 from radiosurvey.estimation.next_flight.need import Need
 from radiosurvey.processing.positions.placing import lines_of
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -38,8 +38,8 @@ def needs_of(
         raise InputError(
             f"{source} has too few readings in the survey's area. Fly its lines first."
         )
-    own_m = np.array([np.ma.median(np.ma.masked_invalid(n.rows["z_m"])) for n in layers]) + down_m
-    if len(layers) == len(heights_m) == 1 and np.isnan(layers[0].rows["z_m"]).all():
+    own_m = np.array([median_height_m(n.rows["z_m"]) for n in layers]) + down_m
+    if len(layers) == len(heights_m) == 1 and np.isnan(own_m[0]):
         own_m = np.array(heights_m)
     needs = [
         Need.of(layers[np.abs(own_m - height_m).argmin()], outline_xy, height_m, threshold_db)

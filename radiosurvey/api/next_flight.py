@@ -140,9 +140,10 @@ def _request(
 ) -> str:
     """A digest of all that the choice depends on."""
     table = with_legs(survey, ()).table()
-    route = table["area"], table["flight"] | {"legs_file": None}, survey.receiver.slots_per_s
+    route = table["area"], table["flight"] | {"legs_file": None}, survey.measure.mast
+    pace = survey.vehicle.autopilot, survey.receiver.slots_per_s
     options = minutes, threshold if threshold is None else float(threshold)
-    digest = hashlib.sha256(json.dumps([route, survey.measure.mast, options]).encode())
+    digest = hashlib.sha256(json.dumps([route, pace, options]).encode())
     digest.update(measured.value_db.astype("<f4").tobytes())
     return digest.hexdigest()[:16]
 

@@ -75,7 +75,8 @@ def plan_figure(plans: Sequence[Plan], gain: "Gain | None" = None) -> Figure:
     if gain:
         from radiosurvey.figures.gain_plots import draw_gain
 
-        panel, lower = figure.subfigures(2, height_ratios=[8, below])
+        grid = figure.add_gridspec(2, height_ratios=[8, below])
+        panel, lower = figure.add_subfigure(grid[0]), figure.add_subfigure(grid[1])
         draw_gain(lower, plans[0], gain, to_east_north)
     axes = panel.subplots()
     width_m, length_m = survey.area.width_m, survey.area.line_length_m

@@ -23,8 +23,10 @@ def test_a_profile_is_flown_in_its_planned_time_and_its_readings_have_their_heig
     flown = fly(tmp_path, settings := survey(flight=keys, **LIGHT))
     flight, truth = flown.set, radiosurvey.read_truth(flown.bench, flown.folder)
     assert flown.troubles == set() and flight.kept.sum() > 0.85 * 4 * 20 / 1.5 * 7
-    assert rms((flight.rows["z_m"] - truth["height_m"].to_numpy())[flight.kept]) < 0.1
-    assert 0.85 < flight.rows["time_s"][-1] / make_plans(settings)[0].duration_s < 1.02
+    assert rms((flight.rows["z_m"] - truth["z_m"].to_numpy())[flight.kept]) < 0.1
+    # The simulator takes off and lands sooner than PX4, on any route.
+    assert 0 < make_plans(settings)[0].duration_s - flight.rows["time_s"][-1] < 22
+    assert np.ptp(flight.rows["time_s"][flight.kept]) == pytest.approx(4 * 20 / 1.5 + 5, abs=4)
 
 
 def test_an_uploaded_sortie_is_recorded_on_its_legs(cli, tmp_path):

@@ -27,13 +27,16 @@ CHOSEN = with_legs(SURVEY, tuple(tuple(map(float, leg)) for leg in LEGS))
 CORNERS = st.tuples(st.floats(-5, 45), st.floats(-10, 50), st.sampled_from([5.0, 5.0, 5.0, 9.0]))
 
 
-@settings(max_examples=15)
+@pytest.mark.parametrize("autopilot", ["px4", "ardupilot"])
+@settings(max_examples=12)
 @given(st.lists(CORNERS, min_size=3, max_size=9), st.booleans(), st.sampled_from([0, 3]))
-def test_what_the_airspace_allows_is_planned_in_its_time_and_fence(corners, check, readings):
+def test_what_the_airspace_allows_is_planned_in_its_time_and_fence(
+    autopilot, corners, check, readings
+):
     mast = (*map(float, SURVEY.area.frame.to_wgs84([33, 8])), 12.0)
     flight = {"height_m": [5, 9], "check_line": check, "readings_per_point": readings}
     settings = changed(SURVEY, flight=flight, beacon={"position": mast, "clearance_m": 2})
-    space = Airspace(settings)
+    space = Airspace(settings := changed(settings, vehicle={"autopilot": autopilot}))
     assume(legs := space.legs_through([space.corner(*corner) for corner in corners]))
     assume((duration_s := space.duration_s(legs)) < math.inf)
     (plan,) = make_plans(with_legs(settings, tuple(legs)))  # It refuses a way near the mast.
