@@ -7,6 +7,7 @@ only between the overruns. The worlds without sharp shadows get one sortie. Give
 the worlds that the planner was developed on.
 """
 
+import logging
 import sys
 from itertools import pairwise
 
@@ -134,6 +135,7 @@ def report(kind, bases, ours, for_contour):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.WARNING)  # That `process` would not join these sets.
     for kind, seeds in SEEDS.items():
         seeds = [100 + seed for seed in seeds[:6]] if "develop" in sys.argv else seeds
         bases = [baseline(kind, seed) for seed in seeds]

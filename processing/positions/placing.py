@@ -12,11 +12,13 @@ from radiosurvey.acquisition.platforms.track import RTK_FIXED, Poses
 from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.routes.route import Motion, PlannedRoute, Route
 from radiosurvey.acquisition.survey.corrections import differences
+from radiosurvey.acquisition.survey.legs_file import with_legs
 from radiosurvey.acquisition.survey.settings import Mast, Survey
 from radiosurvey.processing.sets.flags import BAD_POSITION, NO_POWER, Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 MAX_YAW_ERROR_DEG = 15.0
+_WAVER_M = 0.5
 NOWHERE = LocalFrame(0, 0)  # Serves for rows of which none has a position.
 _OF_POSE = np.uint32(BAD_POSITION & ~Flag.SLOW_REPLY.value)
 _COPIED = (
@@ -94,7 +96,29 @@ def located(
     if poses.accuracy_m is not None:
         along_m = np.hypot(poses.clock_error_s, unsure_s) * np.hypot(rows["vx_m_s"], rows["vy_m_s"])
         rows["accuracy_m"] = np.hypot(poses.accuracy_m, along_m)
-    return sorted_onto_lines(in_frame(MeasurementSet(rows, flight.info), frame))
+    return on_route_flown(in_frame(MeasurementSet(rows, flight.info), frame))
+
+
+def on_route_flown(flight: MeasurementSet) -> MeasurementSet:
+    """Sort rows onto their lines. Legs given after the flight count only if it follows them best.
+
+    One survey file can thus correct a folder in which only one of the flights flew its legs.
+    """
+    corrected, recorded = sorted_onto_lines(flight), dict(flight.info.as_recorded or {})
+    if (legs_m := recorded.pop("flight.legs_m", None)) is None:
+        return corrected
+    own = with_legs(
+        flown(flight)[0], tuple(map(tuple, legs_m)), recorded.pop("flight.legs_request", "")
+    )
+    as_it_was = flight.with_info(**route_info(own, route_of(own)), as_recorded=recorded or None)
+
+    def followed(placed: MeasurementSet) -> float:
+        route, on = lines_of(placed), placed.rows["line"] > 0
+        assert route
+        offset_m = route.offset_m(motion_of(placed).at(on), placed.rows["line"][on])
+        return float(np.sum(1 / (offset_m**2 + _WAVER_M**2)))
+
+    return max(corrected, sorted_onto_lines(as_it_was), key=followed)
 
 
 def flown(flight: MeasurementSet) -> tuple[Survey, Route]:

@@ -143,6 +143,10 @@ def plan(
     """
     settings, gain = read_survey(Path(survey), with_legs=after is None), None
     refuse_without_after(after, minutes, threshold, lines)
+    if after is None:
+        numbers = parse_lines(lines) if isinstance(lines, str) else lines
+        if not (plans := make_plans(settings, None if numbers is None else set(numbers))):
+            raise InputError("lines is empty; leave it out to plan all lines.")
     target = None
     if output is None:
         refuse_unused("without an output", force=force, format=formats, title=title is not None)
@@ -152,15 +156,11 @@ def plan(
 
         style = FigureStyle.of(output, formats, title=title)
         target = style.output(output, "plan", "part of a plan", PLAN_FILES, force, [survey, after])
-    if after is not None:
+    if after is not None:  # It takes a while, so the output is claimed first.
         from radiosurvey.api.next_flight import choose
 
         settings, gain = choose(settings, after, minutes, threshold)
-    numbers = parse_lines(lines) if isinstance(lines, str) else lines
-    plans = make_plans(settings, None if numbers is None else set(numbers))
-    if not plans:
-        raise InputError("lines is empty; leave it out to plan all lines.")
-    plans = [replace(sortie, gain=gain) for sortie in plans]
+        plans = [replace(sortie, gain=gain) for sortie in make_plans(settings)]
     if target is None:
         return plans
     with target.writing() as folder:

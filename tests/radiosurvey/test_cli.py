@@ -171,6 +171,7 @@ def test_a_bad_file_gets_one_line(cli, tmp_path, monkeypatch, command, suffix, f
 def test_field_commands_import_no_heavy_library():
     modules = "flight.sortie", "flight.daemon", "beacon.transmitter", "survey_file"
     code = "".join(f"import radiosurvey.acquisition.{name}; " for name in modules)
+    code += "import radiosurvey.api.planning; "
     code += (
         "import sys, radiosurvey.cli, radiosurvey.processing.batch.campaign; print(*sys.modules)"
     )

@@ -54,6 +54,7 @@ def test_the_field_commands_take_the_legs_that_were_previewed(cli, tmp_path, mon
     path, after = written(tmp_path), tmp_path / "first.h5"
     FIRST.save(after)
     said = cli("plan", path, "--after", after, "--minutes", 2, "-o", tmp_path / "next")
+    cli("plan", path, "-o", tmp_path / "next", error="--force")
     assert "Expected RMS error" in said and (tmp_path / "next/plan.png").exists()
     previewed = read_survey(
         written(tmp_path, changed(SURVEY, flight={"legs_file": "next/legs.json"}))

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,11 +9,13 @@ from hypothesis import strategies as st
 import radiosurvey
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.routes.airspace import Airspace
+from radiosurvey.acquisition.routes.kinds import route_of
 from radiosurvey.acquisition.routes.plan import make_plans
 from radiosurvey.acquisition.survey.legs_file import legs_text, with_legs
 from radiosurvey.acquisition.survey_file import changed, read_survey, survey_text
 from radiosurvey.processing.batch.sorties import join, runs_of_sorties
 from radiosurvey.processing.positions.check_line import with_check_line
+from radiosurvey.processing.positions.placing import flight_info, on_route_flown
 from radiosurvey.processing.quality.coverage import complete_lines
 from radiosurvey.processing.quality.flight import judge_flight
 from tests.builders import survey
@@ -106,3 +109,12 @@ def test_a_survey_takes_its_legs_from_a_file_that_was_planned_for_it(tmp_path):
         legs.write_text(text.replace(old, new))
         with pytest.raises(InputError, match=message):
             read_survey(path)
+
+
+def test_legs_that_the_recorder_did_not_know_go_only_to_the_flight_that_flew_them():
+    for flown, kind in (SURVEY, "lawnmower"), (CHOSEN, "chosen_legs"):
+        flight = followed(flown).with_info(
+            **flight_info(SimpleNamespace(survey=SURVEY, route=route_of(SURVEY)), CHOSEN)
+        )
+        placed = on_route_flown(flight)
+        assert placed.info.route.kind == kind and complete_lines(placed) == {1, 2, 3, 4, 5}
