@@ -14,7 +14,7 @@ import socket
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import mavsdk
@@ -97,11 +97,12 @@ class Pilot(GroundStation):
         self.send("COMMAND_LONG", command=command, **numbered)
 
     def set(self, **values):
+        """Only those that differ: it answers for an unchanged default in the wrong type."""
         plugin = Param(self.system)
         for name, value in values.items():
-            (plugin.set_param_int if isinstance(value, int) else plugin.set_param_float)(
-                name, value
-            )
+            kind = type(value).__name__
+            if getattr(plugin, f"get_param_{kind}")(name) != value:
+                getattr(plugin, f"set_param_{kind}")(name, value)
 
     @property
     def mode(self):
@@ -287,14 +288,18 @@ def surveys(home):
     }
 
 
-if __name__ == "__main__":
+@contextmanager
+def pilot_station():
     mavsdk.log_subscribe(lambda *_: True)
     config = mavsdk.Configuration.create_with_component_type(mavsdk.ComponentType.GROUND_STATION)
-    config.system_id = (
-        255  # Only that one counts for ArduPilot's failsafe, and may override the RC.
-    )
+    config.system_id = 255  # Only that one counts for the failsafe, and may override the RC.
     with mavsdk.Mavsdk(config) as sdk:
-        station, link = Pilot(sdk), Relay()
+        yield Pilot(sdk)
+
+
+if __name__ == "__main__":
+    with pilot_station() as station:
+        link = Relay()
         flown = surveys(station.home)
         for name in sys.argv[2:] or flown:
             fly(station, link, Path(sys.argv[1]) / name, flown[name][0], **flown[name][1])

@@ -170,7 +170,9 @@ def held_against_truth(folder, survey, flight):
     for name, error in errors.items():
         rms, most = np.sqrt(np.mean(error[flight.kept] ** 2)), np.abs(error[flight.kept]).max()
         print(f"RESULT {folder.name}: {name}: {rms:.3f} RMS, {most:.3f} at most")
-    left_s = np.mean((off_m[:, 1] / velocity[:, 1])[flight.kept])
+    if flight.info.route.kind != "lawnmower":
+        return
+    left_s = np.mean(off_m[flight.kept, 1] / velocity[flight.kept, 1])
     print(f"RESULT {folder.name}: lag left by the truth: {left_s * 1e3:+.0f} ms")
 
 
