@@ -143,7 +143,7 @@ def raw_item(item, kind):
 
 
 def interrupt(pilot, relay, child):
-    pilot.await_item(13)
+    pilot.await_item(15)
     time.sleep(6)
     child.send_signal(signal.SIGINT)
     return ["return"]
@@ -151,7 +151,7 @@ def interrupt(pilot, relay, child):
 
 def take_over(pilot, relay, child):
     """The switch goes to Loiter, Ctrl-C is pressed, and then the switch goes to RTL."""
-    pilot.await_item(8)
+    pilot.await_item(9)
     time.sleep(8)
     pilot.switch(1680, LOITER, 0)
     child.send_signal(signal.SIGINT)
@@ -163,12 +163,12 @@ def take_over(pilot, relay, child):
 
 def lose_link(pilot, relay, child):
     """The companion's link is cut for 8 s on line 1. Later the RC fails, and Ctrl-C is pressed."""
-    pilot.await_item(8)
+    pilot.await_item(9)
     time.sleep(3)
     relay.is_cut = True
     time.sleep(8)
     relay.is_cut = False
-    pilot.await_item(14)
+    pilot.await_item(17)
     pilot.set(SIM_RC_FAIL=1)
     wait_until(lambda: pilot.mode == RTL, 30)
     child.send_signal(signal.SIGINT)

@@ -110,6 +110,10 @@ def fly(
             raise RadioSurveyError(f"The recorder is not ready ({problem}), so nothing was armed.")
         try:
             mission.launch()
+        except VehicleError as error:
+            if vehicle.armed:  # The error itself shows only after the disarm.
+                _log.warning("%s It is armed. Disarm it with the RC, unless you fly it.", error)
+            raise
         finally:  # An order may have taken effect although its answer was lost.
             vehicle.wait_for(lambda: vehicle.armed, 3)
             follower = _Follower(vehicle, mission, recording, plan)

@@ -25,6 +25,7 @@ from radiosurvey.acquisition.survey.legs_file import with_legs
 from radiosurvey.acquisition.survey.settings import Survey
 
 MAX_WAYPOINTS = 496  # A Pixhawk 4 stores 500 items, and take-off and return take four.
+_MAX_ON_ARDUPILOT = 320  # Its boards store 650 items or more, and a waypoint takes two.
 MAX_TAKEOFF_DISTANCE_M = 900  # PX4 1.14 and 1.15 refuse a first waypoint farther away.
 
 # Fitted to PX4 1.15.4 and 1.18 in software-in-the-loop, leaning to the slower.
@@ -162,6 +163,11 @@ class Plan:
         return np.vstack([np.append(xy, 0), np.append(xy, self.lines[0].height_m), onward])
 
 
+def max_waypoints(survey: Survey) -> int:
+    """The most waypoints that one mission may have, on the survey's autopilot."""
+    return _MAX_ON_ARDUPILOT if survey.vehicle.autopilot == "ardupilot" else MAX_WAYPOINTS
+
+
 def sortie_s(
     survey: Survey, path_xyz: Sequence[Sequence[float]], holds_s: Sequence[float], delay_s: float
 ) -> float:
@@ -220,7 +226,7 @@ def make_plans(survey: Survey, numbers: Collection[int] | None = None) -> list[P
     def is_too_much(count: int) -> bool:
         plan = first(count)
         too_long = plan.duration_s > 60 * survey.flight.battery_minutes
-        return too_long or len(plan.waypoints) > MAX_WAYPOINTS
+        return too_long or len(plan.waypoints) > max_waypoints(survey)
 
     plans = []
     while lines:

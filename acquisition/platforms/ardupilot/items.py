@@ -6,7 +6,6 @@ by items of its own, which last while WP_YAW_BEHAVIOR is 0.
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 
 from radiosurvey.acquisition.platforms.mavlink.items import (
     Command,
@@ -56,24 +55,26 @@ def mission_files(plan: Plan) -> dict[str, str]:
 
 
 def _route(plan: Plan, last: Waypoint) -> Iterator[tuple[Item, int]]:
-    """Each pass sets the heading again, since a pause in another flight mode loses it."""
-    points, starts = plan.waypoints, list(accumulate(map(len, plan.passes), initial=0))
-    passed = n = 0
-    while n < len(points):
-        point = points[n]
-        if steps := _sweep(last, points[n:]):
-            point, hold_s = steps[-1], math.ceil(round(sum(step.hold_s for step in steps), 6))
-            yield _heading(plan, point, _turn_deg(last, point) / hold_s), passed
-        elif n + 1 < len(points) and _is_needless(last, point, points[n + 1]):
-            n += 1
-            continue
+    """Every waypoint has its heading before it. Copter 4.5 lets go of that at any other."""
+    points, passed = plan.waypoints, 0
+    while passed < len(points):
+        ahead = points[passed:]
+        if steps := _sweep(last, ahead):
+            point, count, hold_s = steps[-1], len(steps), _whole_s(steps)
+            rate_deg_s = _turn_deg(last, point) / hold_s
         else:
-            hold_s = math.ceil(round(point.hold_s, 6))
-            if point.turned_deg != last.turned_deg or any(passed <= s <= n for s in starts):
-                yield _heading(plan, point), passed
+            count = 1
+            while count < len(ahead) and _is_needless(last, ahead[count - 1], ahead[count]):
+                count += 1
+            point, rate_deg_s = ahead[count - 1], 0.0
+            hold_s = _whole_s([point])
+        yield _heading(plan, point, rate_deg_s), passed
         yield _waypoint(plan, point, hold_s), passed
-        last = point
-        passed = n = n + max(len(steps), 1)
+        last, passed = point, passed + count
+
+
+def _whole_s(points: Sequence[Waypoint]) -> int:
+    return math.ceil(round(sum(point.hold_s for point in points), 6))
 
 
 def _sweep(last: Waypoint, ahead: Sequence[Waypoint]) -> list[Waypoint]:

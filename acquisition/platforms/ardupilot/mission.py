@@ -41,8 +41,7 @@ class ArduPilotMission(MavlinkMission):
         guided = _SET_MODE, _CUSTOM_MODE, Mode.GUIDED
         self._order("to change to Guided", guided, lambda now: not (now.armed or now.failsafe))
         self._order("to arm", (_ARM, 1), lambda now: now == disarmed)
-        what = "to start the mission (it disarms by itself on the ground)"
-        self._order(what, (_MISSION_START,), lambda now: now == armed)
+        self._order("to start the mission", (_MISSION_START,), lambda now: now == armed)
 
     def return_home(self) -> None:
         flying = Status(Mode.AUTO, armed=True)

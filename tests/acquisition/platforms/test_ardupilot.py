@@ -45,7 +45,8 @@ def test_both_ground_stations_get_one_mission_that_begins_at_home_and_holds_the_
     assert plan.frame.to_xy(home.x, home.y) == pytest.approx(plan.takeoff_xy, abs=0.02)
     assert (items[0].command, items[0].frame, items[0].z) == (TAKEOFF, 3, 7)
     assert items[-1].command == RETURN
-    assert [(i.param1, i.param4) for i in items if i.command == YAW] == 5 * [(290, 0)]
+    before = [(a.command, a.param1, a.param4) for a, b in pairwise(items) if b.command == WAYPOINT]
+    assert before == 9 * [(YAW, 290, 0)]
 
     document = json.loads((tmp_path / "mission.plan").read_text())
     assert document["mission"]["firmwareType"] == 3
@@ -78,6 +79,12 @@ def test_the_items_fly_the_plans_whole_path_and_all_its_holds(lines, length_m, r
     assert [stop.params[0] for stop in stops[1:] if stop.params[0]] == holds_s
     assert readings or len(stops) <= 1 + 2 * len(plan.passes)  # It would slow down for a third.
     assert list(passed) == sorted(passed) and plan.lines_done(passed[-1]) == len(plan.lines)
+
+
+def test_a_long_battery_gives_no_mission_that_a_board_could_not_store():
+    area = {"lines": 30, "line_length_m": 60, "line_spacing_m": 2}
+    plan = plan_of(area=area, flight={"readings_per_point": 3, "battery_minutes": 90})
+    assert 600 < len(mission_items(plan)) <= 650
 
 
 @pytest.mark.parametrize("blocks_per_s", [15, 2, 1])
