@@ -22,6 +22,7 @@ _LIKE_DEPTH = 1.35  # The greatest ratio of the depths, in dB, of one null on tw
 _PARTNERS, _RANKS, _MAX_PASSES, _MAX_SAMPLED = 3, 4, 12, 5000
 _FLAT_FLOOR = 0.1  # Successive readings in one null differ by less than this share of its depth.
 _BY_CHANCE = 3e-4  # How many chains of dips as deep and as long a whole survey may have by chance.
+_CHAINS_AT_ONCE = 50_000
 
 
 @dataclass(frozen=True)
@@ -123,18 +124,23 @@ def _in_chains(xy: Array, passes: Array, depth_db: Array) -> Array:
 
     chance = len(xy) * share * width_chance(chains[:, 0], share) * width_chance(chains[:, 1], share)
     recurring = np.zeros(len(xy), bool)
-    while len(chains) and chains.shape[1] < _MAX_PASSES:
-        last, back = xy[chains[:, -1]], min(chains.shape[1] - 1, 3)
-        step = (last - xy[chains[:, -1 - back]]) / back
-        distance_m, near = tree.query(last + step, _RANKS)
-        fits = alike(depth_db[near], depth_db[chains[:, :1]])
-        fits &= distance_m < np.linalg.norm(step, axis=1, keepdims=True)
-        fits &= (passes[near] != passes[chains[:, -1:]]) & (near != chains[:, -2:-1])
-        rank, goes_on = fits.argmax(axis=1), fits.any(axis=1)
-        chains = np.column_stack([chains, near[np.arange(len(near)), rank]])[goes_on]
-        share, chance = share[goes_on], (chance * np.minimum((rank + 1) * share, 1))[goes_on]
-        chance *= width_chance(chains[:, -1], share)
-        recurring[chains[chance < _BY_CHANCE]] = True
+
+    def follow(chains: Array, share: Array, chance: Array) -> None:
+        while len(chains) and chains.shape[1] < _MAX_PASSES:
+            last, back = xy[chains[:, -1]], min(chains.shape[1] - 1, 3)
+            step = (last - xy[chains[:, -1 - back]]) / back
+            distance_m, near = tree.query(last + step, _RANKS)
+            fits = alike(depth_db[near], depth_db[chains[:, :1]])
+            fits &= distance_m < np.linalg.norm(step, axis=1, keepdims=True)
+            fits &= (passes[near] != passes[chains[:, -1:]]) & (near != chains[:, -2:-1])
+            rank, goes_on = fits.argmax(axis=1), fits.any(axis=1)
+            chains = np.column_stack([chains, near[np.arange(len(near)), rank]])[goes_on]
+            share, chance = share[goes_on], (chance * np.minimum((rank + 1) * share, 1))[goes_on]
+            chance *= width_chance(chains[:, -1], share)
+            recurring[chains[chance < _BY_CHANCE]] = True
+
+    for first in range(0, len(chains), _CHAINS_AT_ONCE):
+        follow(*(each[first : first + _CHAINS_AT_ONCE] for each in (chains, share, chance)))
     # A null may be several readings wide, of which a chain takes one on each pass.
     found = np.flatnonzero(recurring)
     near = tree.query(xy[found], 3)[1]

@@ -54,7 +54,7 @@ class Mixture:
         """Read the mixture from rows of settings."""
 
         def after_good(values: Array) -> Array:
-            return np.pad(values, ((0, 0), (1, 0)))[:, None]
+            return np.concatenate([np.zeros((len(values), 1)), values], axis=1)[:, None]
 
         scatter = np.exp(2 * settings[:, SCATTER, None, None])
         return cls(
