@@ -177,7 +177,10 @@ def _threshold(values: Sequence[Array], options: MapOptions) -> float:
 
 def _scale(values: Sequence[Array], stds: Sequence[Array | None], options: MapOptions) -> Scale:
     low, high = options.colour_range or value_range(values)
-    return Scale(low, high, options.colour_map or DEFAULT_COLOUR_MAP, value_range(stds)[1])
+    std_high = value_range(stds)[1]
+    if len(every := np.concatenate([[], *(s[s > 0] for s in stds if s is not None)])):
+        std_high = min(std_high, 1.5 * float(np.percentile(every, 99)))  # Specks set no scale.
+    return Scale(low, high, options.colour_map or DEFAULT_COLOUR_MAP, std_high)
 
 
 def _polygon(info: Info, options: MapOptions) -> Array | None:

@@ -69,10 +69,9 @@ def _steps_from(marked: Array) -> Array:
 def _most_std_db(model: Any, mean_db: Array, std_db: Array) -> float:
     """The greatest standard deviation that is shown, from the estimates on the track.
 
-    Without any reading nearby, a level is as uncertain as the field varies over the area.
+    Without any reading nearby, a level is as uncertain as the model's field, or as the field varies
+    over the area with its trend. An estimate less sure than the latter is no better than the mean.
     """
-    least, most = (
-        np.median(std_db) ** 2,
-        max(model.prior_std_db_**2, mean_db.var() + np.mean(std_db**2)),
-    )
-    return float(max(np.sqrt(least + _UNKNOWN_SHARE * (most - least)), FINE_DB))
+    least, over_area = np.median(std_db) ** 2, mean_db.var() + np.mean(std_db**2)
+    most = max(model.prior_std_db_**2, over_area)
+    return float(max(np.sqrt(min(least + _UNKNOWN_SHARE * (most - least), over_area)), FINE_DB))
