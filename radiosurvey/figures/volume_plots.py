@@ -24,14 +24,16 @@ _ASKED: dict[str, Any] = {"color": "#d62728", "ls": "--", "lw": 0.8}
 
 
 def slices_figure(maps: Sequence[RadioMap], sections: Sections) -> Figure:
-    """Draw the estimate and its uncertainty in each slice, on the maps' colour scale."""
+    """Draw the estimate and its uncertainty in each slice."""
     first, slices = maps[0], sections.slices
     figure = Figure(figsize=(11, 6), layout="constrained")
     rows = figure.subplots(2, len(slices), sharey=True, sharex="col", squeeze=False)
     spread = {"cmap": "magma", "vmin": 0, "vmax": value_range(s.std_db for s in slices)[1]}
+    levels = value_range([*(s.value_db for s in slices), *(m.value_db for m in maps)])
+    scale = first.scale.changed(first.volume.options.colour_range or levels, None)
     labels = list(axis_labels(first.measurements.info.frame).values())
     for axes, name, colours, label in (
-        (rows[0], "value_db", first.scale.colours, first.label),
+        (rows[0], "value_db", scale.colours, first.label),
         (rows[1], "std_db", spread, f"Standard deviation ({first.spread_unit})"),
     ):
         rasters = [getattr(each, name) for each in slices]
