@@ -2,7 +2,8 @@
 
 Start its simulator first, with three links to UDP ports on this computer: 14550 for the ground
 station, which this script plays, 19410 for the true track, and 14541 for the companion. The script
-passes that last one on, so that it can cut it and see every order. It runs in real time.
+passes that last one on, so that it can cut it and see every order. It runs in real time, about
+40 minutes for all flights. `legs` needs the results of `fly` in the same folder.
 
     python -m benchmarks.real_ardupilot FOLDER [NAME ...]
 """
@@ -34,11 +35,10 @@ from benchmarks.real_autopilot import (
     survey_at,
     wait_until,
 )
+from radiosurvey import plan
 from radiosurvey.acquisition.core.frame import LocalFrame
 from radiosurvey.acquisition.kinds import read_header, read_track
-from radiosurvey.acquisition.routes.plan import make_plans
-from radiosurvey.acquisition.survey.legs_file import legs_text, with_legs
-from radiosurvey.acquisition.survey_file import changed, example_with, read_survey, survey_text
+from radiosurvey.acquisition.survey_file import changed, example_with, survey_text
 from radiosurvey.processing.batch.campaign import flights_in
 from radiosurvey.processing.stored.hdf5 import load
 from radiosurvey.sim.bench import HOST_BOOT_S, TRUTH
@@ -177,11 +177,12 @@ def lose_link(pilot, relay, child):
     return []
 
 
-def fly(pilot, relay, folder, survey, event=None, resume=False, record=False, **simulated):
+def fly(
+    pilot, relay, folder, survey, event=None, resume=False, record=False, after=None, **simulated
+):
     folder.mkdir(parents=True)
     path, flights, bench = folder / "survey.toml", folder / "flights", folder / "sim"
-    if survey.flight.legs_m:
-        (folder / "legs.json").write_text(legs_text(survey))
+    chosen = {"after": folder.parent / after, "minutes": 2.5} if after else {}
     path.write_text(survey_text(survey))
     field = path, "--sim", bench
     pilot.set(**{"SIM_WIND_SPD": 0.0, "SIM_WIND_TURB": 0.0, "SIM_GPS1_LAG_MS": 100} | simulated)
@@ -203,7 +204,8 @@ def fly(pilot, relay, folder, survey, event=None, resume=False, record=False, **
             wait_until(lambda: pilot.flown_s and list(flights.glob("*/*.sigmf-meta")))
             allowed = []
         else:
-            with running("fly", *field, "-o", flights, "--yes") as child:
+            options = [f"--{key}={value}" for key, value in chosen.items()]
+            with running("fly", *field, "-o", flights, "--yes", *options) as child:
                 allowed = ["mode", "arm", "start", *(event(pilot, relay, child) if event else [])]
                 assert child.wait() == 0
         (folder / "companion.tlog").write_bytes(b"".join(relay.log))
@@ -219,7 +221,7 @@ def fly(pilot, relay, folder, survey, event=None, resume=False, record=False, **
     if resume or not event:
         rows = load(whole).rows
         lines = set(rows["line"][load(whole).kept & (rows["sortie"] == 2)]) if resume else None
-        planned_s = make_plans(read_survey(path), lines)[0].duration_s
+        planned_s = plan(path, lines=lines, **chosen)[0].duration_s
         print(f"RESULT {folder.name}: {pilot.flown_s[-1]:.0f} s flown, {planned_s:.0f} s planned")
     if (bench / TRUTH).exists():
         report(folder, survey, load(whole))
@@ -265,10 +267,13 @@ def surveys(home):
 
     small = at({"lines": 3, "line_length_m": 30})
     mast = changed(small, beacon={"position": [*beside(-30, 30), 2.0]})
-    band, legs_m = example_with("rtlsdr", "band"), ((0, -7.5, 10, 37.5, 7), (20, 25, 0, 5, 7))
-    legs = changed(small, area={"line_spacing_m": 10}, flight={"legs_file": "legs.json"})
+    band, five = (
+        example_with("rtlsdr", "band"),
+        at({"lines": 5, "line_length_m": 38, "line_spacing_m": 5}),
+    )
     return {
-        "fly": (at({"lines": 5, "line_length_m": 38}), {"event": interrupt, "resume": True}),
+        "fly": (five, {"event": interrupt, "resume": True}),
+        "legs": (five, {"after": "fly/results/flight-001+flight-002.h5"}),
         "record": (at({"lines": 4, "line_length_m": 52.8}, {"yaw_deg": 200}), {"record": True}),
         "wind": (small, {"SIM_WIND_SPD": 5.0, "SIM_WIND_DIR": 110.0, "SIM_WIND_TURB": 1.0}),
         "lag": (at({"lines": 2, "line_length_m": 52.8}), {"SIM_GPS1_LAG_MS": 200}),
@@ -283,7 +288,6 @@ def surveys(home):
             changed(mast, flight={"profile_spots": beside(5, 12), "height_m": [5, 25]}),
             {},
         ),
-        "legs": (with_legs(legs, legs_m), {}),
         "rtlsdr": (type(band)(small.platform, band.measure, band.receiver), {}),
     }
 

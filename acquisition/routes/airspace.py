@@ -16,7 +16,7 @@ from radiosurvey.acquisition.routes.clearance import (
     require_clear_of_mast,
 )
 from radiosurvey.acquisition.routes.kinds import planned_route
-from radiosurvey.acquisition.routes.plan import MAX_WAYPOINTS, sortie_s, takeoff_xy
+from radiosurvey.acquisition.routes.plan import max_waypoints, sortie_s, takeoff_xy
 from radiosurvey.acquisition.routes.route import parallel_lines
 from radiosurvey.acquisition.survey.legs_file import with_legs
 from radiosurvey.acquisition.survey.settings import Leg, Survey
@@ -78,7 +78,7 @@ class Airspace:
 
     def duration_s(self, legs: Sequence[Leg]) -> float:
         """Return a sortie's time from arming to landing; infinite if it may not be flown."""
-        if not legs or (len(legs) + 1) * (1 if self._hovers else 3) > MAX_WAYPOINTS:
+        if not legs or (len(legs) + 1) * (1 if self._hovers else 3) > max_waypoints(self._survey):
             return math.inf
         if self._survey.flight.check_line:
             kept_m = [math.hypot(n[2] - n[0], n[3] - n[1]) - 2 * self._overrun_m for n in legs]

@@ -189,6 +189,7 @@ def plan(
             for path in paths
             if path.name == NAME
         ]
+    notes += [f"{path}: for Mission Planner" for path in paths if path.suffix == ".waypoints"]
     notes += plans[0].route.advice(settings)
     notes += [f"{path}: preview" for path in paths if path.stem.startswith("plan") or style.file]
     for note in filter(None, [*notes, plans[0].spacing_note, *settings.measure.advice()]):
