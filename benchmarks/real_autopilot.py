@@ -164,7 +164,7 @@ def held_against_truth(folder, survey, flight):
             *(off_m + flight.rows["lag_s"][:, None] * velocity).T
         ),
         "height, m": flight.rows["z_m"] - truth.height_m,
-        "true yaw off the heading, deg": (truth.yaw_deg - survey.yaw_deg + 180) % 360 - 180,
+        "true yaw off the heading, deg": flight.info.route.yaw_error_deg(truth.yaw_deg),
         "power, dB": flight.rows["value_db"] - truth.power_dbfs,
     }
     for name, error in errors.items():

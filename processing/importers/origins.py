@@ -34,7 +34,7 @@ class Published(Origin):
 
     def judge(self, measurements: MeasurementSet) -> Verdict:
         findings = [of_count(measurements, False), of_beacon_loss(measurements)]
-        findings += of_repeats(measurements.xy, fail_above=0.2)
+        findings += of_repeats(measurements, fail_above=0.2)
         return judge_flight(measurements, [*findings, *of_dropouts(measurements, self.verified)])
 
     def mark_beacon_off(self, measurements: MeasurementSet) -> MeasurementSet:
@@ -70,7 +70,7 @@ class Log(Origin):
             cell = measurements.rows["cell"]
             names, counts = np.unique(cell[measurements.kept], return_counts=True)
             series, whose = measurements.select(cell == names[counts.argmax()]), _MOST_HEARD
-        checks = *of_repeats(series.xy, fail_above=1), *of_dropouts(series, self.verified)
+        checks = *of_repeats(series, fail_above=1), *of_dropouts(series, self.verified)
         findings = [replace(check, detail=whose + check.detail) for check in checks]
         return judge_flight(measurements, [of_count(measurements, False), *findings])
 

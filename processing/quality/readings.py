@@ -14,6 +14,8 @@ from radiosurvey.processing.quality.dips import DIP_DB, above_neighbours_db, jud
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
+_AT_REST_M_S = 0.3
+
 
 def of_count(measurements: MeasurementSet, had_position_source: bool) -> Finding:
     """Check that there are usable readings."""
@@ -95,11 +97,18 @@ def share_of(mask: Array) -> float:
     return float(mask.mean()) if len(mask) else 0.0
 
 
-def of_repeats(xy: Array, fail_above: float) -> Iterator[Finding]:
-    """Check the share of positions (N, 2) that exactly repeat the one before."""
+def of_repeats(measurements: MeasurementSet, fail_above: float) -> Iterator[Finding]:
+    """Check the share of positions that exactly repeat the one before, unless known to be at rest.
+
+    ArduPilot gives positions in steps of 1 cm, so those of a steady hover repeat.
+    """
+    rows, xy = measurements.rows, measurements.xy
     if len(xy) < 2:
         return
-    repeats = share_of(anomalies.repeated_positions(xy))
+    repeated = anomalies.repeated_positions(xy)
+    if "vx_m_s" in rows:
+        repeated &= ~(np.hypot(rows["vx_m_s"], rows["vy_m_s"]) < _AT_REST_M_S)[measurements.kept]
+    repeats = share_of(repeated)
     yield finding(
         "repeated_positions",
         grade(repeats, 0.02, fail_above),

@@ -48,7 +48,7 @@ class BandFlight(RadioOrigin):
     columns: ClassVar[tuple[str, ...]] = ("block", "std_error_db", "noise_db", *OF_EACH_CHANNEL)
 
     def of_signal(self, measurements: MeasurementSet) -> Iterator[Finding]:
-        yield from of_repeats(measurements.xy, fail_above=np.inf)
+        yield from of_repeats(measurements, fail_above=np.inf)
         parts = self.channel_sets(measurements)
         yield from _of_levels(parts)
         if error_ppm := measurements.info.tuning_error_ppm:

@@ -25,7 +25,7 @@ class BeaconOrigin(RadioOrigin):
 
     def of_signal(self, measurements: MeasurementSet) -> Iterator[Finding]:
         yield of_beacon_loss(measurements)
-        yield from of_repeats(measurements.xy, fail_above=0.2)
+        yield from of_repeats(measurements, fail_above=0.2)
         yield from of_dropouts(measurements, self.verified)
         yield from _of_snr(measurements)
 

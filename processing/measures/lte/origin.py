@@ -36,7 +36,7 @@ class LteFlight(RadioOrigin):
     writes_cells = True
 
     def of_signal(self, measurements: MeasurementSet) -> Iterator[Finding]:
-        yield from of_repeats(measurements.xy, fail_above=np.inf)
+        yield from of_repeats(measurements, fail_above=np.inf)
         yield _of_cells(measurements)
         read = on_survey(measurements) & ~measurements.flagged(NO_POWER)
         if share := share_of(measurements.flagged(Flag.DECLIPPED)[read]):

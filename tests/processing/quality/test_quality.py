@@ -8,6 +8,7 @@ from radiosurvey.processing.importers.published import import_published
 from radiosurvey.processing.kinds import judge
 from radiosurvey.processing.measures.beacon.origin import BeaconOrigin
 from radiosurvey.processing.quality.anomalies import dead_stretches
+from radiosurvey.processing.quality.readings import of_repeats
 from radiosurvey.processing.sets.flags import Flag
 from radiosurvey.processing.stored.hdf5 import load
 from tests.builders import lawnmower_xy, make_set
@@ -30,6 +31,14 @@ def test_the_dead_stretch_of_set_008_is_located(cli, data, tmp_path):
     cli("import", path, "-o", tmp_path / "s.h5")
     assert len(load(tmp_path / "s.h5").value_db) == dead[0]
     assert json.loads(cli("inspect", tmp_path / "s.h5", "--json"))["verdict"] == "bad"
+
+
+@pytest.mark.parametrize(("speed_m_s", "status"), [(0.02, "pass"), (4, "fail"), (np.nan, "fail")])
+def test_positions_may_repeat_only_at_rest(speed_m_s, status):
+    xy = np.repeat(lawnmower_xy(2), 3, axis=0)
+    velocity = {"vx_m_s": np.zeros(len(xy)), "vy_m_s": np.full(len(xy), speed_m_s)}
+    (found,) = of_repeats(make_set(xy, np.zeros(len(xy)), velocity), fail_above=0.2)
+    assert found.status == status
 
 
 def test_a_broad_shadow_is_no_dead_stretch():
