@@ -44,12 +44,13 @@ def make_maps(
 def _make_map(measurements: MeasurementSet, options: MapOptions) -> RadioMap:
     canvas = Canvas.around(measurements, options)
     canvas.require_shown(measurements)
+    tested = held_out(measurements, options, canvas.spacing_m)  # Its memory is free for the fit.
     model = fit_set(measurements, options, canvas.spacing_m)
     canvas, value_db, std_db = known_area(canvas, model)
     share, raised_db = discounted(model, canvas.points[canvas.shown], value_db)
     return replace(
         canvas.radio_map(measurements, value_db, std_db, options),
-        held_out=held_out(measurements, options, canvas.spacing_m),
+        held_out=tested,
         model=model,
         dropout_share=share,
         raised_db=raised_db,
