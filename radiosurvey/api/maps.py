@@ -267,6 +267,8 @@ def _map_each(
 ) -> list[RadioMap]:
     """Map one set, or each of its channels. Of several, one that cannot be mapped is left out."""
     done, refusals = [], []
+    if target and len(parts) == 1:
+        report = report.judged(parts[0])
     for part in parts:
         try:
             done.append((part, _map_one(part, report.options, track)))

@@ -1,7 +1,7 @@
 """The reports of `map`: how far its maps can be trusted, one interactive map, and the evidence."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,6 +61,12 @@ class Report:
     source: MeasurementSet | None = None  # The set that holds all cells or channels, if one does.
     backdrop: Backdrop | None = None
     title: str | None = None
+    verdict: Verdict | None = None  # On the one set that is mapped, if it has been judged.
+
+    def judged(self, measurements: MeasurementSet) -> "Report":
+        """Check a set's data ahead of `of_set`, while no fitted map takes up memory."""
+        whole = self.source if self.source and measurements.info.column else measurements
+        return replace(self, verdict=judge(whole))
 
     def of_set(
         self,
@@ -76,7 +82,7 @@ class Report:
             maps,
             () if is_profile_only(maps) else map_views.height_views(maps),
             sections=sections,
-            verdict=judge(self.source) if self.source and measurements.info.column else None,
+            verdict=self.verdict or self.judged(measurements).verdict,
             truth=truth and truth.figures,
             truth_picture=truth and png(plots.truth_figure(maps[0], truth.truth_db)),
             readings_picture=png(plots.readings_figure(measurements, measurements.kept)),
