@@ -106,7 +106,7 @@ def of_repeats(measurements: MeasurementSet, fail_above: float) -> Iterator[Find
     if len(xy) < 2:
         return
     repeated = anomalies.repeated_positions(xy)
-    if "vx_m_s" in rows:
+    if {"vx_m_s", "vy_m_s"} <= rows.keys():
         repeated &= ~(np.hypot(rows["vx_m_s"], rows["vy_m_s"]) < _AT_REST_M_S)[measurements.kept]
     repeats = share_of(repeated)
     yield finding(
