@@ -12,7 +12,6 @@ from benchmarks.flights import published, simulated
 from radiosurvey.estimation.estimators.auto import covariance, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.inference import infer
-from radiosurvey.estimation.estimators.auto.learning import Adam
 from radiosurvey.estimation.estimators.auto.noise import Readings
 from radiosurvey.estimation.estimators.base import one_thread
 from radiosurvey.estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
@@ -23,6 +22,20 @@ CREDIT = (
     "Fitted to simulated flights and to the training flights published by Shrestha, Ha, Viet and "
     "Romero (arXiv 2310.11036; MIT licence)."
 )
+
+
+class Adam:
+    """Gradient ascent with a step of about `rate` in each setting."""
+
+    def __init__(self):
+        self._mean, self._square, self._steps = 0.0, 0.0, 0
+
+    def step(self, gradient, rate):
+        self._steps += 1
+        self._mean = 0.7 * self._mean + 0.3 * gradient
+        self._square = 0.95 * self._square + 0.05 * gradient**2
+        scale = np.sqrt(self._square / (1 - 0.95**self._steps)) + 1e-9
+        return rate * self._mean / (1 - 0.7**self._steps) / scale
 
 
 def sources():
@@ -67,16 +80,14 @@ def main():
         for kind in rng.choice(len(kinds), BATCH, p=[kind[2] for kind in kinds]):
             task = next(kinds[kind][0]).task(kinds[kind][1], OBSERVATIONS)
             zeros = np.zeros(OBSERVATIONS)
-            places = Places(*(task.xy - task.xy.mean(axis=0)).T, zeros)
+            places = Places(dict(zip("xy", (task.xy - task.xy.mean(axis=0)).T, strict=True)))
             readings = Readings(task.value_db - task.value_db.mean(), zeros, zeros > 0)
             posterior = infer(settings, places, readings, sweeps=6)
             logs = np.log(shares) + posterior.log_evidence()
             claims = np.exp(logs - logsumexp(logs))
-            gradient += claims[:, None] * posterior.gradient(settings, places)
+            gradient += claims[:, None] * posterior.slopes().gradient
             claimed, total = claimed + claims, total + logsumexp(logs)
-        gradient[:, covariance.STRETCH.start : covariance.SHEAR.stop] = (
-            0  # No direction is special.
-        )
+        gradient[:, covariance.STRETCH.start : covariance.SLOPE] = 0  # No direction is special.
         rate = 0.06 * min(1, 2 * (1 - step / STEPS))
         settings += np.where(settings > noise.NEVER, adam.step(gradient, rate), 0)
         shares += 0.25 * rate * ((claimed + 0.02) / (claimed + 0.02).sum() - shares)

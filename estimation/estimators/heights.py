@@ -61,6 +61,11 @@ class Layer:
         """Whether the heights are known, and close enough to count as one."""
         return self.high_m - self.low_m <= MAX_DEPTH_M + 1e-9
 
+    @property
+    def is_deep(self) -> bool:
+        """Whether the heights are known, and are several."""
+        return not (self.is_thin or np.isnan(self.height_m))
+
     def project(self, positions: ArrayLike) -> Array:
         """Return x and y (M, 2) of positions, and refuse any whose height is outside the layer."""
         array = as_positions(positions)

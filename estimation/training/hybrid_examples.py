@@ -77,8 +77,8 @@ class _Flight:
         flight = self._flight
         model = Auto().fit(flight.xy, flight.value_db)
         field_db, std_db = model.predict(flight.xy, return_std=True)
-        loss_db = field_db[0] - model.set_params(target="reading").predict(flight.xy[:1])[0]
-        return np.column_stack([field_db, field_db - loss_db]), std_db
+        reading_db = model.set_params(target="reading").predict(flight.xy)
+        return np.column_stack([field_db, reading_db]), std_db
 
     def _example(self, task: Task, count: int, sampling: str, rng: np.random.Generator) -> Example:
         chosen = rng.permutation(len(task.hidden_xy))[:count]

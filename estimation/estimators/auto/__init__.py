@@ -11,16 +11,22 @@ from scipy.spatial import KDTree
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.auto import covariance, few, noise, prior
-from radiosurvey.estimation.estimators.auto.covariance import Places
+from radiosurvey.estimation.estimators.auto.covariance import DRIFT, PASS, Pairs, Places
+from radiosurvey.estimation.estimators.auto.frame import Frame
 from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.misplacement import Misplacement
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
+from radiosurvey.estimation.estimators.auto.offsets import fit_offsets
 from radiosurvey.estimation.estimators.auto.sharp import SharpFeatures
+from radiosurvey.estimation.estimators.auto.track import along_track
 from radiosurvey.estimation.estimators.base import MapEstimator, Uses, one_thread
 from radiosurvey.estimation.estimators.heights import Layer, as_positions
+from radiosurvey.processing.positions.passes import track_order
 from radiosurvey.processing.quality.dips import judge_dips
 
 _TOGETHER, _TOGETHER_Z = 0.4, 2.5
+_BATCH = 100
+_UNSEEN_DB2_M = 1.0  # One layer cannot show how the level changes with height: allow for this much.
 
 
 class Auto(MapEstimator):
@@ -34,8 +40,8 @@ class Auto(MapEstimator):
         What to estimate: the field, free of the instrument's dropouts and noise, or the reading
         that the instrument would store.
     transmitter_xyz_m : (x, y, z), optional
-        Adds path loss from there to the trend. With positions (N, 3) it is in their frame and
-        datum. With positions (N, 2), z is its height above the readings.
+        Adds path loss from there to the trend, and a pattern over the direction. With positions
+        (N, 3) it is in their frame and datum. With (N, 2), z is its height above the readings.
     dropouts : bool
         Whether dips are discounted if the readings show them to be faults of the instrument. False
         says that all are real.
@@ -117,46 +123,41 @@ class Auto(MapEstimator):
         labels = np.zeros(shape, int) if flight is None else np.asarray(flight)
         if labels.shape != shape:
             raise InputError("flight needs one label for each reading.")
-        self.flights_, index = np.unique(labels, return_inverse=True)
-        self.offsets_db_, self.offset_errors_db_ = np.zeros((2, len(self.flights_)))
-        super().fit(xy, value_db)
-        if len(self.flights_) > 1:
-            some = np.random.default_rng(0).permutation(len(index))[:1200]
-            at, member = np.asarray(xy)[some], np.eye(len(self.flights_))[index[some]]
-            matrix = self.covariance(at, at) + self.noise_variance_ * np.eye(len(some))
-            solved = np.linalg.solve(matrix + 2500, member)
-            spread = np.linalg.inv(member.T @ solved + np.eye(member.shape[1]) / 9)
-            centring = np.eye(member.shape[1]) - np.bincount(index) / len(index)
-            centred_db = np.asarray(value_db)[some] - self.mean_db_
-            self.offsets_db_ = centring @ spread @ solved.T @ centred_db
-            self.offset_errors_db_ = np.sqrt(np.diag(centring @ spread @ centring.T))
-            super().fit(xy, value_db - self.offsets_db_[index])
-        return self
+        self.flights_, self._flight = np.unique(labels, return_inverse=True)
+        return super().fit(xy, value_db)
 
     def covariance(self, first: ArrayLike, second: ArrayLike) -> Array:
         """Return the field's fitted prior covariance in dB², (len(first), len(second)).
 
         Positions are as for `predict`. The trend is left out.
         """
-        row = self._model.settings[None, self._model.shares.argmax()]
-        a, b = (self._places(self._placed(positions)) for positions in (first, second))
-        return (covariance.covariance(row, a, b) - covariance._trend(row, a, b))[0]  # type: ignore[no-any-return]
+        a, b = (_with_z(self._placed(positions)) for positions in (first, second))
+        places, model = self._frame.places(np.vstack([a, b])), self._model
+        total = np.zeros((len(a), len(b)))
+        for start in range(0, len(a) if len(b) else 0, _BATCH):
+            part = slice(start, min(start + _BATCH, len(a)))
+            for row, share in zip(model.settings, model.shares, strict=True):
+                total[part] += (
+                    share * Pairs(row[None], places[part], places[len(a) :]).correlated()[0]
+                )
+        sizes = np.sqrt(model.roughness(places))
+        total *= np.outer(sizes[: len(a)], sizes[len(a) :])
+        if self.layer_.is_thin:  # A random walk, up and down from the layer.
+            z_m, other_m = a[:, 2:], b[:, 2]
+            total += _UNSEEN_DB2_M / 2 * (np.abs(z_m) + np.abs(other_m) - np.abs(z_m - other_m))
+        return total
 
     @property
     def noise_variance_(self) -> float:
         """The variance of one reading about the field, in dB²."""
-        scatter = self._model.shares @ Mixture.of(self._model.settings).total_variance[:, 0]
-        return float(scatter + np.median(self._variance))
+        return float(self._model.shares @ self._unmapped("reading")[:, 0])
 
     @property
     def prior_std_db_(self) -> float:
         """The standard deviation that `predict` gives far from any reading, but for the trend's."""
-        settings = self._model.settings
-        field = np.exp(2 * settings[:, covariance.AMPLITUDE]).sum(axis=1)
-        if self.target == "reading":
-            return float(np.sqrt(self._model.shares @ field + self.noise_variance_))
-        detail = Mixture.of(settings).variance[:, 0, 0] * self._errors_known
-        return float(np.sqrt(self._model.shares @ (field + detail)))
+        terms = self._frame.places(self._frame.centre[None]).terms
+        variance = covariance.power(self._model.settings, terms) + self._unmapped(self.target)[:, 0]
+        return float(np.sqrt(self._model.shares @ variance))
 
     @property
     def dropout_share_(self) -> float:
@@ -168,48 +169,59 @@ class Auto(MapEstimator):
         return float(self._model.shares @ (1 - Mixture.of(self._model.settings).share[:, 0, 0]))
 
     def _fit(self, xy: Array, value_db: Array) -> None:
-        xy = _with_z(xy)
-        self._centre = xy.mean(axis=0)
-        self._level_db = float(self._free_space_db(xy).mean())
-        places = self._places(xy)
-        measured, real, self._discounts = ~self._below, np.zeros(len(xy), bool), False
-        if dips := judge_dips(xy[measured, :2], value_db[measured]) if self.dropouts else None:
+        xyz, is_few = _with_z(xy), len(xy) <= few.MAX_READINGS
+        self._frame = Frame.around(xyz, self._transmitter, not is_few or xyz[:, 2].any())
+        places, order = self._frame.places(xyz), track_order(xyz[:, :2])
+        track: tuple[int, ...] = ()  # The terms of noise along it.
+        if not is_few:
+            axes, may_be_noise = along_track(xyz, value_db, order, self._flight)
+            places = Places(places.axes | axes)
+            # A route is flown again at each height, and what recurs there belongs in the map.
+            terms = (DRIFT,) if self.layer_.is_deep else (DRIFT, PASS)
+            track = terms if may_be_noise else ()
+        self._track_terms, solved = list(track), partial(_solved, track=track)
+        measured, real, self._discounts = ~self._below, np.zeros(len(xyz), bool), False
+        if dips := judge_dips(xyz[measured, :2], value_db[measured]) if self.dropouts else None:
             real[measured], self._discounts = dips.recurring, dips.are_dropouts
-        known = real if real.any() else None
-        readings = Readings(value_db - places.free_space_db, self._variance, self._below, known)
+        known, level_db = real if real.any() else None, self._frame.free_space_db(xyz)
+        readings = Readings(value_db - level_db, self._variance, self._below, known)
         # Few readings cannot show what their dips are. One-sided noise still predicts further
         # readings better, and discounts nothing in doing so.
-        undecided = self.dropouts and self.target == "reading" and len(xy) <= few.MAX_READINGS
-        settings, log_shares = prior.candidates(value_db.std(), np.ptp(xy, axis=0).max())
-
-        def solved(allowed: Array) -> few.Averaged | Tiled:
-            if len(xy) <= few.MAX_READINGS:
-                return few.average(settings[allowed], log_shares[allowed], places, readings)
-            return Tiled(settings[allowed], places, readings)
-
-        clean = settings[:, noise.ODDS].max(axis=1) <= noise.NEVER
+        dropouts = self._discounts or (self.dropouts and self.target == "reading" and is_few)
+        self.offsets_db_, self.offset_errors_db_ = np.zeros((2, len(self.flights_)))
         with one_thread():
-            self._model = solved(allowed := clean | self._discounts | undecided)
+            if len(self.flights_) > 1:
+                model = solved(Places(places.axes | {"flight": self._flight}), readings, dropouts)
+                row = model.settings[model.shares.argmax()]
+                found = fit_offsets(row, places, model.sites, self._flight)
+                self.offsets_db_, self.offset_errors_db_ = found
+                value_db = value_db - self.offsets_db_[self._flight]
+                readings = replace(readings, value_db=value_db - level_db)
+                del model
+            self._model = solved(places, readings, dropouts)
             # Dropouts are isolated. Low readings that lie together are a shadow with sharp edges.
-            if self._low_share and _lie_together(xy, readings.value_db - self._model.field_db):
-                self._model = solved(allowed := clean)
+            if self._low_share and _lie_together(xyz, readings.value_db - self._model.field_db):
+                self._model = solved(places, readings, dropouts := False)
             self._misplacement = None
             if self._accuracy_m is not None:
-                self._misplacement = Misplacement(xy, np.broadcast_to(self._accuracy_m, len(xy)))
+                self._misplacement = Misplacement(xyz, np.broadcast_to(self._accuracy_m, len(xyz)))
                 own = partial(Auto._estimate, self, with_std=False)  # Without any correction.
                 extra = self._misplacement.extra_variance(own)
                 if extra.any():
                     readings = replace(readings, variance=readings.variance + extra)
-                    self._model = solved(allowed)
+                    self._model = solved(places, readings, dropouts)
         faults, error_db = dips if self._low_share else None, np.sqrt(readings.variance[measured])
-        self._sharp = SharpFeatures(xy[measured], value_db[measured], error_db, faults)
+        order = (measured.cumsum() - 1)[order[measured[order]]]
+        self._sharp = SharpFeatures(xyz[measured], value_db[measured], error_db, order, faults)
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
-        xy, mixture = _with_z(xy), Mixture.of(self._model.settings)
+        mixture = Mixture.of(self._model.settings)
         variance = mixture.total_variance if self.target == "reading" else mixture.variance[..., 0]
         fitted_db = float(np.sqrt(self._model.shares @ variance[:, 0] + np.median(self._variance)))
-        estimate = partial(self._sharp.restore, self._estimate, fitted_db, with_std=with_std)
-        return self._misplacement.averaged(estimate, xy) if self._misplacement else estimate(xy)
+        track_db = float(covariance.power(self._model.settings, self._track_terms[:1])[0] ** 0.5)
+        restore, xyz = self._sharp.restore, _with_z(xy)
+        estimate = partial(restore, self._estimate, fitted_db, track_db, with_std=with_std)
+        return self._misplacement.averaged(estimate, xyz) if self._misplacement else estimate(xyz)
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         """The mean and standard deviation, before sharp features and position errors."""
@@ -223,45 +235,54 @@ class Auto(MapEstimator):
 
     def _beliefs(self, xy: Array, with_std: bool) -> dict[str, tuple[Array, Array]]:
         """For each target, the mean less that of the readings, and the standard deviation."""
-        places, model = self._places(xy), self._model
+        xyz, model = _with_z(xy), self._model
         with one_thread():
-            mean, variance = model.predict(places, with_std)
-        mixture, variance = Mixture.of(model.settings), np.maximum(variance, 0)
+            mean, variance = model.predict(places := self._frame.places(xyz), with_std)
+        level_db, variance = self._frame.free_space_db(xyz), np.maximum(variance, 0)
+        if self.layer_.is_thin:
+            variance += _UNSEEN_DB2_M * np.abs(xyz[:, 2])
 
-        def averaged(loss_db: Array | float, extra_variance: Array) -> tuple[Array, Array]:
+        def averaged(target: str, loss_db: Array | float) -> tuple[Array, Array]:
             average = model.shares @ (mean - loss_db)
-            spread = model.shares @ (variance + extra_variance + (mean - loss_db - average) ** 2)
-            return average + places.free_space_db, np.sqrt(spread)
+            spread = variance + self._unmapped(target) + (mean - loss_db - average) ** 2
+            return average + level_db, np.sqrt(model.shares @ spread)
 
-        return {
-            "field": averaged(0.0, mixture.variance[..., 0] * self._errors_known),
-            "reading": averaged(
-                mixture.mean_loss_db, mixture.total_variance + np.median(self._variance)
-            ),
-        }
+        losses_db = {"field": 0.0, "reading": model.loss_db(places)}
+        return {target: averaged(target, loss_db) for target, loss_db in losses_db.items()}
 
-    def _places(self, xy: Array) -> Places:
-        x_m, y_m, z_m = ((xy := _with_z(xy)) - self._centre).T
-        return Places(x_m, y_m, self._free_space_db(xy) - self._level_db, z_m)
+    def _unmapped(self, target: str) -> Array:
+        """The variance of a target that no map can follow, (rows of settings, 1) in dB²."""
+        settings = self._model.settings
+        mixture, track = (
+            Mixture.of(settings),
+            covariance.power(settings, self._track_terms)[:, None],
+        )
+        if target == "reading":
+            return mixture.total_variance + track + np.median(self._variance)
+        return (mixture.variance[..., 0] + track) * self._errors_known
 
-    def _relative_transmitter(self, positions: Array) -> tuple[float, float, float] | None:
-        """The transmitter's x and y, and its height above the readings."""
-        if self.transmitter_xyz_m is None or positions.shape[1] == 2:
-            return self.transmitter_xyz_m
-        if np.isnan(height_m := Layer.of(positions, any_depth=True).height_m):
+    def _relative_transmitter(self, positions: Array) -> Array | None:
+        """The transmitter's x and y, and its height above the readings' median."""
+        if self.transmitter_xyz_m is None:
+            return None
+        height_m = Layer.of(positions, any_depth=True).height_m if positions.shape[1] == 3 else 0
+        if np.isnan(height_m):
             raise InputError(
                 "The readings' heights are NaN, so the transmitter's cannot be used; pass "
                 "positions (N, 2), and its height above the readings."
             )
-        x_m, y_m, z_m = self.transmitter_xyz_m
-        return x_m, y_m, z_m - height_m
+        return np.subtract(self.transmitter_xyz_m, [0, 0, height_m])
 
-    def _free_space_db(self, xy: Array) -> Array:
-        if self._transmitter is None:
-            return np.zeros(len(xy))
-        squares = np.square(xy - self._transmitter)
-        level_db: Array = -10 * np.log10(squares[:, :2].sum(axis=1) + np.maximum(squares[:, 2], 1))
-        return level_db
+
+def _solved(
+    places: Places, readings: Readings, dropouts: bool, track: tuple[int, ...]
+) -> few.Averaged | Tiled:
+    if len(places) > few.MAX_READINGS:
+        return Tiled(places, readings, dropouts, track)
+    level_db = readings.value_db + places.axes.get("free_space", 0)
+    settings, log_shares = prior.candidates(places, level_db.std())
+    allowed = (settings[:, noise.ODDS].max(axis=1) <= noise.NEVER) | dropouts
+    return few.average(settings[allowed], log_shares[allowed], places, readings)
 
 
 def _with_z(positions: Array) -> Array:

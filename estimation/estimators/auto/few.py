@@ -8,10 +8,10 @@ from scipy.special import softmax
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.auto import covariance
 from radiosurvey.estimation.estimators.auto.covariance import Places
-from radiosurvey.estimation.estimators.auto.inference import infer, next_sites
-from radiosurvey.estimation.estimators.auto.noise import Readings
+from radiosurvey.estimation.estimators.auto.inference import Sites, infer, next_sites
+from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
 
-MAX_READINGS = 500
+MAX_READINGS = 200
 _SCREENING_READINGS = 110
 _NEGLIGIBLE = 0.002
 _BATCH = 500
@@ -27,6 +27,7 @@ class Averaged:
     inverse: Array
     weights: Array
     field_db: Array  # At the readings.
+    sites: Sites  # Under the likeliest row.
 
     def predict(self, places: Places, with_variance: bool) -> tuple[Array, Array]:
         """Return the field's mean (dB) and variance (dB²), each (rows of settings, places)."""
@@ -34,11 +35,19 @@ class Averaged:
         variance = covariance.variance(self.settings, places)
         for first in range(0, len(places), _BATCH):
             part = slice(first, first + _BATCH)
-            cross = covariance.covariance(self.settings, places[part], self.places)
-            mean[:, part] = (cross @ self.weights[..., None])[..., 0]
+            cross = covariance.covariance(self.settings, self.places, places[part])
+            mean[:, part] = (self.weights[:, None] @ cross)[:, 0]
             if with_variance:
-                variance[:, part] -= ((cross @ self.inverse) * cross).sum(axis=-1)
+                variance[:, part] -= (self.inverse @ cross * cross).sum(axis=1)
         return mean, variance
+
+    def roughness(self, places: Places) -> Array:
+        """Return 1 for each place: few readings cannot show where the field varies more."""
+        return np.ones(len(places))
+
+    def loss_db(self, places: Places) -> Array:
+        """Return how far dropouts lower a reading on average, anywhere: (rows of settings, 1)."""
+        return Mixture.of(self.settings).mean_loss_db
 
 
 def average(settings: Array, log_shares: Array, places: Places, readings: Readings) -> Averaged:
@@ -57,4 +66,12 @@ def average(settings: Array, log_shares: Array, places: Places, readings: Readin
     posterior = infer(settings[kept], places, readings, 6 if screened else 3, sites)
     shares = softmax(log_shares[kept] + posterior.log_evidence())
     field_db = shares @ posterior.update.mean
-    return Averaged(settings[kept], shares, places, posterior.inverse, posterior.weights, field_db)
+    return Averaged(
+        settings[kept],
+        shares,
+        places,
+        posterior.inverse,
+        posterior.weights,
+        field_db,
+        posterior.sites[int(shares.argmax())],
+    )

@@ -1,12 +1,13 @@
 """Expectation propagation: each reading becomes the Gaussian observation that acts like it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.estimation.estimators.auto import covariance
-from radiosurvey.estimation.estimators.auto.covariance import Places
+from radiosurvey.estimation.estimators.auto import covariance, noise
+from radiosurvey.estimation.estimators.auto.covariance import Pairs, Places
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings, Update, update
 
 _DAMPING = 0.7
@@ -25,10 +26,20 @@ class Sites:
         return Sites(self.value_db[index], self.variance[index])
 
 
+class Slopes(NamedTuple):
+    """How the log evidence changes with the settings, for each row of them."""
+
+    gradient: Array  # (rows, settings)
+    curvature: Array  # (rows, settings, settings): about minus the second derivative
+    found_and_expected: Array  # (rows, 2): the field's variation, in degrees of freedom
+
+
 @dataclass(frozen=True)
 class Posterior:
     """The belief in the field at the readings, under each row of settings."""
 
+    pairs: Pairs
+    scatter: Array  # (rows, 1): the variance of a good reading
     sites: Sites
     inverse: Array  # (rows, n, n): of the covariance plus the sites' variances
     weights: Array  # (rows, n)
@@ -44,10 +55,21 @@ class Posterior:
         evidence: Array = 0.5 * joint + (0.5 * alone + self.update.log_likelihood).sum(axis=1)
         return evidence
 
-    def gradient(self, settings: Array, places: Places) -> Array:
-        """Differentiate the log evidence by each setting, giving (rows, settings)."""
-        weights = 0.5 * (self.weights[:, :, None] * self.weights[:, None, :] - self.inverse)
-        return np.hstack([covariance.gradient(settings, places, weights), self.update.gradient])
+    def slopes(self) -> Slopes:
+        """Differentiate the log evidence by the settings.
+
+        The curvature is the average information, and for the dropouts' settings the sum of the
+        readings' squared gradients.
+        """
+        pulls, traces = self.pairs.derivatives(self.weights, self.inverse)
+        found, scores = (self.weights[:, None] @ pulls)[:, 0], self.update.scores
+        variation = np.stack([found, traces], axis=-1)[:, covariance.SCALES].sum(axis=1) / 2
+        pulls = np.concatenate([pulls, (2 * self.scatter * self.weights)[..., None]], axis=-1)
+        curvature = np.zeros((len(pulls), noise.COLUMNS, noise.COLUMNS))
+        first = noise.SCATTER + 1
+        curvature[:, :first, :first] = pulls.swapaxes(1, 2) @ (self.inverse @ pulls) / 2
+        curvature[:, first:, first:] = scores[..., 1:].swapaxes(1, 2) @ scores[..., 1:]
+        return Slopes(np.hstack([(found - traces) / 2, scores.sum(axis=1)]), curvature, variation)
 
 
 def first_sites(settings: Array, readings: Readings) -> Sites:
@@ -64,10 +86,11 @@ def infer(
 
     It starts from `sites`, or else from `first_sites`.
     """
-    prior, mixture = covariance.covariance(settings, places, places), Mixture.of(settings)
+    pairs, mixture = Pairs(settings, places, places), Mixture.of(settings)
+    prior, scatter = pairs.total(), mixture.variance[..., 0]
     sites = sites or first_sites(settings, readings)
     diagonal = np.arange(prior.shape[-1])
-    prior_variance = prior[:, diagonal, diagonal]
+    prior_variance = prior[:, diagonal, diagonal] + covariance.rounding(settings, places)
     for sweep in range(sweeps + 1):
         prior[:, diagonal, diagonal] = prior_variance + sites.variance
         inverse = np.linalg.inv(prior)
@@ -75,9 +98,8 @@ def infer(
         precision = inverse[:, diagonal, diagonal]
         mean = sites.value_db - weights / precision
         variance = np.maximum(1 / precision - sites.variance, _MIN_VARIANCE)
-        posterior = Posterior(
-            sites, inverse, weights, mean, variance, update(mixture, readings, mean, variance)
-        )
+        found = update(mixture, readings, mean, variance)
+        posterior = Posterior(pairs, scatter, sites, inverse, weights, mean, variance, found)
         if sweep < sweeps:
             sites = next_sites(posterior)
     return posterior

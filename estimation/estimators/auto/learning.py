@@ -1,118 +1,63 @@
 """Fits the settings to many readings, from small blocks of them at every scale."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.spatial.distance import cdist
-from scipy.special import softmax
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.auto import covariance, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Places
-from radiosurvey.estimation.estimators.auto.inference import infer
+from radiosurvey.estimation.estimators.auto.inference import Sites, Slopes, infer, next_sites
+from radiosurvey.estimation.estimators.auto.local import LocalRatio
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
 
-_BLOCKS, _BLOCK_READINGS = 16, 80
-_SCREENING_BLOCKS = 4
-_STEPS, _RATE = 80, 0.2
-_SWEEPS = 3
-_COARSER = 0.75
-_PRIOR_PRECISION = 0.3
-_ANCHOR_LEVEL, _LOCAL_PRECISION, _LOCAL_RATE, _REACH = 4, 3.0, 0.3, 0.7
-_MIN_SCATTER_DB = 0.02
-_MIN_LOSS_DB = 0.25  # Dropouts that cost less than this on average are taken for the field's own.
-
-
-class Adam:
-    """Gradient ascent with a step of about `rate` in each setting."""
-
-    def __init__(self) -> None:
-        self._mean: Array | float = 0.0
-        self._square: Array | float = 0.0
-        self._steps = 0
-
-    def step(self, gradient: Array, rate: float) -> Array:
-        """Return the change in the settings for this gradient, of the same shape."""
-        self._steps += 1
-        self._mean = 0.7 * self._mean + 0.3 * gradient
-        self._square = 0.95 * self._square + 0.05 * gradient**2
-        scale = np.sqrt(self._square / (1 - 0.95**self._steps)) + 1e-9
-        change: Array = rate * self._mean / (1 - 0.7**self._steps) / scale
-        return change
-
-
-@dataclass(frozen=True)
-class Learned:
-    """Settings that change smoothly over the area, as a shadow is rougher than open ground."""
-
-    row: Array
-    anchors_xy: Array
-    departures: Array  # (anchors, columns): from `row`. The noise's are zero.
-    reach_m: float
-
-    def weights(self, xy: Array) -> Array:
-        """Return each anchor's weight at positions (M, 2) in metres, as (M, anchors)."""
-        weights: Array = softmax(-0.5 * (cdist(xy, self.anchors_xy) / self.reach_m) ** 2, axis=1)
-        return weights
-
-    def at(self, xy: Array) -> Array:
-        """Return the settings at positions (M, 2) in metres, as a row for each."""
-        rows: Array = self.row + self.weights(xy) @ self.departures
-        return rows
+_BLOCK_READINGS, _LEAST_BLOCKS, _MOST_BLOCKS, _BATCH = 64, 4, 20, 16
+_STEPS, _STRIDE = 11, 0.8
+_SQUARES_A_SIDE = 500
+_LEAST_PASSES = 12
+_MIN_LOSS_DB, _MIN_TRACK_DB = 0.25, 0.6
+_LOCAL_LEVELS, _LOCAL_REACH, _LOCAL_DOUBT = 2, 0.15, 30.0
 
 
 def learn(
-    candidates: Array, places: Places, readings: Readings, nodes: list[list[Array]]
-) -> Learned:
-    """Fit the settings to the readings by gradient ascent, from the likeliest candidate.
+    places: Places, readings: Readings, order: Array, dropouts: bool, track: tuple[int, ...]
+) -> tuple[Array, LocalRatio]:
+    """Find the likeliest row of settings, by damped Newton steps, and where the field is rougher.
 
-    `nodes` holds compact groups of readings as indices, from the largest groups to the smallest.
+    In `order`, readings that follow each other lie together. `track` has the terms of noise along
+    the track that are allowed.
     """
-    rng = np.random.default_rng(0)
-    nodes = [level for level in nodes if min(map(len, level)) >= _BLOCK_READINGS]
-
-    def draw(count: int) -> Array:
-        # Small blocks are drawn most often, since there are many more that differ.
-        odds = _COARSER ** np.arange(len(nodes))[::-1]
-        levels = [nodes[n] for n in rng.choice(len(nodes), count, p=odds / odds.sum())]
-        groups = (level[rng.integers(len(level))] for level in levels)
-        return np.array([rng.choice(group, _BLOCK_READINGS, replace=False) for group in groups])
-
-    evidence = np.sum(
-        [
-            infer(candidates, places[b], readings[b], _SWEEPS).log_evidence()
-            for b in draw(_SCREENING_BLOCKS)
-        ],
-        axis=0,
-    )
-    start = _start(candidates[evidence.argmax()], places, readings, nodes[-1])
-    allowed = candidates[:, noise.ODDS].max() > noise.NEVER
-    if allowed:  # Let the data speak, even if the likeliest candidate has none.
-        start[noise.ODDS] = np.maximum(start[noise.ODDS], -4)
-    row, adam, local_adam = start.copy(), Adam(), Adam()
-    regions = [places[group].xy for group in nodes[max(0, min(_ANCHOR_LEVEL, len(nodes) - 3))]]
-    departures = np.zeros((len(regions), len(row)))
-    reach_m = _REACH * np.median([np.ptp(xy, axis=0).max() for xy in regions]) + 1e-3
-    learned = Learned(row, np.array([xy.mean(axis=0) for xy in regions]), departures, reach_m)
+    xyz = places.xyz
+    blocks, parts, shares = _blocks(order := _evened(xyz, order))
+    block_m = float(np.median(np.ptp(xyz[blocks[parts == parts[-1]]], axis=1).max(axis=1)))
+    expected = prior.Expected.of(places, readings.value_db[order].std(), block_m, dropouts, track)
+    batches = np.array_split(blocks, len(blocks) // _BATCH + 1)
+    sites: list[Sites | None] = [None] * len(batches)
+    row, shown = expected.start.copy(), _shown(places.axes["leg"][blocks])
+    stride, last = np.full(len(row), _STRIDE), np.zeros(len(row))
     for step in range(_STEPS):
-        if step == _STEPS // 2 and Mixture.of(row[None]).mean_loss_db < _MIN_LOSS_DB:
-            row[noise.ODDS] = start[noise.ODDS] = noise.NEVER
-        blocks = draw(_BLOCKS)
-        weights = learned.weights(places[blocks.ravel()].xy).reshape(*blocks.shape, -1).mean(axis=1)
-        settings = row + weights @ departures
-        sweeps = 0 if is_gaussian(row, readings) else _SWEEPS
-        posterior = infer(settings, places[blocks], readings[blocks], sweeps)
-        gradients = posterior.gradient(settings, places[blocks]) / _BLOCKS
-        share, rate = _BLOCK_READINGS / len(places), _RATE * min(1.0, 1.7 * (1 - step / _STEPS))
-        change = adam.step(gradients.sum(axis=0) - _PRIOR_PRECISION * share * (row - start), rate)
-        if step >= _STEPS // 5:
-            local = weights.T @ gradients - _LOCAL_PRECISION * share * departures
-            departures[:, : covariance.SLOPE] += local_adam.step(
-                local[:, : covariance.SLOPE], _LOCAL_RATE * rate
-            )
-        row += np.where(row > noise.NEVER, change, 0)
-        row[noise.SCATTER] = max(row[noise.SCATTER], np.log(_MIN_SCATTER_DB))
-    return learned
+        if step == _STEPS // 2:
+            _drop_slight_noise(row)
+        found, gaussian = [], is_gaussian(row, readings)
+        for n, batch in enumerate(batches):  # The sites settle along with the settings.
+            settings, sweeps = np.tile(row, (len(batch), 1)), 0 if step or gaussian else 2
+            own = None if gaussian else sites[n]
+            posterior = infer(settings, places[batch], readings[batch], sweeps, own)
+            sites[n] = next_sites(posterior)
+            found.append(posterior.slopes())
+        slopes = Slopes(*map(np.concatenate, zip(*found, strict=True)))
+        gradient = shares @ (slopes.gradient * shown) - (row - expected.row) / expected.deviation**2
+        curvature = np.einsum("b,bi,bj,bij->ij", shares, shown, shown, slopes.curvature)
+        free = (row > noise.NEVER) & np.where(
+            gradient > 0, row < expected.most, row > expected.least
+        )
+        # A setting that overshoots takes shorter steps.
+        stride = np.where(gradient * last < 0, 0.6 * stride, np.minimum(1.2 * stride, _STRIDE))
+        curvature += np.diag(expected.deviation**-2 + np.abs(last := gradient) / stride)
+        change = np.linalg.solve(curvature[np.ix_(free, free)], gradient[free])
+        row[free] += change.clip(-stride[free], stride[free])
+        row = row.clip(expected.least, expected.most)
+    small, reach_m = parts * 2**_LOCAL_LEVELS > parts[-1], _LOCAL_REACH * prior.extent_m(places)
+    usual = shares[:, None] * slopes.found_and_expected
+    return row, LocalRatio(xyz[blocks[small]].mean(axis=1), usual[small], reach_m, _LOCAL_DOUBT)
 
 
 def is_gaussian(row: Array, readings: Readings) -> bool:
@@ -120,13 +65,50 @@ def is_gaussian(row: Array, readings: Readings) -> bool:
     return bool(row[noise.ODDS].max() <= noise.NEVER and not readings.any_below)
 
 
-def _start(likeliest: Array, places: Places, readings: Readings, smallest: list[Array]) -> Array:
-    """The candidate's noise, and three scales that span the data, so that none is left idle."""
-    extent_m = max(np.ptp(places.xy, axis=0).max(), 0.1)
-    block_m = np.median([np.ptp(places[group].xy, axis=0).max() for group in smallest[:200]])
-    block_m = max(block_m, extent_m / 1e4)
-    row, spread_db = likeliest.copy(), max(readings.value_db.std(), 0.05)
-    row[covariance.LENGTH] = np.log([block_m / 4, block_m / 2, np.sqrt(block_m * extent_m) / 2])
-    row[covariance.AMPLITUDE] = np.log(spread_db * np.array([0.15, 0.25, 0.6]))
-    row[covariance.SLOPE] = np.log(prior.likely_slope_db_m(spread_db, extent_m))
-    return row
+def _drop_slight_noise(row: Array) -> None:
+    """Switch off dropouts and track noise that are too slight to tell from the field's ripple."""
+    if Mixture.of(row[None]).mean_loss_db < _MIN_LOSS_DB:
+        row[noise.ODDS] = noise.NEVER
+    for term in (covariance.DRIFT, covariance.PASS):
+        if row[term] < np.log(_MIN_TRACK_DB):
+            row[term] = noise.NEVER
+
+
+def _evened(xyz: Array, order: Array) -> Array:
+    """The order without most readings of a long stop, which would outweigh the rest of the area."""
+    xyz = xyz[order] - xyz.min(axis=0)
+    codes = (xyz // (xyz.max() / _SQUARES_A_SIDE + 1e-3)) @ 1000.0 ** np.arange(xyz.shape[1])
+    square, counts = np.unique(codes, return_inverse=True, return_counts=True)[1:]
+    ranks = np.random.default_rng(0).random(len(order)) * counts[square]
+    enough = np.partition(ranks, 2 * _BLOCK_READINGS)[2 * _BLOCK_READINGS]
+    kept: Array = order[ranks <= max(2 * np.median(counts), enough)]
+    return kept
+
+
+def _blocks(order: Array) -> tuple[Array, Array, Array]:
+    """Samples of all the readings, of their halves, and so on, as (blocks, n).
+
+    Also return into how many parts the readings were split for each, and what it counts for.
+    Samples of one part see the same field, so together they count as one.
+    """
+    rng, blocks, splits, shares, parts = np.random.default_rng(0), [], [], [], 1
+    while (size := len(order) // parts) >= _BLOCK_READINGS:
+        count = int(np.clip(parts, _LEAST_BLOCKS, _MOST_BLOCKS))
+        for part in (np.arange(count) + rng.random()) * parts // count:
+            chosen = rng.choice(size, _BLOCK_READINGS, replace=False)
+            blocks.append(order[int(part * len(order) / parts) + chosen])
+        splits += [parts] * count
+        shares += [min(1, parts / count)] * count
+        parts *= 2
+    return np.array(blocks), np.array(splits), np.array(shares)
+
+
+def _shown(legs: Array) -> Array:
+    """Which settings each block can show, given its readings' legs: (blocks, settings).
+
+    On a few passes, a block has short distances only along them. It cannot compare directions.
+    """
+    shown = np.ones((len(legs), noise.COLUMNS))
+    passes = 1 + np.count_nonzero(np.diff(np.sort(legs)), axis=1)
+    shown[passes < _LEAST_PASSES, covariance.STRETCH.start : covariance.SHEAR.stop] = 0
+    return shown

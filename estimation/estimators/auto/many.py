@@ -1,8 +1,12 @@
 """Inference from many readings, at a cost that grows linearly with their number.
 
-The readings are split into small compact tiles. A tile is solved exactly, given its close
-neighbours and ever thinner samples of the readings farther away.
+The readings are split into small compact tiles. A tile is solved exactly, given the readings near
+it, and means of ever larger groups of those farther away.
 """
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from scipy import linalg
@@ -11,112 +15,132 @@ from scipy.spatial import KDTree
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.auto import covariance
 from radiosurvey.estimation.estimators.auto.covariance import Places
-from radiosurvey.estimation.estimators.auto.inference import Sites, first_sites, infer, next_sites
+from radiosurvey.estimation.estimators.auto.inference import first_sites, infer, next_sites
 from radiosurvey.estimation.estimators.auto.learning import is_gaussian, learn
-from radiosurvey.estimation.estimators.auto.noise import Readings
+from radiosurvey.estimation.estimators.auto.local import LocalRatio
+from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
+from radiosurvey.estimation.estimators.auto.prior import extent_m
+from radiosurvey.estimation.estimators.auto.tree import Pooled, Tree
 
-_TILE_READINGS = 40
-_SITE_NEIGHBOURS, _SITE_SWEEPS, _SITE_BATCH = 96, 4, 32
-_NEIGHBOURS, _FAR_NEIGHBOURS, _THINNING = 200, 40, 8
-_BATCH = 2000
-_SAME_PLACE_M = 1e-3
+_SITE_TILE, _SITE_READINGS, _SITE_SWEEPS, _SITE_BATCH = 56, 72, 3, 16
+_TILE, _OBSERVATIONS, _TILE_BATCH = 128, 192, 64
+_POINT_BATCH = 500
+_LOSS_GROUPS, _LOSS_REACH, _LOSS_DOUBT = 128, 0.15, 100
+_BATCHES_A_THREAD = 32
 
 
 class Tiled:
     """A Gaussian process whose settings are learned from the readings, solved tile by tile."""
 
-    def __init__(self, candidates: Array, places: Places, readings: Readings) -> None:
-        self._places, self._tree = places, KDTree(places.xy)
-        levels = _halvings(self._tree.data)
-        learned = learn(candidates, places, readings, levels)
-        self.settings, self.shares, self._tiles = learned.row[None], np.ones(1), levels[-1]
-        self._local = learned.at(np.array([self._tree.data[t].mean(axis=0) for t in self._tiles]))
-        self._tile_of = np.empty(len(places), int)
-        for number, tile in enumerate(self._tiles):
-            self._tile_of[tile] = number
-        self._samples: list[tuple[Array, KDTree]] = []
-        sample = np.concatenate(self._tiles)  # In this order, a stride samples evenly.
-        while len(sample) > 2 * _FAR_NEIGHBOURS:
-            sample = sample[:: min(_THINNING, len(sample) // _FAR_NEIGHBOURS)]
-            self._samples.append((sample, KDTree(self._tree.data[sample])))
+    def __init__(
+        self, places: Places, readings: Readings, dropouts: bool, track: tuple[int, ...]
+    ) -> None:
+        self._nearest, tree = KDTree(places.xyz, balanced_tree=False), Tree(places.xyz)
+        row, self._roughness = learn(places, readings, tree.order, dropouts, track)
+        self.settings, self.shares = row[None], np.ones(1)
         self.field_db = readings.value_db.copy()  # At the readings, if some may be dropouts.
-        self._first, self._sites = _pooled(self._tree.data, self._find_sites(readings))
+        self.sites = first_sites(self.settings, readings)[0]
+        if not is_gaussian(row, readings):
+            self._find_sites(tree.tiles(_SITE_TILE), places, readings)
+        self._loss = _local_loss(row, places, readings, self.field_db, tree.order)
+        self._pooled = Pooled(tree, row, places, self.sites)
+        sizes = [len(tile) for tile in tree.tiles(_TILE)]
+        self._tile_of = np.empty(len(places), int)
+        self._tile_of[tree.order] = np.repeat(np.arange(len(sizes)), sizes)
+        ordered, starts = self._nearest.data[tree.order], np.cumsum([0, *sizes[:-1]])
+        self._low, self._high = (end.reduceat(ordered, starts) for end in (np.minimum, np.maximum))
+        self._nodes: dict[int, Array] = {}  # Of each tile that was solved, and their weights.
+        self._weights: dict[int, Array] = {}
 
     def predict(self, places: Places, with_variance: bool) -> tuple[Array, Array]:
         """Return the field's mean (dB) and variance (dB²), each (1, len(places))."""
-        mean, variance = np.empty((2, 1, len(places)))
-        tile_of = self._tile_of[self._tree.query(places.xy)[1]]
+        mean, variance = np.zeros((2, 1, len(places)))
+        xyz = places.xyz[:, : self._nearest.m]
+        tile_of = self._tile_of[self._nearest.query(xyz)[1]]
         order = np.argsort(tile_of, kind="stable")
-        for group in np.split(order, np.unique(tile_of[order], return_index=True)[1])[1:]:
-            tile = tile_of[group[0]]
-            near = np.unique(self._first[self._neighbours(self._tiles[tile])])
-            settings = self._local[None, tile]
-            variance[:, group] = covariance.variance(settings, places[group])
-            known, sites = self._places[near], self._sites[near]
-            matrix = covariance.covariance(settings, known, known)[0] + np.diag(sites.variance)
-            factor = linalg.cholesky(matrix, lower=True, check_finite=False)
-            weights = linalg.cho_solve((factor, True), sites.value_db, check_finite=False)
-            for part in np.split(group, range(_BATCH, len(group), _BATCH)):
-                cross = covariance.covariance(settings, known, places[part])[0]
-                mean[0, part] = weights @ cross
-                if with_variance:
-                    whitened = linalg.solve_triangular(
-                        factor, cross, lower=True, check_finite=False
-                    )
-                    variance[0, part] -= np.square(whitened).sum(axis=0)
+        tiles, starts = np.unique(tile_of[order], return_index=True)
+        groups = np.split(order, starts[1:])
+
+        def solve(batch: slice) -> None:
+            if new := [tile for tile in tiles[batch] if tile not in self._nodes]:
+                chosen = self._pooled.around(self._low[new], self._high[new], _OBSERVATIONS)
+                self._nodes.update(zip(new, chosen, strict=True))
+            for tile, group in zip(tiles[batch], groups[batch], strict=True):
+                mean[0, group], variance[0, group] = self._solve(tile, places[group], with_variance)
+
+        _in_batches(solve, len(tiles), _TILE_BATCH)
+        return mean, variance * self.roughness(places) if with_variance else variance
+
+    def roughness(self, places: Places) -> Array:
+        """Return the field's variance at some places, relative to that of the settings."""
+        return self._roughness.at(places.xyz)
+
+    def loss_db(self, places: Places) -> Array:
+        """Return how far dropouts lower a reading on average, at some places or at any."""
+        loss_db = Mixture.of(self.settings).mean_loss_db
+        return loss_db * self._loss.at(places.xyz) if self._loss else loss_db
+
+    def _solve(self, tile: int, places: Places, with_variance: bool) -> tuple[Array, Array]:
+        known, sites = self._pooled.observations(self._nodes[tile], self.settings[0])
+        if with_variance or tile not in self._weights:
+            matrix = covariance.covariance(self.settings, known, known)[0]
+            matrix[np.diag_indices(len(known))] += sites.variance
+            factor = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+            self._weights[tile] = linalg.cho_solve(
+                (factor, True), sites.value_db, check_finite=False
+            )
+        mean, variance = np.empty(len(places)), covariance.variance(self.settings, places)[0]
+        for first in range(0, len(places), _POINT_BATCH):
+            part = slice(first, first + _POINT_BATCH)
+            cross = covariance.covariance(self.settings, known, places[part])[0].T
+            mean[part] = cross @ self._weights[tile]
+            if with_variance:
+                whitened = linalg.solve_triangular(factor, cross.T, lower=True, check_finite=False)
+                variance[part] -= np.einsum("ij,ij->j", whitened, whitened)
         return mean, variance
 
-    def _find_sites(self, readings: Readings) -> Sites:
-        sites = first_sites(self.settings, readings)[0]
-        if is_gaussian(self.settings[0], readings):
-            return sites
-        for first in range(0, len(self._tiles), _SITE_BATCH):
-            tiles = self._tiles[first : first + _SITE_BATCH]
-            index = np.array([self._around(tile, _SITE_NEIGHBOURS) for tile in tiles])
-            settings = self._local[first : first + _SITE_BATCH]
-            posterior = infer(settings, self._places[index], readings[index], _SITE_SWEEPS)
+    def _find_sites(self, tiles: list[Array], places: Places, readings: Readings) -> None:
+        """Judge each tile's readings by expectation propagation, among those around them."""
+        xyz = self._nearest.data
+
+        def judge(batch: slice) -> None:
+            centres = np.array([xyz[tile].mean(axis=0) for tile in tiles[batch]])
+            around = self._nearest.query(centres, _SITE_READINGS)[1]
+            index = np.array(
+                [
+                    np.concatenate([tile, near[(near[:, None] != tile).all(axis=1)]])[
+                        :_SITE_READINGS
+                    ]
+                    for tile, near in zip(tiles[batch], around, strict=True)
+                ]
+            )
+            settings = np.repeat(self.settings, len(index), axis=0)
+            posterior = infer(settings, places[index], readings[index], _SITE_SWEEPS)
             found = next_sites(posterior)
-            for row, tile in enumerate(tiles):
-                self.field_db[tile] = posterior.update.mean[row, : len(tile)]
-                sites.value_db[tile] = found.value_db[row, : len(tile)]
-                sites.variance[tile] = found.variance[row, : len(tile)]
-        return sites
+            own = np.arange(_SITE_READINGS) < [[len(tile)] for tile in tiles[batch]]
+            self.field_db[index[own]] = posterior.update.mean[own]
+            self.sites.value_db[index[own]] = found.value_db[own]
+            self.sites.variance[index[own]] = found.variance[own]
 
-    def _around(self, tile: Array, count: int) -> Array:
-        """The tile's own readings first, then the nearest others."""
-        xy = self._tree.data[tile]
-        near = self._tree.query(xy.mean(axis=0), 2 * count)[1]
-        near = near[~np.isin(near, tile)]
-        apart = np.square(self._tree.data[near, None] - xy).sum(axis=-1).min(axis=1)
-        return np.concatenate([tile, near[np.argsort(apart, kind="stable")]])[:count]
-
-    def _neighbours(self, tile: Array) -> Array:
-        centre = self._tree.data[tile].mean(axis=0)
-        far = [sample[tree.query(centre, _FAR_NEIGHBOURS)[1]] for sample, tree in self._samples]
-        return np.concatenate([self._around(tile, _NEIGHBOURS), *far])
+        _in_batches(judge, len(tiles), _SITE_BATCH)
 
 
-def _pooled(xy: Array, sites: Sites) -> tuple[Array, Sites]:
-    """For each reading, the first at its place, and the one site that acts like all those there.
+def _local_loss(
+    row: Array, places: Places, readings: Readings, field_db: Array, order: Array
+) -> LocalRatio | None:
+    """Where dropouts cost more or less than overall, as they do near the noise. None without."""
+    if not (loss_db := float(Mixture.of(row[None]).mean_loss_db[0, 0])):
+        return None
+    xyz, losses = places.xyz, np.where(readings.below, 1, (field_db - readings.value_db) / loss_db)
+    groups = np.array_split(order, _LOSS_GROUPS)
+    centres_xyz = np.array([xyz[group].mean(axis=0) for group in groups])
+    sums = np.array([(losses[group].sum(), len(group)) for group in groups])
+    return LocalRatio(centres_xyz, sums, _LOSS_REACH * extent_m(places), _LOSS_DOUBT)
 
-    A search for neighbours would take only some of them, by their order.
-    """
-    _, first, place = np.unique(
-        np.rint(xy / _SAME_PLACE_M) @ [1, 1j, np.pi], return_index=True, return_inverse=True
-    )
-    precision = np.bincount(place, 1 / sites.variance)
-    value_db = np.bincount(place, sites.value_db / sites.variance) / precision
-    return first[place], Sites(value_db, 1 / precision)[place]
 
-
-def _halvings(xy: Array) -> list[list[Array]]:
-    """All readings, their halves along the longer side, and so on down to the tiles."""
-    order = np.arange(len(xy))
-    levels = [[order]]
-    while len(levels[-1][-1]) > _TILE_READINGS:
-        for index in levels[-1]:  # Each is a view of `order`.
-            points = xy[index]
-            along = points[:, np.ptp(points, axis=0).argmax()]
-            index[:] = index[np.argpartition(along, len(index) // 2)]
-        levels.append([half for index in levels[-1] for half in np.split(index, [len(index) // 2])])
-    return levels
+def _in_batches(work: Callable[[slice], None], count: int, size: int) -> None:
+    """Work through `count` items in batches, on all cores if there are enough."""
+    batches = [slice(first, first + size) for first in range(0, count, size)]
+    threads = min(os.cpu_count() or 1, len(batches) // _BATCHES_A_THREAD + 1)
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, batches))

@@ -16,7 +16,7 @@ ODDS, DEPTH, SPREAD = (
     slice(SCATTER + 1 + n * KINDS, SCATTER + 1 + (n + 1) * KINDS) for n in range(3)
 )
 COLUMNS = SPREAD.stop
-NEVER = -1e12  # The odds that switch a kind of dropout off.
+NEVER = covariance.NEVER
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Update:
     log_likelihood: Array
     mean: Array
     variance: Array
-    gradient: Array  # (rows, the noise's columns), of the summed log-likelihood.
+    scores: Array  # (rows, n, the noise's columns): the gradient of the log-likelihood.
 
 
 def update(mixture: Mixture, readings: Readings, mean: Array, variance: Array) -> Update:
@@ -120,19 +120,16 @@ def update(mixture: Mixture, readings: Readings, mean: Array, variance: Array) -
 
     first, second = belief * slope, belief * (curvature + slope * slope)
     shift = first.sum(axis=-1)
-    by_variance = second.sum(axis=1)  # Twice the derivative by each kind's variance.
-    scatter = mixture.variance[:, 0, :1]
-    gradient = np.hstack(
-        [
-            scatter * by_variance.sum(axis=1, keepdims=True),
-            (belief - np.exp(log_share)).sum(axis=1)[:, 1:],
-            -(first.sum(axis=1) * mixture.depth_db[:, 0])[:, 1:],
-            (by_variance * (mixture.variance[:, 0] - scatter))[:, 1:],
-        ]
-    )
+    scatter = mixture.variance[..., :1]
+    scores = [  # `second` is twice the derivative by each kind's variance.
+        scatter * second.sum(axis=-1, keepdims=True),
+        (belief - np.exp(log_share))[..., 1:],
+        -(first * mixture.depth_db)[..., 1:],
+        (second * (mixture.variance - scatter))[..., 1:],
+    ]
     return Update(
         (top + np.log(mass))[..., 0],
         mean + variance * shift,
         variance + variance**2 * (second.sum(axis=-1) - shift**2),
-        gradient,
+        np.concatenate(scores, axis=-1),
     )

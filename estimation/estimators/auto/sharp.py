@@ -11,7 +11,6 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.positions.passes import track_order
 from radiosurvey.processing.quality.dips import Dips
 
 # From positions (M, 3), and whether to give a standard deviation, to the mean and that, in dB.
@@ -28,11 +27,14 @@ _SAME_PLACE_M = 1e-6
 class SharpFeatures:
     """Readings (N,) in dB at positions (N, 3) in metres, which an estimate is held against.
 
-    `error_db` (N,) holds their stated errors. `faults` is given if the instrument has dropouts. Its
-    lone peaks then count for nothing, and a reading below the estimate counts only if it recurs.
+    `error_db` (N,) holds their stated errors, and `order` (N,) sorts them along the track.
+    `faults` is given if the instrument has dropouts. Its lone peaks then count for nothing, and a
+    reading below the estimate counts only if it recurs.
     """
 
-    def __init__(self, xy: Array, value_db: Array, error_db: Array, faults: Dips | None) -> None:
+    def __init__(
+        self, xy: Array, value_db: Array, error_db: Array, order: Array, faults: Dips | None
+    ) -> None:
         used = ~faults.peaks if faults else np.ones(len(xy), bool)
         self._tree, self._value_db = KDTree(xy[used]), value_db[used]
         self._may_drop = ~faults.recurring[used] if faults else ~used
@@ -41,33 +43,36 @@ class SharpFeatures:
         self._scatter_db, self._has_edges = 0.0, False
         if not (faults or self._is_few):
             # Second differences have six times the variance, and edges do not raise their median.
-            second_db = np.abs(np.diff(value_db[track_order(xy[:, :2])], 2))
+            second_db = np.abs(np.diff(value_db[order], 2))
             spread_db = float(np.median(second_db) / ndtri(0.75))
             self._scatter_db = spread_db / np.sqrt(6)
             self._has_edges = second_db.max() > max(_ERRORS * spread_db, _JUMP_DB)
 
     def restore(
-        self, estimate: Estimate, fitted_db: float, xy: Array, with_std: bool
+        self, estimate: Estimate, fitted_db: float, track_db: float, xy: Array, with_std: bool
     ) -> tuple[Array, Array]:
         """Estimate the mean and standard deviation in dB at positions (M, 3), with sharp features.
 
-        `fitted_db` is the scatter of a reading, as `estimate` has it. The mean follows the readings
-        that it misses by more than their scatter, where a neighbour bears them out. The deviation
-        covers the levels on both sides of a jump, whose place between the readings is unknown.
+        `fitted_db` is the scatter of a reading, as `estimate` has it, and `track_db` its noise that
+        lasts along the track. The mean follows the readings that it misses by more than both, where
+        a neighbour bears them out. The deviation covers the levels on both sides of a jump, whose
+        place between the readings is unknown.
         """
         mean_db, std_db = estimate(xy, with_std)
         if self._is_few or not len(xy):
             return mean_db, std_db
         scatter_db = self._scatter_db or fitted_db
         # Scatter of several dB is fading, whose dips reach far beyond four deviations.
-        noise_db = max(_LEAST_MISFIT_DB, scatter_db * (_ERRORS + scatter_db / 2))
+        both_db = float(np.hypot(scatter_db, track_db))
+        noise_db = max(_LEAST_MISFIT_DB, both_db * (_ERRORS + both_db / 2))
         near, distance_m = self._around(xy)
         weights = np.maximum(distance_m, _SAME_PLACE_M) ** -2
         weights /= weights.sum(axis=1, keepdims=True)
 
-        suspect = np.abs(self._off_db(near, mean_db[:, None])) > noise_db
+        least_db = noise_db / 2 if self._has_edges else noise_db  # The least misfit at a jump.
+        suspect = np.abs(self._off_db(near, mean_db[:, None])) > least_db
         rows, index = np.unique(near[suspect], return_inverse=True)
-        misfit_db, reach_m = self._misfits(estimate, rows, noise_db)
+        misfit_db, reach_m = self._misfits(estimate, rows, noise_db, least_db)
         shift_db = np.zeros(near.shape)
         reaches = distance_m[suspect] / reach_m[index]
         shift_db[suspect] = misfit_db[index] * np.exp(-(reaches**2))
@@ -76,7 +81,7 @@ class SharpFeatures:
             return mean_db, std_db
         if self._has_edges:  # They make a fit so rough that it takes on the noise of each reading.
             std_db = np.sqrt(np.maximum(std_db**2, scatter_db**2 - 2 * fitted_db**2))
-        usual_db = np.maximum(_ERRORS * np.hypot(std_db, scatter_db), max(noise_db, _JUMP_DB))
+        usual_db = np.maximum(_ERRORS * np.hypot(std_db, both_db), max(noise_db, _JUMP_DB))
         left_db = self._off_db(near, mean_db[:, None])
         left_db[np.abs(left_db) < usual_db[:, None]] = 0
         variance = (weights * (left_db**2 + (shift_db != 0) * scatter_db**2)).sum(axis=1)
@@ -101,7 +106,9 @@ class SharpFeatures:
         distance_m = np.linalg.norm(self._tree.data[near] - xy[:, None], axis=-1)
         return near, np.where(np.diff(near, prepend=-1) == 0, np.inf, distance_m)
 
-    def _misfits(self, estimate: Estimate, rows: Array, noise_db: float) -> tuple[Array, Array]:
+    def _misfits(
+        self, estimate: Estimate, rows: Array, noise_db: float, least_db: float
+    ) -> tuple[Array, Array]:
         """What the estimate misses of some readings at a jump, or 0, and how far that reaches."""
         xy, value_db, misfit_db = self._tree.data[rows], self._value_db[rows], np.zeros(len(rows))
         distance_m, near = self._tree.query(xy, _NEAREST + 1)
@@ -109,5 +116,5 @@ class SharpFeatures:
         if (at_jump := steps_db.max(axis=1) > max(noise_db, _JUMP_DB)).any():
             misfit_db[at_jump] = self._off_db(rows[at_jump], estimate(xy[at_jump], False)[0])
         alike = (steps_db < np.abs(misfit_db[:, None]) / 2) & (near != rows[:, None])
-        misfit_db[~alike.any(axis=1) | (np.abs(misfit_db) < noise_db)] = 0
+        misfit_db[~alike.any(axis=1) | (np.abs(misfit_db) < least_db)] = 0
         return misfit_db, distance_m[:, -1] + _SAME_PLACE_M

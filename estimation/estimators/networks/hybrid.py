@@ -79,7 +79,7 @@ class Hybrid(Auto, NetworkEstimator):
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         super()._fit(xy, value_db)
-        self._tree, self._value_db = KDTree(xy), value_db
+        self._tree, self._value_db = KDTree(xy), value_db - self.offsets_db_[self._flight]
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         xy = xy[:, :2]

@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import norm
 
 from benchmarks.flights import simulated
-from radiosurvey.estimation.estimators.auto import Auto, noise, prior
+from radiosurvey.estimation.estimators.auto import Auto, covariance, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.inference import infer
 from radiosurvey.estimation.estimators.kriging import Kriging
@@ -52,12 +52,15 @@ def test_the_gradient_is_that_of_the_evidence():
         0, 0.2, (1, noise.COLUMNS)
     )
     settings[0, noise.DEPTH.start :] -= 1.2
-    places = Places(*rng.uniform(-9, 9, (3, 20)))
+    settings[0, covariance.SOFTNESS] = -1
+    axes = dict(zip(["x", "y", "z", "free_space"], rng.uniform(-9, 9, (4, 20)), strict=True))
+    axes |= dict(zip(["elevation", "east", "north"], rng.uniform(0, 1, (3, 20)), strict=True))
+    places = Places(axes | {"step": np.arange(20) / 3, "leg": np.arange(20) // 7})
     readings = noise.Readings(rng.normal(0, 2, 20), np.full(20, 0.1), np.arange(20) < 4)
-    steps = 1e-4 * np.eye(noise.COLUMNS)
+    steps = 1e-2 * np.eye(noise.COLUMNS)
     up, down = (infer(settings + s, places, readings, 60).log_evidence() for s in (steps, -steps))
-    found = infer(settings, places, readings, 60).gradient(settings, places)[0]
-    assert found == pytest.approx((up - down) / 2e-4, abs=1e-4)
+    found = infer(settings, places, readings, 60).slopes().gradient[0]
+    assert found == pytest.approx((up - down) / 2e-2, abs=1e-3)
 
 
 @pytest.mark.parametrize("step", [1, 7])

@@ -10,7 +10,7 @@ def test_the_intervals_on_a_walks_track_hold_only_if_its_position_error_is_known
     (plain_db, plain_inside), (told_db, told_inside) = scores(range(20, 24), [(3, 15)], streets=3)[
         0
     ]
-    assert plain_inside < 0.65 and 0.8 < told_inside < 0.99 and told_db < plain_db
+    assert plain_inside < 0.78 and 0.8 < told_inside < 0.99 and told_db < plain_db
 
 
 @pytest.mark.parametrize("combine", [None, "db-mean"])

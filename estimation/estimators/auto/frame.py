@@ -1,0 +1,47 @@
+"""Turns positions into the places that the model works with."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.auto.covariance import Places
+
+
+@dataclass(frozen=True)
+class Frame:
+    """What the readings' places are measured from. Positions are (N, 3), in metres."""
+
+    centre: Array
+    transmitter: Array | None
+    is_flat: bool
+    has_pattern: bool  # Whether the level may depend on the direction from the transmitter.
+    level_db: float = 0.0
+
+    @classmethod
+    def around(cls, xyz: Array, transmitter: Array | None, has_pattern: bool) -> "Frame":
+        """Make the frame of some readings."""
+        frame = cls(xyz.mean(axis=0), transmitter, not xyz[:, 2].any(), has_pattern)
+        level_db = float(frame.free_space_db(xyz).mean())
+        return cls(frame.centre, transmitter, frame.is_flat, has_pattern, level_db)
+
+    def places(self, xyz: Array) -> Places:
+        """Return the places of some positions, to the millimetre."""
+        axes = dict(zip("xyz", np.round(xyz - self.centre, 3).T, strict=True))
+        if self.is_flat and not xyz[:, 2].any():
+            del axes["z"]
+        if self.transmitter is not None:
+            axes["free_space"] = self.free_space_db(xyz)
+        if self.transmitter is not None and self.has_pattern:
+            away = xyz - self.transmitter
+            east, north, up = away.T / np.maximum(np.linalg.norm(away, axis=1), 1)
+            axes |= {"east": east, "north": north, "elevation": np.arcsin(up.clip(-1, 1))}
+        return Places(axes)
+
+    def free_space_db(self, xyz: Array) -> Array:
+        """Return the level that distance alone would give, less its mean at the readings."""
+        if self.transmitter is None:
+            return np.zeros(len(xyz))
+        squares = np.square(xyz - self.transmitter)
+        level_db: Array = -10 * np.log10(squares[:, :2].sum(axis=1) + np.maximum(squares[:, 2], 1))
+        return level_db - self.level_db
