@@ -11,14 +11,14 @@ from scipy.spatial import KDTree
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.auto import covariance, few, noise, prior
-from radiosurvey.estimation.estimators.auto.covariance import DRIFT, PASS, Pairs, Places
+from radiosurvey.estimation.estimators.auto.covariance import Pairs, Places
 from radiosurvey.estimation.estimators.auto.frame import Frame
 from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.misplacement import Misplacement
 from radiosurvey.estimation.estimators.auto.noise import Mixture, Readings
 from radiosurvey.estimation.estimators.auto.offsets import fit_offsets
 from radiosurvey.estimation.estimators.auto.sharp import SharpFeatures
-from radiosurvey.estimation.estimators.auto.track import along_track
+from radiosurvey.estimation.estimators.auto.track import Track
 from radiosurvey.estimation.estimators.base import MapEstimator, Uses, one_thread
 from radiosurvey.estimation.estimators.heights import Layer, as_positions
 from radiosurvey.processing.positions.passes import track_order
@@ -172,14 +172,6 @@ class Auto(MapEstimator):
         xyz, is_few = _with_z(xy), len(xy) <= few.MAX_READINGS
         self._frame = Frame.around(xyz, self._transmitter, not is_few or xyz[:, 2].any())
         places, order = self._frame.places(xyz), track_order(xyz[:, :2])
-        track: tuple[int, ...] = ()  # The terms of noise along it.
-        if not is_few:
-            axes, may_be_noise = along_track(xyz, value_db, order, self._flight)
-            places = Places(places.axes | axes)
-            # A route is flown again at each height, and what recurs there belongs in the map.
-            terms = (DRIFT,) if self.layer_.is_deep else (DRIFT, PASS)
-            track = terms if may_be_noise else ()
-        self._track_terms, solved = list(track), partial(_solved, track=track)
         measured, real, self._discounts = ~self._below, np.zeros(len(xyz), bool), False
         if dips := judge_dips(xyz[measured, :2], value_db[measured]) if self.dropouts else None:
             real[measured], self._discounts = dips.recurring, dips.are_dropouts
@@ -188,6 +180,12 @@ class Auto(MapEstimator):
         # Few readings cannot show what their dips are. One-sided noise still predicts further
         # readings better, and discounts nothing in doing so.
         dropouts = self._discounts or (self.dropouts and self.target == "reading" and is_few)
+        self._track_terms: list[int] = []
+        if not is_few:
+            track = Track.of(xyz, order, self._flight)
+            places = Places(places.axes | track.axes)
+            self._track_terms = track.noises(value_db, dropouts, self.layer_.is_deep)
+        solved = partial(_solved, track=self._track_terms)
         self.offsets_db_, self.offset_errors_db_ = np.zeros((2, len(self.flights_)))
         with one_thread():
             if len(self.flights_) > 1:
@@ -275,7 +273,7 @@ class Auto(MapEstimator):
 
 
 def _solved(
-    places: Places, readings: Readings, dropouts: bool, track: tuple[int, ...]
+    places: Places, readings: Readings, dropouts: bool, track: list[int]
 ) -> few.Averaged | Tiled:
     if len(places) > few.MAX_READINGS:
         return Tiled(places, readings, dropouts, track)

@@ -18,7 +18,7 @@ _LOCAL_LEVELS, _LOCAL_REACH, _LOCAL_DOUBT = 2, 0.15, 30.0
 
 
 def learn(
-    places: Places, readings: Readings, order: Array, dropouts: bool, track: tuple[int, ...]
+    places: Places, readings: Readings, order: Array, dropouts: bool, track: list[int]
 ) -> tuple[Array, LocalRatio]:
     """Find the likeliest row of settings, by damped Newton steps, and where the field is rougher.
 

@@ -33,7 +33,7 @@ class Tiled:
     """A Gaussian process whose settings are learned from the readings, solved tile by tile."""
 
     def __init__(
-        self, places: Places, readings: Readings, dropouts: bool, track: tuple[int, ...]
+        self, places: Places, readings: Readings, dropouts: bool, track: list[int]
     ) -> None:
         self._nearest, tree = KDTree(places.xyz, balanced_tree=False), Tree(places.xyz)
         row, self._roughness = learn(places, readings, tree.order, dropouts, track)

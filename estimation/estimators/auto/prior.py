@@ -95,7 +95,7 @@ class Expected:
         spread_db: float,
         block_m: float,
         dropouts: bool,
-        track: tuple[int, ...],
+        track: list[int],
     ) -> "Expected":
         """Size the settings by the readings' spread, and by how far a small block of them spans."""
         spread_db, whole_m = max(spread_db, 0.05), extent_m(places)
@@ -125,7 +125,7 @@ class Expected:
 
         start = row.copy()
         start[_TRACK] = noise.NEVER
-        start[list(track)] = np.log(0.15 * spread_db)  # From lower down, no gradient would lead up.
+        start[track] = np.log(0.15 * spread_db)  # From lower down, no gradient would lead up.
         return cls(row, deviation, least, most, start.clip(least, most))
 
 

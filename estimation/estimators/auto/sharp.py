@@ -115,6 +115,7 @@ class SharpFeatures:
         steps_db = np.abs(self._value_db[near] - value_db[:, None])
         if (at_jump := steps_db.max(axis=1) > max(noise_db, _JUMP_DB)).any():
             misfit_db[at_jump] = self._off_db(rows[at_jump], estimate(xy[at_jump], False)[0])
-        alike = (steps_db < np.abs(misfit_db[:, None]) / 2) & (near != rows[:, None])
+        alike = steps_db < np.maximum(np.abs(misfit_db[:, None]) / 2, least_db * self._has_edges)
+        alike &= near != rows[:, None]
         misfit_db[~alike.any(axis=1) | (np.abs(misfit_db) < least_db)] = 0
         return misfit_db, distance_m[:, -1] + _SAME_PLACE_M

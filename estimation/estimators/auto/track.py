@@ -3,11 +3,14 @@
 One pass cannot tell such noise from the field. It takes other passes beside it, which disagree.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.ndimage import median_filter
 from scipy.special import ndtri
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.auto.covariance import DRIFT, PASS
 from radiosurvey.processing.positions.passes import find_legs, on_next_passes
 
 _LEAST_LEGS = 6
@@ -15,19 +18,34 @@ _SMOOTHED_READINGS, _COMPARED, _MAX_SEARCHED = 9, 1500, 50_000
 _CLIFF_DB, _CLIFF_DEVIATIONS, _CLIFF_SHARE = 6.0, 5, 0.004
 
 
-def along_track(
-    xyz: Array, value_db: Array, order: Array, flight: Array
-) -> tuple[dict[str, Array], bool]:
-    """Return the axes `step` and `leg` of readings that were taken in this order.
+@dataclass(frozen=True)
+class Track:
+    """The order in which readings were taken, and their positions and legs in that order."""
 
-    Also say whether what differs from pass to pass may be the instrument's noise.
-    """
-    order = order[np.argsort(flight[order], kind="stable")]
-    xy, legs = xyz[order, :2], find_legs(xyz[order, :2]) + flight[order]
-    step, leg = np.empty((2, len(order)))
-    step[order], leg[order] = np.arange(len(order)), legs
-    may_be_noise = legs[-1] + 1 >= _LEAST_LEGS and not _has_cliff(xy, value_db[order], legs)
-    return {"step": step, "leg": leg}, bool(may_be_noise)
+    order: Array
+    xy: Array
+    legs: Array
+
+    @classmethod
+    def of(cls, xyz: Array, order: Array, flight: Array) -> "Track":
+        """Follow readings in this order, one flight after the other."""
+        order = order[np.argsort(flight[order], kind="stable")]
+        return cls(order, xyz[order, :2], find_legs(xyz[order, :2]) + flight[order])
+
+    @property
+    def axes(self) -> dict[str, Array]:
+        """Each reading's `step` and `leg`."""
+        step = np.argsort(self.order)
+        return {"step": step.astype(float), "leg": self.legs[step].astype(float)}
+
+    def noises(self, value_db: Array, dropouts: bool, several_heights: bool) -> list[int]:
+        """Return the terms of noise along the track that the readings may have."""
+        if self.legs[-1] + 1 < _LEAST_LEGS:
+            return []
+        if _has_cliff(self.xy, value_db[self.order], self.legs):
+            return [DRIFT] if dropouts else []  # Only a faulty instrument is still doubted.
+        # A route is flown again at each height, and what recurs there belongs in the map.
+        return [DRIFT] if several_heights else [DRIFT, PASS]
 
 
 def _has_cliff(xy: Array, value_db: Array, legs: Array) -> bool:
