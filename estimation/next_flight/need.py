@@ -19,7 +19,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 Stretch = tuple[float, float, float, float, float]
 _PIXELS, _LAGS, _DIRECTIONS = 8000, 32, 6
 _NEAR_GAPS, _TREND_GAPS = 1.3, 5.0  # Widths of smoothing, in median distances to a reading.
-_LEAST_DB2 = 1e-9
+_LEAST_DB2, _NEAR_READINGS = 1e-9, 4
 
 
 @dataclass(frozen=True)
@@ -115,12 +115,13 @@ def distance_m(x_m: Array, y_m: Array, stretch: Stretch) -> Array:
 
 
 def _variance_at(model: Any, middle: Array, lags_m: Array) -> Array:
-    """The field's variance at each distance from a few readings, by the fitted covariance."""
+    """The share of the field's variance that is left at each distance from a few readings."""
     turns = np.exp(1j * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS)
     around = np.outer(lags_m, turns).reshape(-1, 1)
     points = middle + np.hstack([around.real, around.imag])
-    shared = model.covariance(middle[None], points).reshape(len(lags_m), -1)
-    whole = shared[0, 0]
-    variance = whole - np.mean(shared**2, axis=1) / (whole + model.noise_variance_ / 4)
+    covariance = model.covariance(points, points)
+    own = np.maximum(np.diag(covariance), _LEAST_DB2)  # It varies with the local roughness.
+    squares = (covariance[0] ** 2 / (own[0] * own)).reshape(len(lags_m), -1).mean(axis=1)
+    variance = 1 - squares / (1 + model.noise_variance_ / (_NEAR_READINGS * own.mean()))
     growing: Array = np.maximum.accumulate(np.maximum(variance, _LEAST_DB2))
     return growing
