@@ -24,7 +24,7 @@ from radiosurvey.estimation.estimators.heights import Layer, as_positions
 from radiosurvey.processing.positions.passes import track_order
 from radiosurvey.processing.quality.dips import judge_dips
 
-_TOGETHER, _TOGETHER_Z = 0.4, 2.5
+_TOGETHER, _TOGETHER_Z, _TOGETHER_READINGS = 0.4, 2.5, 20_000
 _BATCH = 100
 _UNSEEN_DB2_M = 1.0  # One layer cannot show how the level changes with height: allow for this much.
 
@@ -291,9 +291,10 @@ def _lie_together(xy: Array, residual_db: Array) -> bool:
     """Whether residuals are clearly, and beyond chance, like those of the nearest readings."""
     if len(xy) < _TOGETHER_Z**2 or not residual_db.std():
         return False
-    near = KDTree(xy).query(xy, 4)[1]
-    others = near != np.arange(len(xy))[:, None]
+    some = np.arange(0, len(xy), len(xy) // _TOGETHER_READINGS + 1)
+    near = KDTree(xy, balanced_tree=False).query(xy[some], 4)[1]
+    others = near != some[:, None]
     centred = residual_db - residual_db.mean()
     around = (centred[near] * others).sum(axis=1) / others.sum(axis=1)
-    likeness = centred @ around / (centred @ centred)
+    likeness = centred[some] @ around / (centred.var() * len(some))
     return bool(likeness > max(_TOGETHER, _TOGETHER_Z / np.sqrt(len(xy))))

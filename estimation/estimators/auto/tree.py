@@ -1,5 +1,6 @@
 """Readings grouped by place at every scale, so that distant ones can be pooled into one."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,7 @@ from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.inference import Sites
 
 _BITS = 17  # For each axis. Three times as many still fit into a float's mantissa.
-_SPLITS_A_ROUND = 4
+_SPLITS_A_ROUND, _BATCH = 4, 20_000
 _NOTHING_DB2 = 1e12
 
 
@@ -47,6 +48,12 @@ class Tree:
         """Return the nodes of a level that hold several readings."""
         return level.start + np.flatnonzero(self.stop[level] - self.start[level] > 1)
 
+    def upwards(self) -> Iterator[Array]:
+        """Yield the nodes that have halves, in batches, each after its halves."""
+        for level in self.levels[::-1]:
+            nodes = self.divided(level)
+            yield from np.array_split(nodes, len(nodes) // _BATCH + 1)
+
     def tiles(self, most: int) -> list[Array]:
         """Return the readings of the largest nodes that hold no more than `most`."""
         large = self.stop - self.start > most
@@ -72,8 +79,7 @@ class Pooled:
         # For each term: the mean squared distance from the centre, and the variance of the mean.
         squares = np.zeros((size, covariance.TERMS), np.float32)
         variance = np.ones((size, covariance.TERMS), np.float32)
-        for level in tree.levels[::-1]:
-            at = tree.divided(level)
+        for at in tree.upwards():
             left, right = tree.left[at], tree.left[at] + 1
             precision[at] = precision[left] + precision[right]
             a, steps = precision[left] / precision[at], {}
@@ -88,7 +94,7 @@ class Pooled:
             variance[at] = a**2 * variance[left] + b**2 * variance[right] + 2 * a * b * between
         self._value_db, self._precision, self._left = nodes.pop("value"), precision, tree.left
         self._places, self._squares, self._variance = Places(nodes), squares, variance
-        self._radius_m = np.sqrt(spread_m2)
+        self._radius_m = np.sqrt(spread_m2, out=spread_m2)
 
     def around(self, low: Array, high: Array, count: int) -> Array:
         """Choose `count` nodes that hold all the readings, for each box between two corners.
