@@ -170,7 +170,7 @@ class Auto(MapEstimator):
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         xyz, is_few = _with_z(xy), len(xy) <= few.MAX_READINGS
-        self._frame = Frame.around(xyz, self._transmitter, not is_few or xyz[:, 2].any())
+        self._frame = Frame.around(xyz, self._transmitter, not is_few or self.layer_.is_deep)
         places, order = self._frame.places(xyz), track_order(xyz[:, :2])
         measured, real, self._discounts = ~self._below, np.zeros(len(xyz), bool), False
         if dips := judge_dips(xyz[measured, :2], value_db[measured]) if self.dropouts else None:
@@ -240,12 +240,12 @@ class Auto(MapEstimator):
         if self.layer_.is_thin:
             variance += _UNSEEN_DB2_M * np.abs(xyz[:, 2])
 
-        def averaged(target: str, loss_db: Array | float) -> tuple[Array, Array]:
+        def averaged(target: str, loss_db: Array) -> tuple[Array, Array]:
             average = model.shares @ (mean - loss_db)
             spread = variance + self._unmapped(target) + (mean - loss_db - average) ** 2
             return average + level_db, np.sqrt(model.shares @ spread)
 
-        losses_db = {"field": 0.0, "reading": model.loss_db(places)}
+        losses_db = {"field": np.zeros(1), "reading": model.loss_db(places)}
         return {target: averaged(target, loss_db) for target, loss_db in losses_db.items()}
 
     def _unmapped(self, target: str) -> Array:
@@ -255,9 +255,9 @@ class Auto(MapEstimator):
             Mixture.of(settings),
             covariance.power(settings, self._track_terms)[:, None],
         )
-        if target == "reading":
-            return mixture.total_variance + track + np.median(self._variance)
-        return (mixture.variance[..., 0] + track) * self._errors_known
+        of_reading: Array = mixture.total_variance + track + np.median(self._variance)
+        of_field: Array = (mixture.variance[..., 0] + track) * self._errors_known
+        return of_reading if target == "reading" else of_field
 
     def _relative_transmitter(self, positions: Array) -> Array | None:
         """The transmitter's x and y, and its height above the readings' median."""

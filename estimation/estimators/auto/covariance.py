@@ -209,7 +209,8 @@ def _products(steps: dict[str, Array]) -> tuple[list[int], Array]:
     *rows, count, others = steps["x"].shape
     products = np.empty((*rows, len(used), count, others), np.float32)
     for place, n in enumerate(used):
-        np.multiply(*(steps[axis] for axis in _PRODUCTS[n]), out=products[..., place, :, :])
+        first, second = _PRODUCTS[n]
+        np.multiply(steps[first], steps[second], out=products[..., place, :, :])
     return used, products
 
 
@@ -237,7 +238,7 @@ def _metric(settings: Array) -> Array:
 def _metric_slopes(settings: Array) -> Array:
     """The metric's derivatives by the settings, (rows, TERMS, products, COLUMNS)."""
     own, step = settings[:, None, :COLUMNS], 1e-6
-    slopes = (_metric(own + step * np.eye(COLUMNS)) - _metric(own)) / step
+    slopes: Array = (_metric(own + step * np.eye(COLUMNS)) - _metric(own)) / step
     return np.moveaxis(slopes, 1, -1)
 
 

@@ -46,7 +46,8 @@ class Tree:
 
     def divided(self, level: slice) -> Array:
         """Return the nodes of a level that hold several readings."""
-        return level.start + np.flatnonzero(self.stop[level] - self.start[level] > 1)
+        nodes: Array = level.start + np.flatnonzero(self.stop[level] - self.start[level] > 1)
+        return nodes
 
     def upwards(self) -> Iterator[Array]:
         """Yield the nodes that have halves, in batches, each after its halves."""
