@@ -54,9 +54,24 @@ class Tiled:
 
     def predict(self, places: Places, with_variance: bool) -> tuple[Array, Array]:
         """Return the field's mean (dB) and variance (dB²), each (1, len(places))."""
-        mean, variance = np.zeros((2, 1, len(places)))
         xyz = places.xyz[:, : self._nearest.m]
-        tile_of = self._tile_of[self._nearest.query(xyz)[1]]
+        nearest = self._nearest.query(xyz)[1]
+        found = self._from_tiles(self._tile_of[nearest], places, with_variance)
+        if self._nearest.m == 3:
+            # A tile sees other layers only coarsely, so between two, each has its share.
+            rise_m = xyz[:, 2] - self._nearest.data[nearest, 2]
+            other = self._nearest.query(xyz + np.outer(rise_m, [0, 0, 1]))[1]
+            apart_m = np.abs(self._nearest.data[other, 2] - self._nearest.data[nearest, 2])
+            share = np.clip(2 * np.abs(rise_m) / np.maximum(apart_m, 1e-3) - 0.5, 0, 0.5)
+            if len(at := np.flatnonzero((share > 0) & (apart_m > np.abs(rise_m)))):
+                theirs = self._from_tiles(self._tile_of[other[at]], places[at], with_variance)
+                found[..., at] += share[at] * (theirs - found[..., at])
+        mean, variance = found
+        return mean, variance * self.roughness(places) if with_variance else variance
+
+    def _from_tiles(self, tile_of: Array, places: Places, with_variance: bool) -> Array:
+        """The mean and variance (2, 1, len(places)), each as the place's own tile has them."""
+        mean, variance = found = np.zeros((2, 1, len(places)))
         order = np.argsort(tile_of, kind="stable")
         tiles, starts = np.unique(tile_of[order], return_index=True)
         groups = np.split(order, starts[1:])
@@ -69,7 +84,7 @@ class Tiled:
                 mean[0, group], variance[0, group] = self._solve(tile, places[group], with_variance)
 
         _in_batches(solve, len(tiles), _TILE_BATCH)
-        return mean, variance * self.roughness(places) if with_variance else variance
+        return found
 
     def roughness(self, places: Places) -> Array:
         """Return the field's variance at some places, relative to that of the settings."""

@@ -11,13 +11,14 @@ from scipy.spatial import KDTree
 from scipy.special import ndtri
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.processing.quality.dips import Dips
+from radiosurvey.processing.quality.dips import Dips, above_neighbours_db
 
 # From positions (M, 3), and whether to give a standard deviation, to the mean and that, in dB.
 Estimate = Callable[[Array, bool], tuple[Array, Array]]
 
 _JUMP_DB = 6.0  # The least step between neighbouring readings that counts as sharp.
 _LEAST_MISFIT_DB = 1.0
+_FADING_DB = 2.0  # Readings that scatter by more than this fade, and a fade may have any depth.
 _ERRORS = 4  # How many of its standard errors a reading may be off by chance.
 _NEAREST, _DIRECTIONS = 4, 6
 _MIN_READINGS = 20
@@ -41,7 +42,9 @@ class SharpFeatures:
         self._error_db = error_db[used]
         self._is_few = self._tree.n < _MIN_READINGS
         self._scatter_db, self._has_edges = 0.0, False
+        self._in_dip = np.zeros(self._tree.n, bool)
         if not (faults or self._is_few):
+            self._in_dip[order] = above_neighbours_db(value_db[order]) < -_JUMP_DB
             # Second differences have six times the variance, and edges do not raise their median.
             second_db = np.abs(np.diff(value_db[order], 2))
             spread_db = float(np.median(second_db) / ndtri(0.75))
@@ -84,6 +87,7 @@ class SharpFeatures:
         usual_db = np.maximum(_ERRORS * np.hypot(std_db, both_db), max(noise_db, _JUMP_DB))
         left_db = self._off_db(near, mean_db[:, None])
         left_db[np.abs(left_db) < usual_db[:, None]] = 0
+        left_db[self._in_dip[near] & (both_db > _FADING_DB)] = 0
         variance = (weights * (left_db**2 + (shift_db != 0) * scatter_db**2)).sum(axis=1)
         return mean_db, np.sqrt(std_db**2 + variance)
 
@@ -101,7 +105,8 @@ class SharpFeatures:
         distance_m, nearest = self._tree.query(xy, _NEAREST)
         angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
         ring = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(_DIRECTIONS)])
-        beyond = self._tree.query(xy[:, None] + 4 * distance_m[:, :1, None] * ring)[1]
+        aside_m = np.hypot(*(self._tree.data[nearest[:, 0]] - xy).T[:2])
+        beyond = self._tree.query(xy[:, None] + 4 * aside_m[:, None, None] * ring)[1]
         near = np.sort(np.hstack([nearest, beyond]), axis=1)
         distance_m = np.linalg.norm(self._tree.data[near] - xy[:, None], axis=-1)
         return near, np.where(np.diff(near, prepend=-1) == 0, np.inf, distance_m)

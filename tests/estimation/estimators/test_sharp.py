@@ -82,3 +82,22 @@ def test_a_deep_null_on_three_lines_is_kept_among_dropouts():
     model = radiosurvey.estimator("auto").fit(xy, -62 - 20 * null - drops_db + noise_db(1200, 0.3))
     assert model.dropout_share_ > 0.1
     assert model.predict(xy[null]) == pytest.approx(-82, abs=2)
+
+
+def test_a_deep_fade_leaves_no_speck_in_the_deviation():
+    xy = survey(4, 300, spacing_m=40, step_m=0.5)[0]
+    value_db = -60 + 10 * np.log10(np.random.default_rng(0).exponential(size=len(xy)))
+    value_db[450] = -130
+    model = radiosurvey.estimator("auto", dropouts=False).fit(xy, value_db)
+    std_db = model.predict(xy[[450, 350]] + [10, 0], return_std=True)[1]
+    assert std_db[0] < std_db[1] + 1
+
+
+def test_the_estimate_has_no_seam_midway_between_two_layers():
+    xy = survey(7, 100, spacing_m=3, step_m=0.25)[0]
+    xyz = np.vstack([np.c_[xy, np.full(len(xy), z_m)] for z_m in (10, 20)])
+    x_m, y_m, z_m = xyz.T
+    value_db = 4 * np.sin(x_m / 2 + y_m) + np.sin(2 * y_m + x_m) * (z_m - 15) / 2
+    model = radiosurvey.estimator("auto").fit(xyz, value_db + noise_db(len(xyz), 0.2))
+    below_db, above_db = (model.predict(np.c_[xy, np.full(len(xy), z)]) for z in (14.99, 15.01))
+    assert np.abs(above_db - below_db).max() < 0.1
