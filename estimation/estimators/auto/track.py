@@ -14,6 +14,7 @@ from radiosurvey.estimation.estimators.auto.covariance import DRIFT, PASS
 from radiosurvey.processing.positions.passes import find_legs, on_next_passes
 
 _LEAST_LEGS = 6
+_STEADY_DB = 0.3  # An instrument that scatters less than this is trusted from pass to pass too.
 _SMOOTHED_READINGS, _COMPARED, _MAX_SEARCHED = 9, 1500, 50_000
 _CLIFF_DB, _CLIFF_DEVIATIONS, _CLIFF_SHARE = 6.0, 5, 0.004
 
@@ -40,7 +41,9 @@ class Track:
 
     def noises(self, value_db: Array, dropouts: bool, several_heights: bool) -> list[int]:
         """Return the terms of noise along the track that the readings may have."""
-        if self.legs[-1] + 1 < _LEAST_LEGS:
+        # Second differences have six times the variance of the scatter.
+        scatter_db = np.median(np.abs(np.diff(value_db[self.order], 2))) / ndtri(0.75) / np.sqrt(6)
+        if self.legs[-1] + 1 < _LEAST_LEGS or (scatter_db < _STEADY_DB and not dropouts):
             return []
         if _has_cliff(self.xy, value_db[self.order], self.legs):
             return [DRIFT] if dropouts else []  # Only a faulty instrument is still doubted.
