@@ -1,1 +1,1 @@
-"""PX4 parameter files, Raspberry Pi set-up, systemd units and udev rules."""
+"""Autopilots' parameter files, Raspberry Pi set-up, systemd units and udev rules."""

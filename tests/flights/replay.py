@@ -137,7 +137,8 @@ class Exchange(SystemClock):
             try:
                 frame = self._socket.recv(300)
             except TimeoutError:
-                self.send([] if self._link else [self.heartbeat])
+                with self._sending:
+                    self.send([] if self._link else [self.heartbeat])
                 continue
             with self._sending:
                 if request := _request(frame):

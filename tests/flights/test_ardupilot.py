@@ -9,8 +9,10 @@ import pytest
 from pymavlink.dialects.v20 import ardupilotmega as mavlink
 
 from radiosurvey.acquisition.core.errors import VehicleError
-from radiosurvey.acquisition.flight.preflight import check_vehicle
+from radiosurvey.acquisition.flight.preflight import check_vehicle, ignorable
 from radiosurvey.acquisition.flight.sortie import _Follower
+from radiosurvey.acquisition.platforms.base import Difference
+from radiosurvey.acquisition.platforms.mavlink import autopilot, checks
 from radiosurvey.acquisition.survey_file import changed
 from tests.flights.replay import PLAN, Exchange, decoded, number
 
@@ -76,6 +78,24 @@ def test_default_parameters_and_a_failed_compass_are_named():
     assert not any(word in str(found) for word in ("PX4", "MAV_1", "GF_", "COM_"))
 
 
+def test_a_fence_that_could_not_be_read_cannot_be_overruled(sortie, monkeypatch):
+    def unanswered(_):
+        raise VehicleError("The vehicle did not send its parameters.")
+
+    monkeypatch.setattr(checks, "read_parameters", unanswered)
+    found = checked(*sortie[:2], before="return")
+    assert found["fence"].status == "fail" and "fence" not in ignorable(PLAN.survey)
+
+
+@pytest.mark.parametrize(("name", "switched"), [("FENCE_TYPE", [0, 1]), ("FS_OPTIONS", [])])
+def test_a_new_kind_of_fence_is_switched_on(sortie, monkeypatch, name, switched):
+    """`AC_Fence::update` takes up FENCE_TYPE only when FENCE_ENABLE changes."""
+    written = []
+    monkeypatch.setattr(autopilot, "write_parameters", lambda _, some: written.extend(some))
+    sortie[1].set_parameters([Difference(name, 7, 3, True)])
+    assert [item[:2] for item in written] == [(name, 7), *(("FENCE_ENABLE", n) for n in switched)]
+
+
 def test_a_mission_that_reads_back_changed_is_refused(sortie):
     exchange, _, mission = sortie
 
@@ -100,6 +120,7 @@ def test_a_launch_stops_when_the_pilot_or_a_failsafe_steps_in(sortie, sent, chan
         )
     else:
         exchange.heartbeat = instead
+        exchange.settle()  # An older one may still be on its way.
     with pytest.raises(VehicleError, match="took over, so no order"):
         mission.launch()
     assert exchange.orders == LAUNCH[:sent]

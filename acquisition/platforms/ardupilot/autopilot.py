@@ -10,7 +10,7 @@ from radiosurvey.acquisition.platforms.ardupilot.mission import ArduPilotMission
 from radiosurvey.acquisition.platforms.ardupilot.parameters import RULES
 from radiosurvey.acquisition.platforms.ardupilot.status import Mode, status
 from radiosurvey.acquisition.platforms.ardupilot.track import ardupilot_track
-from radiosurvey.acquisition.platforms.base import Message, Mission
+from radiosurvey.acquisition.platforms.base import Difference, Message, Mission
 from radiosurvey.acquisition.platforms.mavlink.autopilot import MavlinkAutopilot
 from radiosurvey.acquisition.platforms.mavlink.link import Link, Stream
 from radiosurvey.acquisition.platforms.track import Track
@@ -28,6 +28,7 @@ _STREAMS = {
 }
 _UNASKED = ("STATUSTEXT", "COMMAND_ACK")
 _RETURNING = "returning"
+_FENCE_NOTICES_S = 0.5  # It looks at FENCE_ENABLE ten times a second.
 
 
 class ArduPilot(MavlinkAutopilot):
@@ -74,6 +75,15 @@ class ArduPilot(MavlinkAutopilot):
 
     def check_ready(self) -> Finding:
         return checks.check_ready(self.link)
+
+    def set_parameters(self, changes: Iterable[Difference]) -> None:
+        """From 4.6, a kind of fence that is added stays off until the fence is switched on anew."""
+        changes = list(changes)
+        super().set_parameters(changes)
+        if any(change.name == "FENCE_TYPE" for change in changes):
+            for is_on in (0, 1):
+                super().set_parameters([Difference("FENCE_ENABLE", is_on, 1 - is_on, True)])
+                self.clock.sleep(_FENCE_NOTICES_S)
 
     def mission(self, plan: Plan) -> Mission:
         return ArduPilotMission(self.link, plan)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.findings import Finding, finding, required
@@ -18,7 +18,7 @@ _MIN_RATES_HZ = {"GLOBAL_POSITION_INT": 20.0, "ATTITUDE_QUATERNION": 20.0, "GPS_
 _CEILING, _CIRCLE, _POLYGON, _FLOOR = 1, 2, 4, 8  # Bits of FENCE_TYPE.
 _RUN_ARMING_CHECKS = 401
 _OUTSIDE_POLYGON = re.compile(r"vehicle (outside fence|(outside|breaching) polygon)", re.IGNORECASE)
-_LEAST_VOLT_SHARE = 0.7  # Of a charged battery. A lithium cell is empty at 3 of its 4.2 V.
+_EMPTY_V, _MOST_V = 2.9, 4.4  # Of a lithium cell.
 
 
 def check_setup(link: Link, plan: Plan, home_xy: Array) -> Iterator[Finding]:
@@ -30,9 +30,10 @@ def check_setup(link: Link, plan: Plan, home_xy: Array) -> Iterator[Finding]:
         lambda actual: (
             checks.check_differences(RULES.differences(plan.survey, actual)),
             check_fence(actual, checks.has_sensor(link, checks.GEOFENCE, "enabled"), plan, home_xy),
-            check_failsafe(actual, (link.latest("SYS_STATUS") or {}).get("voltage_battery", 0)),
+            check_failsafe(actual, link.latest("SYS_STATUS") or {}),
             _rc(link, actual),
         ),
+        unread="fence",  # Which no user can overrule.
     )
     yield checks.check_return(link)
 
@@ -88,20 +89,22 @@ def check_fence(actual: Values, is_enabled: bool, plan: Plan, home_xy: Array) ->
     return Finding("fence", "pass", None, "it is on, and clear of the route")
 
 
-def check_failsafe(actual: Values, battery_mv: int) -> Finding:
+def check_failsafe(actual: Values, sys_status: Mapping[str, int]) -> Finding:
     """Check that the battery's failsafe can trigger. Its default of 10.5 V suits only 3 cells."""
-    low_v, battery_v = actual.get("BATT_LOW_VOLT", 0), battery_mv / 1e3
+    low_v, battery_v = actual.get("BATT_LOW_VOLT", 0), sys_status.get("voltage_battery", 0) / 1e3
     if not actual.get("BATT_MONITOR"):
         detail = "no battery is monitored"
         return Finding("failsafe", "fail", None, detail, "Set BATT_MONITOR, and reboot.")
-    low_mah = actual.get("BATT_LOW_MAH", 0) if actual.get("BATT_CAPACITY") else 0
+    counts_charge = sys_status.get("battery_remaining", -1) >= 0  # That takes a current sensor.
+    low_mah = actual.get("BATT_LOW_MAH", 0) if counts_charge else 0
     by_charge = f", or {low_mah:g} mAh left" if low_mah > 0 else ""
     return finding(
         "failsafe",
-        required(low_mah > 0 or low_v > _LEAST_VOLT_SHARE * battery_v),
+        required(low_mah > 0 or low_v > _EMPTY_V * math.ceil(battery_v / _MOST_V)),
         low_v,
         f"the battery has {battery_v:.1f} V, and counts as low at {low_v:.1f} V{by_charge}",
-        "It would be empty first. Set BATT_LOW_VOLT, such as 3.5 V a cell, or BATT_LOW_MAH.",
+        "It would be empty first. Set BATT_LOW_VOLT, such as 3.5 V a cell, or with a current "
+        "sensor BATT_LOW_MAH.",
     )
 
 

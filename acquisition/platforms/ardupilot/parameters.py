@@ -21,6 +21,10 @@ _IN_METRES = {
 _GNSS_PREFIXES = ("GPS1_POS_", "GPS_POS1_")  # From 4.6, and before.
 # A vehicle that answers needs none of these, and may have other things on that port.
 _OF_THE_PORT = ("SERIAL2_PROTOCOL", "SERIAL2_BAUD", "BRD_SER2_RTSCTS")
+# Right by default, and in no shipped file, which would overwrite a user's own tuning or bits.
+# A threshold of 0 turns the estimator's failsafe off. Bit 4 of the options passes heights above
+# the ellipsoid off as heights above sea level.
+_DEFAULTS = {"FS_EKF_THRESH": 0.8, "GPS_DRV_OPTIONS": 0}
 
 
 def wanted_parameters(survey: Survey) -> Values:
@@ -36,7 +40,7 @@ def wanted_parameters(survey: Survey) -> Values:
         wanted["EK3_SRC1_POSZ"] = 1
     for axis, offset_m in zip("XYZ", survey.vehicle.gnss_offset_m or (), strict=False):
         wanted |= {prefix + axis: offset_m for prefix in _GNSS_PREFIXES}
-    return wanted
+    return wanted | _DEFAULTS
 
 
 RULES = Rules(
@@ -47,6 +51,7 @@ RULES = Rules(
         *("FS_THR_ENABLE", "FS_OPTIONS", "FS_EKF_ACTION", "BATT_FS_LOW_ACT", "BATT_FS_CRT_ACT"),
         *("RTL_ALT", "RTL_ALT_M", "RTL_ALT_FINAL", "RTL_ALT_FINAL_M"),
         *("RTL_ALT_TYPE", "RTL_CONE_SLOPE"),
+        *_DEFAULTS,
     },
     renamed=(
         *_IN_METRES.items(),
@@ -55,10 +60,16 @@ RULES = Rules(
     suffices={
         "BATT_FS_CRT_ACT": lambda action: action == 2,  # Return.
         "FS_EKF_ACTION": lambda action: action in (2, 3),  # Hold the height, or land in any mode.
+        "FS_EKF_THRESH": lambda threshold: threshold > 0,
         "RTL_CONE_SLOPE": lambda slope: slope == 0 or slope >= 1,  # As `clearance` assumes.
         "WPNAV_RADIUS": lambda radius_cm: radius_cm < 200,
         "WP_RADIUS_M": lambda radius_m: radius_m < 2,
     },
-    masks={"AUTO_OPTIONS": 0b1000_0100, "FENCE_TYPE": 0b101, "FS_OPTIONS": 0b111},
-    optional={"FENCE_ALT_MAX_TP"},
+    masks={
+        "AUTO_OPTIONS": 0b1000_0100,
+        "FENCE_TYPE": 0b101,
+        "FS_OPTIONS": 0b111,
+        "GPS_DRV_OPTIONS": 0b1_0000,
+    },
+    optional={"FENCE_ALT_MAX_TP", *_DEFAULTS},
 )

@@ -50,12 +50,14 @@ def check_telemetry(
     yield _clock(heard, plan)
 
 
-def with_parameters(link: Link, checks: Callable[[Values], Iterable[Finding]]) -> Iterable[Finding]:
-    """Read the vehicle's parameters, and run some checks on them."""
+def with_parameters(
+    link: Link, checks: Callable[[Values], Iterable[Finding]], unread: str = "parameters"
+) -> Iterable[Finding]:
+    """Run some checks on the vehicle's parameters. If none come, the check `unread` fails."""
     try:
         return checks(read_parameters(link))
     except VehicleError as error:
-        return [Finding("parameters", "fail", None, str(error).rstrip("."))]
+        return [Finding(unread, "fail", None, str(error).rstrip("."))]
 
 
 def check_differences(found: list[Difference]) -> Finding:

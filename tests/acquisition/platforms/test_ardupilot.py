@@ -139,6 +139,10 @@ def test_each_version_gets_its_own_names_and_units(path, gnss, wanted):
         ("FENCE_ALT_MAX_TP", 0, 1),
         ("BATT_FS_CRT_ACT", 5, 1),  # It would stop the motors.
         ("BATT_FS_CRT_ACT", 2, None),
+        ("FS_EKF_THRESH", 0, 0.8),
+        ("FS_EKF_THRESH", 0.6, None),
+        ("GPS_DRV_OPTIONS", 16 + 1, 1),  # Heights above the ellipsoid.
+        ("GPS_DRV_OPTIONS", 1, None),
         ("RTL_ALT_FINAL_M", 3, 0),
         ("RTL_CONE_SLOPE", 0.5, 3),
         ("SERIAL2_PROTOCOL", 23, None),  # The RC receiver is on that port.
@@ -191,9 +195,15 @@ def test_the_default_circle_and_ceiling_may_not_cut_the_route(sections, changes,
         (16.8, {}, "fail"),
         (16.8, {"BATT_LOW_VOLT": 14}, "pass"),
         (16.8, {"BATT_LOW_MAH": 1000}, "pass"),
+        (16.8, {"BATT_LOW_MAH": 1000, "BATT_MONITOR": 3}, "fail"),  # It measures no current.
+        (14.9, {}, "fail"),  # Four cells, partly used.
+        (25.2, {"BATT_LOW_VOLT": 18}, "pass"),  # Six of lithium-ion.
         (0, {"BATT_MONITOR": 0}, "fail"),
     ],
 )
 def test_the_batterys_failsafe_must_be_able_to_trigger(volts, changes, status):
     stock = {"BATT_MONITOR": 4, "BATT_LOW_VOLT": 10.5, "BATT_LOW_MAH": 0, "BATT_CAPACITY": 3300}
-    assert check_failsafe(stock | changes, 1000 * volts).status == status
+    actual = stock | changes
+    left = 100 if actual["BATT_MONITOR"] == 4 else -1
+    reported = {"voltage_battery": 1000 * volts, "battery_remaining": left}
+    assert check_failsafe(actual, reported).status == status
