@@ -7,14 +7,17 @@ import json
 import sys
 import tempfile
 import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from scipy import fft
 
 from benchmarks.usage import measure, radiosurvey
+from radiosurvey.acquisition.beacon.settings import Waveform
 from radiosurvey.processing.kinds import open_source
 from radiosurvey.processing.measures.base import Request
+from radiosurvey.processing.measures.beacon.power.tracking import read_blocks
 from tests.builders import write_sigmf
 from tests.signals import BLOCK, Scene, make_blocks
 
@@ -36,14 +39,20 @@ def write_flight(path, scene, count):
 
 
 def ratio(path):
-    """A block's time, reading included, over that of its 78 bare FFTs: the median of 3 turns."""
+    """A block's time, reading included, over that of its 78 bare FFTs: the median of 3 turns.
+
+    It is given for the power estimator alone, and for all that `process` does with a block.
+    """
     source = open_source(path, Request())
     symbols, times = source.blocks.read(0)[: 78 * 1024].reshape(78, 1024), []
     for chunk in source.chunks():
         bare_s = timeit.timeit(lambda: fft.fft(symbols), number=2000) / 2000
         ours_s = timeit.timeit(chunk.work, number=1) / chunk.blocks
-        times.append((ours_s / bare_s, ours_s * 1e3, bare_s * 1e3))
-    return "{:.1f} times ({:.2f} ms against {:.3f} ms)".format(*sorted(times)[1])
+        power = partial(read_blocks, source.blocks.read, chunk.blocks, Waveform())
+        power_s = timeit.timeit(power, number=1) / chunk.blocks
+        times.append((power_s / bare_s, ours_s / bare_s, ours_s * 1e3, bare_s * 1e3))
+    text = "power {:.1f} times, with delays {:.1f} ({:.2f} ms against {:.3f} ms)"
+    return text.format(*np.median(times, axis=0))
 
 
 if __name__ == "__main__":
