@@ -81,6 +81,25 @@ def test_the_items_fly_the_plans_whole_path_and_all_its_holds(lines, length_m, r
     assert list(passed) == sorted(passed) and plan.lines_done(passed[-1]) == len(plan.lines)
 
 
+@pytest.mark.parametrize(
+    ("area", "flight", "flown_s"),
+    [
+        ((3, 30, 1.2), {}, 124),
+        ((4, 15, 1.2), {"speed_m_s": 2, "height_m": [4, 9]}, 243),
+        ((4, 90, 8), {"speed_m_s": 8, "overrun_m": 25, "height_m": 30}, 227),
+        ((5, 60, 20), {"speed_m_s": 6, "overrun_m": 15, "height_m": 60}, 239),
+        ((4, 30, 10), {"readings_per_point": 20}, 257),
+    ],
+)
+def test_planned_times_are_those_of_real_arducopter(area, flight, flown_s):
+    """As flown by Copter 4.7.0-dev in software-in-the-loop."""
+    corner = {"latitude_deg": 47.400108, "longitude_deg": 8.500066, "bearing_deg": 20}
+    takeoff = {"takeoff_latitude_deg": 47.4, "takeoff_longitude_deg": 8.5, "check_line": True}
+    area = dict(zip(("lines", "line_length_m", "line_spacing_m"), area, strict=True))
+    plan = plan_of(area=corner | area, flight=takeoff | flight)
+    assert plan.duration_s == pytest.approx(flown_s, rel=0.05)
+
+
 def test_a_long_battery_gives_no_mission_that_a_board_could_not_store():
     area = {"lines": 30, "line_length_m": 60, "line_spacing_m": 2}
     plan = plan_of(area=area, flight={"readings_per_point": 3, "battery_minutes": 90})
