@@ -231,7 +231,7 @@ def report(folder, survey, flight):
     """Hold the poses of all blocks in the air, on or off a line, against the truth."""
     blocks = [json.loads(line) for line in (folder / "sim" / TRUTH).open()]
     names = "simulated_s", "latitude_deg", "longitude_deg", "z_m", "yaw_deg"
-    true = np.array([[block[name] for name in names] for block in blocks])
+    true = np.array([[block.get(name, np.nan) for name in names] for block in blocks])
     true, frame, errors, leads_s = true[true[:, 3] > 2], survey.area.frame, [], []
     for capture in flights_in(folder / "flights"):
         track = read_track(capture, read_header(capture))
@@ -244,7 +244,7 @@ def report(folder, survey, flight):
         velocity = frame.rotate(poses.velocity_ned_m_s[:, [1, 0]])
         along = np.abs(velocity[:, 1]) > 0.9 * survey.flight.speed_m_s
         leads_s += list(off_m[along, 1] / velocity[along, 1])
-        errors.append(rows[np.isfinite(rows).all(axis=1)])
+        errors.append(rows[np.isfinite(rows[:, 0])])
     for name, error in zip(
         ("position, m", "height, m", "yaw, deg"), np.vstack(errors).T, strict=True
     ):
