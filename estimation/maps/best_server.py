@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -92,13 +91,15 @@ def map_cells(
     rivals = _rivals(sets)
     if not layering.has_layers:
         options = replace(options, heights_m=options.heights_m or layering.usual_heights_m)
+    planes: list[tuple[MeasurementSet, Canvas, float | None]]
     if options.heights_m:
-        whole, count = Volume(layering, options), len(options.heights_m)
-        layers, canvases = [whole.measurements] * count, [whole.canvas()] * count
+        whole = Volume(layering, options)
+        ground = whole.canvas()
+        planes = [(whole.measurements, whole.holed(ground, z_m), z_m) for z_m in options.heights_m]
+        planes = [plane for plane in planes if plane[1].shown.any()] or planes
     else:
-        layers = layering.layers()
-        canvases = [Canvas.around(layer, options) for layer in layers]
-    for layer, canvas in zip(layers, canvases, strict=True):
+        planes = [(layer, Canvas.around(layer, options), None) for layer in layering.layers()]
+    for layer, canvas, _ in planes:
         canvas.require_shown(layer)
     cells = []
     for done, part in enumerate(sets):
@@ -109,7 +110,7 @@ def map_cells(
             cells.append(CellMaps(part, []))
     best = [
         _best_server(layer, canvas, cells, [cells[n] for n in rivals], options, height_m)
-        for layer, canvas, height_m in zip_longest(layers, canvases, options.heights_m)
+        for layer, canvas, height_m in planes
     ]
     best = [replace(each, layering=layering) for each in best]
     progress(len(sets), len(sets))

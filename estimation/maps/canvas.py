@@ -76,6 +76,11 @@ class Canvas:
         if (clip_xy := _polygon(info, options)) is not None:
             low = np.maximum(low, clip_xy.min(axis=0))
             high = np.minimum(high, clip_xy.max(axis=0))
+        if (low < high).all() and (options.resolution_m or 0) > (length_m := max(high - low)) / 2:
+            raise TooFewPlacesError(
+                f"The map of {info.title} is only {length_m:.3g} m long, so it has no room for two "
+                f"pixels of {options.resolution_m:g} m; pass a smaller --resolution."
+            )
         x_m, y_m, pixel_m = pixel_axes(
             low, high, spacing_m / PIXELS_A_SPACING, options.resolution_m
         )

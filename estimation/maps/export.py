@@ -9,12 +9,10 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 import numpy as np
-import rasterio
 from matplotlib import colormaps
 from matplotlib.colors import to_rgba
 from PIL import Image
 from pyproj import Transformer
-from rasterio.transform import Affine
 from scipy.interpolate import make_interp_spline
 
 from radiosurvey.acquisition import __version__
@@ -75,6 +73,8 @@ def write_bands(
     **last_tags: str,
 ) -> None:
     """Write rasters on a map's pixels as a GeoTIFF's bands. Their keys are name and unit."""
+    import rasterio  # GDAL is slow to load, and only georeferenced maps need it.
+
     info = radio_map.measurements.info
     zone = int((frame.longitude_deg + 180) // 6) % 60 + 1
     crs = f"EPSG:{(32600 if frame.latitude_deg >= 0 else 32700) + zone}"
@@ -102,7 +102,7 @@ def write_bands(
         "nodata": np.nan,
         "compress": "deflate",
         "crs": crs,
-        "transform": Affine(pixel_m, 0, east.min(), 0, -pixel_m, north.max()),
+        "transform": rasterio.Affine(pixel_m, 0, east.min(), 0, -pixel_m, north.max()),
     }
     with rasterio.open(image := io.BytesIO(), "w", **profile) as file:
         file.write(np.array(list(bands.values()))[:, pixel])
@@ -118,6 +118,8 @@ def write_bands(
 
 def is_geotiff(path: Path) -> bool:
     """Whether `write_geotiff` wrote a file."""
+    import rasterio
+
     with warnings.catch_warnings(action="ignore"), rasterio.open(path) as file:
         return str(file.tags().get("software")).startswith("radiosurvey ")
 

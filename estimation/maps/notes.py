@@ -53,7 +53,9 @@ def left_between(maps: Sequence[RadioMap]) -> dict[str, int]:
     if (layering := maps[0].layering) is None:
         return {}
     if not maps[0].is_from_volume:
-        return layering.left_out
+        mapped = sum(each.measurements.kept.sum() for each in maps if each.layering is layering)
+        rest = int(layering.measurements.kept[layering.number >= 0].sum() - mapped)
+        return layering.left_out | ({"in a layer that makes no map": rest} if rest > 0 else {})
     unknown = np.isnan(layering.measurements.xyz[:, 2]).sum()
     return {"no height": int(unknown)} if unknown else {}
 
@@ -100,7 +102,7 @@ def _of_volume(maps: Sequence[RadioMap], layering: Layering) -> Finding:
     }[layering.shape]
     detail = f"The readings {how}. The level is estimated in three dimensions, from all of them."
     doubts = [
-        f"{height_m:.1f} m is extrapolated: it lies {abs(beyond_m):.1f} m "
+        f"{height_m:z.1f} m is extrapolated: it lies {abs(beyond_m):.1f} m "
         f"{'above the highest' if beyond_m > 0 else 'below the lowest'} height measured."
         for height_m in heights_m
         if (beyond_m := layering.beyond_m(height_m))
@@ -167,5 +169,5 @@ def of_offsets(maps: Sequence[RadioMap], has_one_source: bool) -> Iterator[Findi
 
 
 def _metres(heights_m: Iterable[float]) -> str:
-    *others, last = [f"{height_m:.1f}" for height_m in heights_m] or ["no height"]
+    *others, last = [f"{height_m:z.1f}" for height_m in heights_m] or ["no height"]
     return f"{', '.join(others)} and {last} m" if others else f"{last} m"

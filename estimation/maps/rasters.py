@@ -72,7 +72,7 @@ class Rasters:
         if not self.is_level:
             z_m = self.measurements.rows["z_m"]
             return f"at {round(np.nanmin(z_m))} to {round(np.nanmax(z_m))} m"
-        return f"at {self.height_m:.1f} m" if np.isfinite(self.height_m) else ""
+        return f"at {self.height_m:z.1f} m" if np.isfinite(self.height_m) else ""
 
     @cached_property
     def is_level(self) -> bool:

@@ -151,6 +151,10 @@ class Volume:
         spaced = replace(self.options, spacing_m=self.options.spacing_m or _COLUMN_M)
         return Canvas.around(self.measurements, spaced, least_places=1)
 
+    def holed(self, canvas: Canvas, height_m: float) -> Canvas:
+        """Give a canvas the holes of one height."""
+        return replace(canvas, holes=self.in_holes(Plane(None, height_m).placed(canvas.points)))
+
     def maps(self) -> list[RadioMap]:
         """Return a map at each height that was asked for, or else at three that were measured."""
         maps = self._at(self._heights_m)
@@ -201,7 +205,7 @@ class Volume:
         """The maps at some heights, each estimated only once."""
         (canvas, model), new_m = self._fit, [z_m for z_m in heights_m if z_m not in self._maps]
         planes = [Plane(model, height_m) for height_m in new_m]
-        own = [replace(canvas, holes=self.in_holes(p.placed(canvas.points))) for p in planes]
+        own = [self.holed(canvas, height_m) for height_m in new_m]
         points = [p.placed(canvas.points[c.shown]) for p, c in zip(planes, own, strict=True)]
         ends = np.cumsum([0, *map(len, points)])
         found = np.array(predict(model, np.vstack(points))) if ends[-1] else np.empty((2, 0))

@@ -249,6 +249,8 @@ def _log_notes(maps: Sequence[RadioMap], options: MapOptions) -> None:
     for layer in maps:
         for note in notes_on(layer):
             _log.info("%s%s", f"At {layer.height_m:.1f} m: " if len(maps) > 1 else "", note)
+    for height_m in sorted({*options.heights_m} - {layer.height_m for layer in maps}):
+        _log.warning("No map at %g m: all around that height, mostly nothing was heard.", height_m)
     if not is_profile_only(maps):
         _log.info("%s", pixel_note(maps[0], options))
     for found in map_findings(maps, None):
@@ -285,6 +287,8 @@ def _map_each(
             colour_range=report.options.colour_range,
             colour_map=report.options.colour_map,
             background=report.backdrop,
+            threshold=style.file and report.options.threshold_db is not None,
+            resolution=style.file and report.options.resolution_m,
         )
     if target:
         with target.writing() as root:

@@ -133,6 +133,8 @@ def test_a_vertical_profile_gives_the_level_against_height(tmp_path):
     profile = pd.read_csv(tmp_path / "profiles.csv")
     assert profile["value_db"].to_numpy() == pytest.approx(-50 - 0.3 * profile["z_m"], abs=1)
     assert np.ptp(profile["z_m"]) > 95 and not (tmp_path / "map.png").exists()
+    with pytest.raises(InputError, match="--threshold has no effect"):
+        kriged(flown(xyz), output=tmp_path / "one.png", threshold=0)
 
 
 def test_a_hole_stays_at_its_own_height():
@@ -143,6 +145,23 @@ def test_a_hole_stays_at_its_own_height():
     assert low.sample(1.0 * low.too_weak, [[10, 25], [45, 25]]).tolist() == [0, 1]
     assert np.isnan(high.predict([[45, 25, 12], [45, 25, 45]])).tolist() == [True, False]
     assert not high.too_weak.any() and said([low, high], "heights").status == "warn"
+
+
+@pytest.mark.parametrize("names", [[None], ["a", "b"]])
+def test_a_height_without_service_gets_no_map_and_leaves_no_hole_above(names, caplog):
+    xyz = layers(10, 50)
+    flags = (xyz[:, 2] == 10) * np.uint32(Flag.BELOW_LIMIT | Flag.NO_SERVICE)
+    rows = {"flags": flags, "limit_db": np.full(len(xyz), -80.0)}
+    (high,) = kriged([flown(xyz, rows, cell=name) for name in names], at_height=[12, 50])
+    assert high.height_m == 50 and not high.too_weak.any() and "No map at 12 m" in caplog.text
+
+
+def test_the_readings_of_a_layer_without_a_map_are_counted_as_left_out():
+    xyz = layers(10, 50)
+    unheard = (xyz[:, 2] == 10) & (np.arange(len(xyz)) > 1)
+    rows = {"flags": unheard * np.uint32(Flag.BELOW_LIMIT), "limit_db": np.full(len(xyz), -80.0)}
+    maps = kriged(flown(xyz, rows))
+    assert "Left out: 2 readings (in a layer that makes no map)" in said(maps, "heights").detail
 
 
 @pytest.mark.parametrize("xyz", [layers(10, 50), np.linspace([25, 25, 10], [25, 25, 50], 80)])
@@ -166,6 +185,7 @@ def test_the_best_server_changes_with_the_height(xyz):
         ({"at_height": [20.01, 20.02]}, "0.1 m apart"),
         ({"at_height": np.nan}, "at_height must be between"),
         ({"at_height": 20}, "has no heights"),
+        ({"resolution": 100}, "no room for two pixels of 100 m"),
         ({"resolution": 0.01}, "limit is 2,000. Pass a --resolution of 0.0"),
     ],
 )
