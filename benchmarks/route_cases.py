@@ -21,7 +21,7 @@ from radiosurvey.sim.world.beacon import World
 LINE_SPACINGS_M, WORLDS = (1.2, 3, 6, 12), 16
 AERPAW_HEIGHTS_M, AERPAW_MAST = (30, 50, 90, 110), (35.727451, -78.695974, 10)
 _SIDE_M, _HEIGHT_M, _STEP_M, _NOISE_DB = 48, 7, 0.253, 0.02
-_SCORED, _LEAST_PLACES = 1500, 40
+_SCORED = 1500
 
 
 @dataclass
@@ -107,13 +107,9 @@ def aerpaw_passes(height_m):
 
 
 def log(path):
-    """Stretches of a log hidden in turn. Nothing if it has readings at too few places."""
-    try:
-        readings = radiosurvey.import_log(path)
-    except radiosurvey.InputError:
-        return []
-    readings = readings.select(readings.kept)
-    return passes_hidden(readings) if len(np.unique(readings.xy, axis=0)) >= _LEAST_PLACES else []
+    """Stretches of a log hidden in turn."""
+    readings = radiosurvey.import_log(path)
+    return passes_hidden(readings.select(readings.kept))
 
 
 def three_heights(height_m):
@@ -130,8 +126,8 @@ def three_heights(height_m):
     return [split(flight.xy, flight.value_db, ~hidden, hidden, **own, settings={"dropouts": False})]
 
 
-def cases(part, drives=None):
-    """List (group, name, function, arguments). `drives` is a folder with further drive tests."""
+def cases(part):
+    """List (group, name, function, arguments)."""
     test = part == "test"
     seeds = range(WORLDS) if test else range(100, 100 + WORLDS)
     found = [
@@ -149,9 +145,8 @@ def cases(part, drives=None):
         for kind, n in flights
     ]
     found += [("AERPAW", f"{h} m", aerpaw_passes, (h,)) for h in AERPAW_HEIGHTS_M[test::2]]
-    logs = sorted(Path(drives).glob("*.csv"))[not test :: 2] if drives else []
     if test:
-        logs += [data() / "logs/uav_lte_40m.csv"]
-        logs += [] if drives else [data() / "logs/gnettrack_drive_cork.csv"]
         found += [("three-heights.h5", f"{h} m", three_heights, (h,)) for h in (5, 10, 20)]
-    return found + [("Drive tests", path.stem, log, (path,)) for path in logs]
+        paths = data() / "logs/uav_lte_40m.csv", data() / "logs/gnettrack_drive_cork.csv"
+        found += [("Drive tests", p.stem, log, (p,)) for p in paths]
+    return found

@@ -1,7 +1,6 @@
 """The study of routes: `auto` against self-tuned kriging, where readings lie along tracks.
 
-`python -m benchmarks.routes [development] [FOLDER of further drive tests]`. The figures are in
-docs/results.md.
+`python -m benchmarks.routes [development]`. The figures are in docs/results.md.
 """
 
 import sys
@@ -57,7 +56,7 @@ def score(case):
     group, name, make, arguments = case
     with one_thread():
         splits = make(*arguments)
-        return splits and {"group": group, "name": name} | of_auto(splits) | of_kriging(splits)
+        return {"group": group, "name": name} | of_auto(splits) | of_kriging(splits)
 
 
 def summary(rows):
@@ -79,7 +78,6 @@ def summary(rows):
 
 if __name__ == "__main__":
     part = "development" if "development" in sys.argv else "test"
-    folders = [word for word in sys.argv[1:] if word != part]
     with ProcessPoolExecutor() as pool:
-        rows = [row for row in pool.map(score, cases(part, *folders)) if row]
+        rows = list(pool.map(score, cases(part)))
     print(pd.DataFrame(rows).round(3).to_string(index=False), summary(rows), sep="\n\n")
