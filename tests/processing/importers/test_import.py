@@ -260,9 +260,11 @@ def test_the_public_logs(cli, data, tmp_path):
     assert log.value_db.tolist() == [int(row["RSRP"]) for row in rows if row["RSRP"] != "-200"]
     assert len(np.unique(log.all_xy, axis=0)) == 81 and log.info.frame.latitude_deg > 51
     cli("map", tmp_path / "cork.h5", "-o", tmp_path / "cork")
-    mapped = np.loadtxt(tmp_path / "cork/map.csv", delimiter=",", skiprows=1, usecols=(0, 1, 3))
+    mapped = np.loadtxt(tmp_path / "cork/map.csv", delimiter=",", skiprows=1, usecols=(0, 1, 3, 4))
     assert log.value_db.min() - 3 < mapped[:, 2].min() < mapped[:, 2].max() < log.value_db.max() + 3
-    assert np.linalg.norm(mapped[:, None, :2] - log.xy, axis=-1).min(axis=1).max() < 250
+    # It is a band along the road, which ends where the drive's mean level would say as much.
+    assert np.linalg.norm(mapped[:, None, :2] - log.xy, axis=-1).min(axis=1).max() < 400
+    assert mapped[:, 3].max() < log.value_db.std()
 
 
 def test_an_export_imports_back_and_holds_no_formula(cli, tmp_path):
