@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linprog
+import scipy
 
 from radiosurvey.acquisition.core.arrays import Array
 
@@ -127,7 +127,7 @@ def _drift(bounds: list[Array], most: float) -> float:
         np.column_stack([(-1) ** n * side[:, 0], np.tile(np.eye(len(sides))[n], (len(side), 1))])
         for n, side in enumerate(sides)
     ]
-    solution = linprog(
+    solution = scipy.optimize.linprog(
         [0, *[-1] * len(sides)],
         A_ub=np.vstack(rows),
         b_ub=np.concatenate([side[:, 1] for side in sides]),

@@ -7,12 +7,11 @@ from typing import Any, ClassVar, Literal, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import NotFittedError
 from threadpoolctl import ThreadpoolController
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
+from radiosurvey.estimation.estimators.conventions import Regressor
 from radiosurvey.estimation.estimators.heights import Layer, as_positions
 
 
@@ -31,7 +30,7 @@ class Uses:
     flights: bool = False  # `fit` takes `flight`, and sets `offsets_db_` and `offset_errors_db_`.
 
 
-class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
+class MapEstimator(Regressor, ABC):
     """The base of all estimators. A subclass declares its traits, and writes `_fit` and `_predict`.
 
     Those two see positions (N, 2), and readings with their mean removed, so that no result depends
@@ -105,6 +104,8 @@ class MapEstimator(RegressorMixin, BaseEstimator, ABC):  # type: ignore[misc]
             In dB; only with `return_std`.
         """
         if not hasattr(self, "mean_db_"):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"Call fit on this {type(self).__name__} first.")
         if return_std and not self.gives_std:
             raise InputError(f"{type(self).__name__} gives no uncertainty.")

@@ -3,7 +3,8 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import linalg, optimize
+import scipy
+from scipy import linalg
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
@@ -132,5 +133,5 @@ def _likeliest(xy: Array, value_db: Array, given: Array) -> Array:
         return total + 0.05 * float(logs @ logs)  # A weak prior, for a handful of readings.
 
     count = int(free.sum())
-    result = optimize.minimize(cost, np.zeros(count), bounds=[(-7, 4)] * count, tol=1e-6)
+    result = scipy.optimize.minimize(cost, np.zeros(count), bounds=[(-7, 4)] * count, tol=1e-6)
     return settings(result.x)

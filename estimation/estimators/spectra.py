@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import clone
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
@@ -33,6 +32,8 @@ def estimate_spectra(model: Any, xy: ArrayLike, levels_db: ArrayLike, points: Ar
     array, (M, frequencies)
         In the unit of `levels_db`.
     """
+    from sklearn.base import clone  # It is slow to load, and `map` never gets here.
+
     xy, levels_db = as_positions(xy), np.asarray(levels_db, float)
     if levels_db.ndim != 2 or len(levels_db) != len(xy):
         raise InputError(f"Levels must have shape ({len(xy)}, frequencies); got {levels_db.shape}.")

@@ -6,6 +6,7 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.auto import Auto
 from radiosurvey.estimation.estimators.base import MapEstimator
 from radiosurvey.estimation.estimators.completion import NuclearNorm
+from radiosurvey.estimation.estimators.conventions import with_scikit_learn
 from radiosurvey.estimation.estimators.kernel_ridge import KernelRidge
 from radiosurvey.estimation.estimators.kriging import Kriging
 from radiosurvey.estimation.estimators.multikernel import MultiKernel
@@ -51,14 +52,16 @@ def estimator(name: str = DEFAULT, **settings: Any) -> Any:
     MapEstimator
         Call `fit(positions, value_db)`, and then `predict(points)`.
     """
+    return with_scikit_learn(estimator_class(name))().set_params(**settings)
+
+
+def estimator_class(name: str) -> type[MapEstimator]:
+    """Look up an estimator's class, and refuse one that cannot run here."""
     if (name := name.lower()) not in ESTIMATORS:
         raise InputError(f"There is no estimator {name!r}; choose from {', '.join(ESTIMATORS)}.")
     if name in NETWORKS:
         require_torch(name)
-    model = ESTIMATORS[name]()
-    if unknown := sorted(settings.keys() - model.get_params()):
-        raise InputError(f"{name} takes no {unknown[0]}; it takes {', '.join(model.get_params())}.")
-    return model.set_params(**settings)
+    return ESTIMATORS[name]
 
 
 def network_class(name: str) -> type[NetworkEstimator]:

@@ -11,9 +11,9 @@ from xml.sax.saxutils import escape
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_rgba
+from numpy.polynomial import chebyshev
 from PIL import Image
 from pyproj import Transformer
-from scipy.interpolate import make_interp_spline
 
 from radiosurvey.acquisition import __version__
 from radiosurvey.acquisition.core.arrays import Array
@@ -25,7 +25,7 @@ from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.processing.sets.tables import write_columns
 
 _KMZ_PIXELS, _BLOCK_PIXELS = 600, 4_000_000  # The least a side, and the most at a time.
-_NODES = 17  # A side, at which a change of projection is worked out exactly.
+_NODES = 9  # A side, at which a change of projection is worked out exactly.
 _KML = """<?xml version="1.0" encoding="UTF-8"?>
 <kml xmlns="http://www.opengis.net/kml/2.2">
 <GroundOverlay>
@@ -187,10 +187,14 @@ def _from_wgs84(crs: str) -> Transformer:
 
 
 def _projected(to_xy: Callable[[Array, Array], Array], columns: Array, rows: Array) -> Array:
-    """Positions (rows, columns, 2) of a grid in another projection, by splines through a few."""
-    exact = to_xy(*np.meshgrid(*(np.linspace(a[0], a[-1], _NODES) for a in (columns, rows))))
-    weights = make_interp_spline(np.linspace(0, 1, _NODES), np.eye(_NODES))
-    of_column, of_row = (weights(np.linspace(0, 1, len(axis))) for axis in (columns, rows))
+    """Positions (rows, columns, 2) of a grid in another projection, interpolated from a few."""
+    nodes = chebyshev.chebpts2(_NODES)  # From -1 to 1.
+    exact = to_xy(*np.meshgrid(*(np.interp(nodes, [-1, 1], a[[0, -1]]) for a in (columns, rows))))
+    to_series = np.linalg.inv(chebyshev.chebvander(nodes, _NODES - 1))
+    of_column, of_row = (
+        chebyshev.chebvander(np.linspace(-1, 1, len(axis)), _NODES - 1) @ to_series
+        for axis in (columns, rows)
+    )
     return np.stack([of_row @ exact[..., n] @ of_column.T for n in range(2)], axis=-1)
 
 

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.base import on_grid
 from radiosurvey.estimation.estimators.grid import group_means, quantize
-from radiosurvey.estimation.estimators.table import DEFAULT, estimator
+from radiosurvey.estimation.estimators.table import DEFAULT, estimator_class
 from radiosurvey.estimation.maps.any_column import ColumnModel, LevelScale
 from radiosurvey.estimation.maps.heights import THIN_M
 from radiosurvey.estimation.maps.layers import median_height_m
@@ -40,7 +40,7 @@ class MapOptions:
     def build(self, spacing_m: float) -> Any:
         """Make the chosen estimator, unfitted, for a grid of this spacing."""
         settings = {"model": self.model} if self.model else {}
-        return on_grid(estimator(self.estimator, **settings), spacing_m)
+        return on_grid(estimator_class(self.estimator)().set_params(**settings), spacing_m)
 
 
 def fit_set(

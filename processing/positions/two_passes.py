@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
 
 from radiosurvey.acquisition.core.arrays import Array
@@ -170,7 +170,7 @@ class _Field:
         bounds = np.log([distances_m, (1e-7, 1e3)])
         start = self._settings.clip(*bounds.T)
         options = {"ftol": 1e-5, "eps": 1e-4}
-        self._settings = minimize(cost, start, bounds=bounds, options=options).x
+        self._settings = scipy.optimize.minimize(cost, start, bounds=bounds, options=options).x
 
     def evaluate(self, lag_s: float) -> tuple[float, float, float]:
         """The negative log likelihood, the drift in dB, and the drift's variance."""
