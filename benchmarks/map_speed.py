@@ -81,6 +81,7 @@ def estimate(method, path, cores):
 def run(arguments, checkout):
     """Run Python with a checkout's package. Return what it used, and what it printed."""
     paths = {"PYTHONPATH": f"{checkout / '.editable'}{os.pathsep}{ROOT}"}
+    paths["PYTHONDONTWRITEBYTECODE"] = ""  # An installed package is compiled only once.
     started, peak = (time.perf_counter(), cpu_s()), 0
     with tempfile.TemporaryFile("w+") as log:
         command = [sys.executable, "-P", *map(str, arguments)]

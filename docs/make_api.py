@@ -81,7 +81,7 @@ def _method(owner: str, name: str, method: Callable[..., object]) -> list[str]:
 
 
 def _is_ours(item: Any) -> bool:
-    """Estimators also have bases and methods from scikit-learn."""
+    """Some classes also have bases and methods from libraries."""
     return str(item.__module__).startswith("radiosurvey.")
 
 

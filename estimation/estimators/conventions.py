@@ -2,13 +2,11 @@
 
 import inspect
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
 from radiosurvey.acquisition.core.errors import InputError
-
-Kind = TypeVar("Kind", bound="Regressor")
 
 
 class Regressor:
@@ -18,11 +16,11 @@ class Regressor:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the settings by name: the constructor's arguments."""
-        return {name: getattr(self, name) for name in _setting_names(type(self))}
+        return {name: getattr(self, name) for name in self._setting_names()}
 
     def set_params(self, **settings: Any) -> Self:
         """Change some settings, and return the estimator."""
-        known = _setting_names(type(self))
+        known = self._setting_names()
         if unknown := sorted(settings.keys() - known):
             name = getattr(self, "name", type(self).__name__)
             raise InputError(f"{name} takes no {unknown[0]}; it takes {', '.join(known)}.")
@@ -41,23 +39,22 @@ class Regressor:
 
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
 
+    @classmethod
+    def _setting_names(cls) -> list[str]:
+        return sorted(inspect.signature(cls).parameters)
+
 
 @cache
-def with_scikit_learn(kind: type[Kind]) -> type[Kind]:
+def with_scikit_learn(kind: type) -> type:
     """Return a class's subclass that also has scikit-learn's base classes."""
     from sklearn.base import BaseEstimator, RegressorMixin
 
-    def reduce(self: Kind) -> tuple[Any, ...]:
+    def reduce(self: Regressor) -> tuple[Any, ...]:
         return _blank, (kind,), vars(self)  # Pickle could not find the subclass by its name.
 
     about = {"__module__": kind.__module__, "__doc__": kind.__doc__, "__reduce__": reduce}
     return type(kind.__name__, (kind, RegressorMixin, BaseEstimator), about)
 
 
-def _blank(kind: type[Kind]) -> Kind:
+def _blank(kind: type) -> object:
     return object.__new__(with_scikit_learn(kind))
-
-
-@cache
-def _setting_names(kind: type) -> list[str]:
-    return sorted(inspect.signature(kind).parameters)

@@ -180,6 +180,15 @@ def test_field_commands_import_no_heavy_library():
     assert not loaded & {"scipy.signal", "scipy.stats"}  # Half a second for every worker.
 
 
+def test_a_map_waits_for_no_library_that_it_does_not_use(tmp_path):
+    xy = lawnmower_xy()
+    make_set(xy, -60 + np.sin(xy[:, 0])).save(tmp_path / "set.h5")
+    code = "import sys, radiosurvey; radiosurvey.make_maps('set.h5', 'out'); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
+    assert (tmp_path / "out" / "report.html").exists()
+    assert not set(printed.split()) & {"sklearn", "pandas", "scipy.stats", "torch"}
+
+
 WITHOUT_LINUX = """
 import sys
 

@@ -1,10 +1,13 @@
 """What every estimator must do, and the two simple ones against their definitions."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -136,3 +139,11 @@ def test_krr_is_ridge_regression_on_its_kernels(kernel, power):
     theirs = Ridge(700 * 1e-3, fit_intercept=False).fit(features(XY), VALUES - VALUES.mean())
     ours = radiosurvey.estimator("krr", kernel=kernel, width_m=6, ridge=1e-3).fit(XY, VALUES)
     assert ours.predict(POINTS) == pytest.approx(theirs.predict(features(POINTS)) + VALUES.mean())
+
+
+def test_an_estimator_is_one_of_scikit_learns_regressors_also_after_pickling():
+    model = radiosurvey.estimator("knn").fit(XY, VALUES)
+    copy = pickle.loads(pickle.dumps(model))
+    assert isinstance(copy, BaseEstimator) and is_regressor(copy)
+    assert copy.get_params() == model.get_params()
+    assert copy.score(XY, VALUES) == r2_score(VALUES, model.predict(XY))
