@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from benchmarks.flights import published, simulated
-from radiosurvey.estimation.estimators.auto import covariance, noise, prior
+from radiosurvey.estimation.estimators.auto import covariance, prior
 from radiosurvey.estimation.estimators.auto.covariance import Places
 from radiosurvey.estimation.estimators.auto.inference import infer
 from radiosurvey.estimation.estimators.auto.noise import Readings
@@ -89,7 +89,7 @@ def main():
             claimed, total = claimed + claims, total + logsumexp(logs)
         gradient[:, covariance.STRETCH.start : covariance.SLOPE] = 0  # No direction is special.
         rate = 0.06 * min(1, 2 * (1 - step / STEPS))
-        settings += np.where(settings > noise.NEVER, adam.step(gradient, rate), 0)
+        settings += np.where(settings > covariance.NEVER, adam.step(gradient, rate), 0)
         shares += 0.25 * rate * ((claimed + 0.02) / (claimed + 0.02).sum() - shares)
         if step % 25 == 0:
             print(f"step {step}: evidence {total / BATCH / OBSERVATIONS:.3f} a reading", flush=True)

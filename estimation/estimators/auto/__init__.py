@@ -175,7 +175,7 @@ class Auto(MapEstimator):
         measured, real, self._discounts = ~self._below, np.zeros(len(xyz), bool), False
         if dips := judge_dips(xyz[measured, :2], value_db[measured]) if self.dropouts else None:
             real[measured], self._discounts = dips.recurring, dips.are_dropouts
-        known, level_db = real if real.any() else None, self._frame.free_space_db(xyz)
+        known, level_db = real if real.any() else None, places.free_space_db
         readings = Readings(value_db - level_db, self._variance, self._below, known)
         # Few readings cannot show what their dips are. One-sided noise still predicts further
         # readings better, and discounts nothing in doing so.
@@ -236,14 +236,14 @@ class Auto(MapEstimator):
         xyz, model = _with_z(xy), self._model
         with one_thread():
             mean, variance = model.predict(places := self._frame.places(xyz), with_std)
-        level_db, variance = self._frame.free_space_db(xyz), np.maximum(variance, 0)
+        variance = np.maximum(variance, 0)
         if self.layer_.is_thin:
             variance += _UNSEEN_DB2_M * np.abs(xyz[:, 2])
 
         def averaged(target: str, loss_db: Array) -> tuple[Array, Array]:
             average = model.shares @ (mean - loss_db)
             spread = variance + self._unmapped(target) + (mean - loss_db - average) ** 2
-            return average + level_db, np.sqrt(model.shares @ spread)
+            return average + places.free_space_db, np.sqrt(model.shares @ spread)
 
         losses_db = {"field": np.zeros(1), "reading": model.loss_db(places)}
         return {target: averaged(target, loss_db) for target, loss_db in losses_db.items()}
@@ -251,10 +251,8 @@ class Auto(MapEstimator):
     def _unmapped(self, target: str) -> Array:
         """The variance of a target that no map can follow, (rows of settings, 1) in dB²."""
         settings = self._model.settings
-        mixture, track = (
-            Mixture.of(settings),
-            covariance.power(settings, self._track_terms)[:, None],
-        )
+        mixture = Mixture.of(settings)
+        track = covariance.power(settings, self._track_terms)[:, None]
         of_reading: Array = mixture.total_variance + track + np.median(self._variance)
         of_field: Array = (mixture.variance[..., 0] + track) * self._errors_known
         return of_reading if target == "reading" else of_field
@@ -277,9 +275,9 @@ def _solved(
 ) -> few.Averaged | Tiled:
     if len(places) > few.MAX_READINGS:
         return Tiled(places, readings, dropouts, track)
-    level_db = readings.value_db + places.axes.get("free_space", 0)
+    level_db = readings.value_db + places.free_space_db
     settings, log_shares = prior.candidates(places, level_db.std())
-    allowed = (settings[:, noise.ODDS].max(axis=1) <= noise.NEVER) | dropouts
+    allowed = (settings[:, noise.ODDS].max(axis=1) <= covariance.NEVER) | dropouts
     return few.average(settings[allowed], log_shares[allowed], places, readings)
 
 

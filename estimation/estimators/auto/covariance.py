@@ -68,6 +68,11 @@ class Places:
         return np.stack([self.axes[name] for name in "xyz" if name in self.axes], axis=-1)
 
     @property
+    def free_space_db(self) -> Array | float:
+        """The level that distance alone would give, or 0 without a transmitter."""
+        return self.axes.get("free_space", 0.0)
+
+    @property
     def terms(self) -> list[int]:
         """The terms that apply here."""
         return [term for term, axis in enumerate(_NEEDS) if axis in self.axes]
@@ -90,13 +95,13 @@ class Pairs:
             a, b = ((places.axes[axis] - origin).astype(np.float32) for places in (first, second))
             steps[axis] = a[..., :, None] - b[..., None, :]
         self._used, self._products = _products(steps)
-        self._shape = (len(settings), -1, *steps["x"].shape[-2:])
+        shape = (len(settings), -1, *steps["x"].shape[-2:])
         weights = _metric(settings)[:, self._terms][..., self._used].astype(np.float32)
         squares = weights @ self._products.reshape(*self._products.shape[:-2], -1)
         self._softness = np.exp(settings[:, SOFTNESS, None]).astype(np.float32)
         squares[:, 0] += self._softness**2
         np.clip(squares, 1e-12, _FARTHEST**2, out=squares)
-        self._distance = np.sqrt(squares, out=squares).reshape(self._shape)
+        self._distance = np.sqrt(squares, out=squares).reshape(shape)
         logs = 2 * settings[:, self._terms, None, None].astype(np.float32)
         logs[:, 0, 0] += self._softness
         self._decay = logs - self._distance

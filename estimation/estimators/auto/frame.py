@@ -1,6 +1,6 @@
 """Turns positions into the places that the model works with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,8 +22,7 @@ class Frame:
     def around(cls, xyz: Array, transmitter: Array | None, has_pattern: bool) -> "Frame":
         """Make the frame of some readings."""
         frame = cls(xyz.mean(axis=0), transmitter, not xyz[:, 2].any(), has_pattern)
-        level_db = float(frame.free_space_db(xyz).mean())
-        return cls(frame.centre, transmitter, frame.is_flat, has_pattern, level_db)
+        return replace(frame, level_db=float(frame.free_space_db(xyz).mean()))
 
     def places(self, xyz: Array) -> Places:
         """Return the places of some positions, to the millimetre."""

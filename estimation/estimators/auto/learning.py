@@ -46,7 +46,7 @@ def learn(
         slopes = Slopes(*map(np.concatenate, zip(*found, strict=True)))
         gradient = shares @ (slopes.gradient * shown) - (row - expected.row) / expected.deviation**2
         curvature = np.einsum("b,bi,bj,bij->ij", shares, shown, shown, slopes.curvature)
-        free = (row > noise.NEVER) & np.where(
+        free = (row > covariance.NEVER) & np.where(
             gradient > 0, row < expected.most, row > expected.least
         )
         # A setting that overshoots takes shorter steps.
@@ -62,16 +62,16 @@ def learn(
 
 def is_gaussian(row: Array, readings: Readings) -> bool:
     """Say whether the noise is plain Gaussian: no dropouts in the settings, and no limits."""
-    return bool(row[noise.ODDS].max() <= noise.NEVER and not readings.any_below)
+    return bool(row[noise.ODDS].max() <= covariance.NEVER and not readings.any_below)
 
 
 def _drop_slight_noise(row: Array) -> None:
     """Switch off dropouts and track noise that are too slight to tell from the field's ripple."""
     if Mixture.of(row[None]).mean_loss_db < _MIN_LOSS_DB:
-        row[noise.ODDS] = noise.NEVER
+        row[noise.ODDS] = covariance.NEVER
     for term in (covariance.DRIFT, covariance.PASS):
         if row[term] < np.log(_MIN_TRACK_DB):
-            row[term] = noise.NEVER
+            row[term] = covariance.NEVER
 
 
 def _evened(xyz: Array, order: Array) -> Array:

@@ -35,7 +35,8 @@ class Tiled:
     def __init__(
         self, places: Places, readings: Readings, dropouts: bool, track: list[int]
     ) -> None:
-        self._nearest, tree = KDTree(places.xyz, balanced_tree=False), Tree(places.xyz)
+        xyz = places.xyz
+        self._nearest, tree = KDTree(xyz, balanced_tree=False), Tree(xyz)
         row, self._roughness = learn(places, readings, tree.order, dropouts, track)
         self.settings, self.shares = row[None], np.ones(1)
         self.field_db = readings.value_db.copy()  # At the readings, if some may be dropouts.
@@ -47,7 +48,7 @@ class Tiled:
         sizes = [len(tile) for tile in tree.tiles(_TILE)]
         self._tile_of = np.empty(len(places), int)
         self._tile_of[tree.order] = np.repeat(np.arange(len(sizes)), sizes)
-        ordered, starts = self._nearest.data[tree.order], np.cumsum([0, *sizes[:-1]])
+        ordered, starts = xyz[tree.order], np.cumsum([0, *sizes[:-1]])
         self._low, self._high = (end.reduceat(ordered, starts) for end in (np.minimum, np.maximum))
         self._nodes: dict[int, Array] = {}  # Of each tile that was solved, and their weights.
         self._weights: dict[int, Array] = {}
@@ -121,14 +122,7 @@ class Tiled:
         def judge(batch: slice) -> None:
             centres = np.array([xyz[tile].mean(axis=0) for tile in tiles[batch]])
             around = self._nearest.query(centres, _SITE_READINGS)[1]
-            index = np.array(
-                [
-                    np.concatenate([tile, near[(near[:, None] != tile).all(axis=1)]])[
-                        :_SITE_READINGS
-                    ]
-                    for tile, near in zip(tiles[batch], around, strict=True)
-                ]
-            )
+            index = np.array(list(map(_filled_up, tiles[batch], around)))
             settings = np.repeat(self.settings, len(index), axis=0)
             posterior = infer(settings, places[index], readings[index], _SITE_SWEEPS)
             found = next_sites(posterior)
@@ -138,6 +132,12 @@ class Tiled:
             self.sites.variance[index[own]] = found.variance[own]
 
         _in_batches(judge, len(tiles), _SITE_BATCH)
+
+
+def _filled_up(tile: Array, near: Array) -> Array:
+    """A tile's own readings, and then the nearest others, as many in all as `near` has."""
+    others = near[(near[:, None] != tile).all(axis=1)]
+    return np.concatenate([tile, others])[: len(near)]
 
 
 def _local_loss(

@@ -16,7 +16,6 @@ ODDS, DEPTH, SPREAD = (
     slice(SCATTER + 1 + n * KINDS, SCATTER + 1 + (n + 1) * KINDS) for n in range(3)
 )
 COLUMNS = SPREAD.stop
-NEVER = covariance.NEVER
 
 
 @dataclass(frozen=True)
@@ -111,7 +110,7 @@ def update(mixture: Mixture, readings: Readings, mean: Array, variance: Array) -
         curvature = np.where(below, -hazard * (z + hazard) / spread, curvature)
     log_share = mixture.log_share
     if readings.real is not None:
-        log_share = np.where(readings.real[..., None], [0, *[NEVER] * KINDS], log_share)
+        log_share = np.where(readings.real[..., None], [0, *[covariance.NEVER] * KINDS], log_share)
     logs = logs + log_share
     top = logs.max(axis=-1, keepdims=True)
     belief = np.exp(logs - top)

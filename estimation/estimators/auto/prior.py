@@ -34,7 +34,7 @@ def settings_row(
     row[covariance.LENGTH] = np.log([*length_m, _ELEVATION_RAD, 1, 1])
     row[covariance.AROUND], row[covariance.SOFTNESS] = np.log([_AZIMUTH_RAD, _SHARP])
     row[covariance.SLOPE], row[noise.SCATTER] = np.log(slope_db_m), np.log(scatter_db)
-    row[noise.ODDS] = np.log(0.1) if dropouts else noise.NEVER
+    row[noise.ODDS] = np.log(0.1) if dropouts else covariance.NEVER
     row[noise.DEPTH], row[noise.SPREAD] = np.log([4, 12]), np.log([2.5, 3.5])
     return row
 
@@ -104,10 +104,8 @@ class Expected:
         slope_db_m = 0.15 * likely_slope_db_m(spread_db, whole_m)
         row = settings_row((1, 1, 1), lengths_m, slope_db_m, 0.15 * spread_db, dropouts)
         row[covariance.AMPLITUDE] = np.log(spread_db * np.array([0.8, 0.1, 0.1, 0.3, 0.01, 0.02]))
-        row[covariance.LENGTH][_TRACK], row[covariance.SOFTNESS] = (
-            np.log([10, 2 * leg]),
-            np.log(0.02),
-        )
+        row[covariance.LENGTH][_TRACK] = np.log([10, 2 * leg])
+        row[covariance.SOFTNESS] = np.log(0.02)
 
         if dropouts:  # An instrument with such faults is not trusted to hold its level either.
             row[covariance.DRIFT] = np.log(0.15 * spread_db)
@@ -124,7 +122,7 @@ class Expected:
         least[covariance.LENGTH][covariance.PASS] = np.log(leg)
 
         start = row.copy()
-        start[_TRACK] = noise.NEVER
+        start[_TRACK] = covariance.NEVER
         start[track] = np.log(0.15 * spread_db)  # From lower down, no gradient would lead up.
         return cls(row, deviation, least, most, start.clip(least, most))
 

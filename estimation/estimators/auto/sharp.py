@@ -8,9 +8,9 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import ndtri
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.auto.track import scatter_along_db
 from radiosurvey.processing.quality.dips import Dips, above_neighbours_db
 
 # From positions (M, 3), and whether to give a standard deviation, to the mean and that, in dB.
@@ -44,12 +44,13 @@ class SharpFeatures:
         self._scatter_db, self._has_edges = 0.0, False
         self._in_dip = np.zeros(self._tree.n, bool)
         if not (faults or self._is_few):
-            self._in_dip[order] = above_neighbours_db(value_db[order]) < -_JUMP_DB
-            # Second differences have six times the variance, and edges do not raise their median.
-            second_db = np.abs(np.diff(value_db[order], 2))
-            spread_db = float(np.median(second_db) / ndtri(0.75))
-            self._scatter_db = spread_db / np.sqrt(6)
-            self._has_edges = second_db.max() > max(_ERRORS * spread_db, _JUMP_DB)
+            along_db = value_db[order]
+            self._in_dip[order] = above_neighbours_db(along_db) < -_JUMP_DB
+            self._scatter_db = scatter_along_db(along_db)
+            spread_db = np.sqrt(6) * self._scatter_db  # Of a second difference.
+            self._has_edges = np.abs(np.diff(along_db, 2)).max() > max(
+                _ERRORS * spread_db, _JUMP_DB
+            )
 
     def restore(
         self, estimate: Estimate, fitted_db: float, track_db: float, xy: Array, with_std: bool

@@ -41,14 +41,25 @@ class Track:
 
     def noises(self, value_db: Array, dropouts: bool, several_heights: bool) -> list[int]:
         """Return the terms of noise along the track that the readings may have."""
-        # Second differences have six times the variance of the scatter.
-        scatter_db = np.median(np.abs(np.diff(value_db[self.order], 2))) / ndtri(0.75) / np.sqrt(6)
-        if self.legs[-1] + 1 < _LEAST_LEGS or (scatter_db < _STEADY_DB and not dropouts):
+        along_db = value_db[self.order]
+        is_steady = scatter_along_db(along_db) < _STEADY_DB and not dropouts
+        if self.legs[-1] + 1 < _LEAST_LEGS or is_steady:
             return []
-        if _has_cliff(self.xy, value_db[self.order], self.legs):
+        if _has_cliff(self.xy, along_db, self.legs):
             return [DRIFT] if dropouts else []  # Only a faulty instrument is still doubted.
         # A route is flown again at each height, and what recurs there belongs in the map.
         return [DRIFT] if several_heights else [DRIFT, PASS]
+
+
+def scatter_along_db(value_db: Array) -> float:
+    """Return the scatter of readings (N,) in the order of the track. Edges do not raise it."""
+    # Second differences have six times its variance.
+    return float(_usual_db(np.diff(value_db, 2)) / np.sqrt(6))
+
+
+def _usual_db(differences_db: Array) -> float:
+    """The standard deviation of differences about 0, from their median size."""
+    return float(np.median(np.abs(differences_db)) / ndtri(0.75))
 
 
 def _has_cliff(xy: Array, value_db: Array, legs: Array) -> bool:
@@ -63,5 +74,5 @@ def _has_cliff(xy: Array, value_db: Array, legs: Array) -> bool:
     beyond = [on_next_passes(xy, legs, among, beside[:, side])[:, side] for side in range(2)]
     rise_db = level_db[beside] - level_db[some, None]
     lasting_db = np.minimum(rise_db, level_db[np.transpose(beyond)] - level_db[some, None])
-    usual_db = np.median(np.abs(rise_db)) / ndtri(0.75)
+    usual_db = _usual_db(rise_db)
     return bool(np.mean(lasting_db > max(_CLIFF_DB, _CLIFF_DEVIATIONS * usual_db)) > _CLIFF_SHARE)
