@@ -6,6 +6,7 @@ All of it is memory-mapped from a folder, so a program joins the simulation by n
 import json
 import math
 import os
+import threading
 import time
 from collections.abc import Generator
 from enum import IntEnum, auto
@@ -34,6 +35,7 @@ Triple = tuple[float, float, float]
 _TRACK_STEPS = 4096
 _SETUP, _STATE, _TRACK, _AIR = "simulator.json", "state.bin", "track.bin", "air.bin"
 _HOLD_WALL_S = 5.0  # A busy computer takes some seconds to start the radio's process.
+_LEAD_S = 0.2  # How far time may run ahead of a program that has stalled.
 HOST_BOOT_S = 4321.0  # The host's clock at the start.
 _MOST_PPM = 60.0  # The worst of the RTL-SDRs in our recordings.
 
@@ -80,10 +82,15 @@ class Slot(IntEnum):
     TX_HOLD_WALL_S = auto()
     WATCH_HOLD_S = auto()
     WATCH_HOLD_WALL_S = auto()
+    PROGRAM_HOLD_S = auto()
+    PROGRAM_HOLD_WALL_S = auto()
     TX_END = auto()  # The index after the last sample on the air.
     TX_RATE_HZ = auto()
     TX_FREQUENCY_HZ = auto()
     TX_GAIN_DB = auto()
+
+
+_HOLDS = Slot.RX_HOLD_S, Slot.TX_HOLD_S, Slot.WATCH_HOLD_S, Slot.PROGRAM_HOLD_S
 
 
 class Bench:
@@ -100,6 +107,7 @@ class Bench:
 
         self.folder, self.setup = folder, setup
         self._lock: IO[bytes] | None = None
+        self._pulse: threading.Thread | None = None
         self.state = shared(_STATE, np.float64, len(Slot))
         self._track = shared(_TRACK, np.float64, _TRACK_STEPS, 7)
         self._air = shared(_AIR, np.complex64, AIR_SAMPLES)
@@ -228,12 +236,27 @@ class Bench:
         """
         self.state[slot], self.state[slot + 1] = until_s, time.monotonic()
 
+    def wait_for_this_program(self) -> None:
+        """From now on, hold time whenever this process stalls, as in a collection of garbage.
+
+        At 40 times real time, a stall of 0.3 s would otherwise be 12 s without a message.
+        """
+        if self.setup.speed > 1 and not self._pulse:
+            self._pulse = threading.Thread(target=self._beat)
+            self._pulse.start()
+
+    def _beat(self) -> None:
+        while self.alive and threading.main_thread().is_alive():
+            self.hold(Slot.PROGRAM_HOLD_S, self.time_s + _LEAD_S)
+            time.sleep(_LEAD_S / 3 / self.setup.speed)
+        self.hold(Slot.PROGRAM_HOLD_S, math.inf)
+
     def is_held(self) -> bool:
         """Whether a `hold` keeps time from advancing now."""
         return self.setup.speed > 1 and any(
             self.state[slot] <= self.time_s
             and time.monotonic() - self.state[slot + 1] < _HOLD_WALL_S
-            for slot in (Slot.RX_HOLD_S, Slot.TX_HOLD_S, Slot.WATCH_HOLD_S)
+            for slot in _HOLDS
         )
 
     # The true track

@@ -27,12 +27,14 @@ class SimulatedHardware(Hardware):
         return DRIVERS[name](self._bench)
 
     def vehicle_url(self, wanted: str) -> str:
+        self._bench.wait_for_this_program()
         setup = self._bench.setup
         return (
             setup.survey.vehicle.url if setup.autopilot_url else f"udpin://{LOOPBACK}:{setup.port}"
         )
 
     def gnss_address(self, wanted: str) -> str:
+        self._bench.wait_for_this_program()
         return str(self._bench.folder.absolute() / GNSS_PORT)
 
     def serial_port(self, wanted: str) -> str:
