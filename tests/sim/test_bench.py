@@ -1,5 +1,6 @@
-"""The simulator counts as running for as long as its process does, however slow it is."""
+"""The simulator and the program that records wait for each other, however slow either is."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -26,3 +27,12 @@ def test_a_stalled_simulator_is_waited_for_and_a_dead_one_is_not(tmp_path, monke
         assert alive
         with pytest.raises(RadioSurveyError, match="has stopped"):
             hardware.clock.sleep(1)
+
+
+def test_time_waits_for_a_stalled_program(tmp_path):
+    with simulator(tmp_path, Setup(survey=survey(), speed=40)) as hardware:
+        hardware.vehicle_url("")
+        hardware.clock.sleep(1)
+        before_ns = hardware.clock.monotonic_ns()
+        ctypes.PyDLL(None).usleep(500_000)  # No other thread runs, as in a collection of garbage.
+        assert hardware.clock.monotonic_ns() - before_ns < 2e9  # Unheld, it is 20 s.
