@@ -12,6 +12,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.auto import covariance, few, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Pairs, Places
+from radiosurvey.estimation.estimators.auto.focus import find_focus
 from radiosurvey.estimation.estimators.auto.frame import Frame
 from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.misplacement import Misplacement
@@ -170,9 +171,15 @@ class Auto(MapEstimator):
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         xyz, is_few = _with_z(xy), len(xy) <= few.MAX_READINGS
-        self._frame = Frame.around(xyz, self._transmitter, not is_few or self.layer_.is_deep)
+        measured, focus = ~self._below, self._transmitter
+        if is_few and not self.layer_.is_deep:
+            focus = None
+        elif focus is None and not self.layer_.is_deep:
+            with one_thread():
+                focus = find_focus(xyz[measured, :2], value_db[measured])
+        self._frame = Frame.around(xyz, self._transmitter, focus)
         places, order = self._frame.places(xyz), track_order(xyz[:, :2])
-        measured, real, self._discounts = ~self._below, np.zeros(len(xyz), bool), False
+        real, self._discounts = np.zeros(len(xyz), bool), False
         if dips := judge_dips(xyz[measured, :2], value_db[measured]) if self.dropouts else None:
             real[measured], self._discounts = dips.recurring, dips.are_dropouts
         known, level_db = real if real.any() else None, places.free_space_db

@@ -15,13 +15,13 @@ class Frame:
     centre: Array
     transmitter: Array | None
     is_flat: bool
-    has_pattern: bool  # Whether the level may depend on the direction from the transmitter.
+    focus: Array | None  # The level may depend on the direction from here.
     level_db: float = 0.0
 
     @classmethod
-    def around(cls, xyz: Array, transmitter: Array | None, has_pattern: bool) -> "Frame":
+    def around(cls, xyz: Array, transmitter: Array | None, focus: Array | None) -> "Frame":
         """Make the frame of some readings."""
-        frame = cls(xyz.mean(axis=0), transmitter, not xyz[:, 2].any(), has_pattern)
+        frame = cls(xyz.mean(axis=0), transmitter, not xyz[:, 2].any(), focus)
         return replace(frame, level_db=float(frame.free_space_db(xyz).mean()))
 
     def places(self, xyz: Array) -> Places:
@@ -31,8 +31,8 @@ class Frame:
             del axes["z"]
         if self.transmitter is not None:
             axes["free_space"] = self.free_space_db(xyz)
-        if self.transmitter is not None and self.has_pattern:
-            away = xyz - self.transmitter
+        if self.focus is not None:
+            away = xyz - self.focus
             east, north, up = away.T / np.maximum(np.linalg.norm(away, axis=1), 1)
             axes |= {"east": east, "north": north, "elevation": np.arcsin(up.clip(-1, 1))}
         return Places(axes)
