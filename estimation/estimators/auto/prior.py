@@ -112,7 +112,7 @@ class Expected:
 
         deviation = np.ones(noise.COLUMNS)
         deviation[_TRACK], deviation[covariance.SLOPE], deviation[noise.SCATTER] = 0.4, 0.3, 2
-        deviation[covariance.STRETCH] = deviation[covariance.SHEAR] = 0.15
+        deviation[covariance.STRETCH] = deviation[covariance.SHEAR] = 0.06
 
         least, most = np.full(noise.COLUMNS, -np.inf), np.full(noise.COLUMNS, np.inf)
         least[noise.SCATTER] = np.log(_MIN_SCATTER_DB)
