@@ -65,7 +65,9 @@ class _PlainField:
             factor = linalg.cholesky(matrix, lower=True, check_finite=False)
             white = linalg.solve_triangular(factor, level_db - level_db.mean(), lower=True)
             size = np.linalg.norm(white) + 1e-9
-            fits.append((len(white) * np.log(size) + np.log(factor.diagonal()).sum(), factor, white / size))
+            fits.append(
+                (len(white) * np.log(size) + np.log(factor.diagonal()).sum(), factor, white / size)
+            )
         _, factor, self._white = min(fits, key=lambda fit: fit[0])
         self._whiten = linalg.inv(factor).T.astype(np.float32)
 
