@@ -129,7 +129,7 @@ def three_heights(height_m):
 def cases(part):
     """List (group, name, function, arguments)."""
     test = part == "test"
-    seeds = range(200, 200 + WORLDS) if test else range(100, 100 + WORLDS)
+    seeds = range(300, 300 + WORLDS) if test else range(100, 100 + WORLDS)
     found = [
         (f"Simulated, lines {spacing_m} m apart", f"world {seed}", world, (seed, spacing_m))
         for spacing_m in LINE_SPACINGS_M

@@ -10,7 +10,8 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import group_by_grid_point, group_means
 from radiosurvey.estimation.estimators.spectra import estimate_spectra
 from radiosurvey.estimation.maps.canvas import Canvas, on_one_scale
-from radiosurvey.estimation.maps.fitting import MapOptions
+from radiosurvey.estimation.maps.fitting import MapOptions, fit_set
+from radiosurvey.estimation.maps.known_area import known_area
 from radiosurvey.estimation.maps.layers import usable_layers
 from radiosurvey.estimation.maps.radio_map import RadioMap
 from radiosurvey.processing.sets.flags import Flag
@@ -50,6 +51,8 @@ def _layer(layer: MeasurementSet, options: MapOptions) -> list[RadioMap]:
             raise InputError(f"{info.source} has under 3 readings of {name}; `inspect` says why.")
         raise InputError(f"A sub-band of {info.source} is lost in noise; keep fewer --subbands.")
 
+    if model.gives_std and not model.uses.grid:  # The bands reach as far as their total is known.
+        canvas = known_area(canvas, fit_set(layer, options, canvas.spacing_m))[0]
     # Grid points' means are quick to map, and say as much at this resolution.
     index = group_by_grid_point(layer.all_xy, canvas.spacing_m)[1]
     means = group_means(index, layer.all_xy).T, group_means(index, levels_db).T
@@ -62,9 +65,9 @@ def _layer(layer: MeasurementSet, options: MapOptions) -> list[RadioMap]:
     for band_db, estimate_db in zip(levels_db.T, found_db.T, strict=True):
         flags = np.where(np.isnan(band_db), int(unknown), 0)
         band = MeasurementSet(layer.rows | {"flags": flags}, density)
-        own = Canvas.around(band, replace(options, spacing_m=canvas.spacing_m)).shown
+        holes = Canvas.around(band, replace(options, spacing_m=canvas.spacing_m)).holes
         radio_map = canvas.radio_map(band, estimate_db, None, options)
-        radio_map.value_db[~own.reshape(radio_map.value_db.shape)] = np.nan
+        radio_map.value_db[holes.reshape(radio_map.value_db.shape)] = np.nan
         maps.append(radio_map)
     return maps
 

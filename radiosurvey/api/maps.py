@@ -248,7 +248,7 @@ def spectrum(
 def _log_notes(maps: Sequence[RadioMap], options: MapOptions) -> None:
     for layer in maps:
         for note in notes_on(layer):
-            _log.info("%s%s", f"At {layer.height_m:.1f} m: " if len(maps) > 1 else "", note)
+            _log.info("%s%s", f"At {layer.height_m:z.1f} m: " if len(maps) > 1 else "", note)
     for height_m in sorted({*options.heights_m} - {layer.height_m for layer in maps}):
         _log.warning("No map at %g m: all around that height, mostly nothing was heard.", height_m)
     if not is_profile_only(maps):

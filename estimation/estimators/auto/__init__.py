@@ -12,7 +12,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.auto import covariance, few, noise, prior
 from radiosurvey.estimation.estimators.auto.covariance import Pairs, Places
-from radiosurvey.estimation.estimators.auto.focus import find_focus
+from radiosurvey.estimation.estimators.auto.focus import Hedged, find_focus
 from radiosurvey.estimation.estimators.auto.frame import Frame
 from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.misplacement import Misplacement
@@ -192,7 +192,7 @@ class Auto(MapEstimator):
             track = Track.of(xyz, order, self._flight)
             places = Places(places.axes | track.axes)
             self._track_terms = track.noises(value_db, dropouts, self.layer_.is_deep)
-        solved = partial(_solved, track=self._track_terms)
+        solved = partial(_solved, track=self._track_terms, hedged=focus is not self._transmitter)
         self.offsets_db_, self.offset_errors_db_ = np.zeros((2, len(self.flights_)))
         with one_thread():
             if len(self.flights_) > 1:
@@ -278,10 +278,11 @@ class Auto(MapEstimator):
 
 
 def _solved(
-    places: Places, readings: Readings, dropouts: bool, track: list[int]
-) -> few.Averaged | Tiled:
+    places: Places, readings: Readings, dropouts: bool, track: list[int], hedged: bool
+) -> few.Averaged | Tiled | Hedged:
     if len(places) > few.MAX_READINGS:
-        return Tiled(places, readings, dropouts, track)
+        fit = partial(Tiled, readings=readings, dropouts=dropouts, track=track)
+        return Hedged(fit, places) if hedged else fit(places)
     level_db = readings.value_db + places.free_space_db
     settings, log_shares = prior.candidates(places, level_db.std())
     allowed = (settings[:, noise.ODDS].max(axis=1) <= covariance.NEVER) | dropouts

@@ -18,6 +18,7 @@ SCALES, PATTERN, DRIFT, PASS = slice(0, 3), 3, 4, 5
 _NEEDS = ("x", "x", "x", "elevation", "step", "leg")
 _IS_SMOOTH = (False, True, True, True, True, False)  # Matern 3/2, or else exponential.
 TERMS = len(_NEEDS)
+DIRECTION = ("east", "north", "elevation")  # The axes of the pattern.
 # A term's squared distance is a weighted sum of the products of differences along these axes.
 _PRODUCTS = (
     ("x", "x"),

@@ -5,6 +5,7 @@ can be followed from one pass to the next however far apart they lie. The search
 exponential field with one that also has a pattern over the direction from each candidate.
 """
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
@@ -13,10 +14,13 @@ from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
 
 from radiosurvey.acquisition.core.arrays import Array
+from radiosurvey.estimation.estimators.auto.covariance import DIRECTION, Places
+from radiosurvey.estimation.estimators.auto.many import Tiled
 from radiosurvey.estimation.estimators.auto.tree import Tree
 
 # Lengths are in the extent of the readings, and positions are complex numbers.
-_GROUPS, _MAX_READINGS = 160, 20_000
+_GROUPS = 160
+_MAX_READINGS = 20_000  # A focus doubles the work of a fit, and tells little among dense passes.
 _LENGTHS, _NUGGETS, _LEVEL = (0.1, 0.3, 1.0), (0.003, 0.02, 0.1, 0.5), 100.0
 _HARMONICS = np.arange(1, 13, dtype=np.float32)[:, None]
 _SIZES = (1 + (_HARMONICS / 4) ** 2) ** -1
@@ -32,8 +36,8 @@ def find_focus(xy: Array, value_db: Array) -> Array | None:
 
     It is None unless the focus is far likelier than none, and than any whose rays run otherwise.
     """
-    every = len(xy) // _MAX_READINGS + 1
-    xy, value_db = xy[::every], value_db[::every]
+    if not _GROUPS < len(xy) <= _MAX_READINGS:
+        return None
     centre, extent_m = (xy.min(axis=0) + xy.max(axis=0)) / 2, max(np.ptp(xy, axis=0).max(), 0.1)
     groups = Tree(xy).tiles(max(1, round(1.4 * len(xy) / _GROUPS)))
     points = (np.array([xy[group].mean(axis=0) for group in groups]) - centre) / extent_m
@@ -53,6 +57,36 @@ def find_focus(xy: Array, value_db: Array) -> Array | None:
     if odds[best] - odds[turned_rad > _RIVAL_RAD].max(initial=0) < _LEAST_LOG_ODDS:
         return None
     return np.append(centre, 0) + extent_m * np.array([foci[best].real, foci[best].imag, -_DEPTH])
+
+
+class Hedged:
+    """Two fits that count alike: one with the pattern around a focus, and one without it.
+
+    A focus that was found may be false, or hold in a part of the area only. Half of its gain is
+    given up for that, and the uncertainty widens where the two fits disagree.
+    """
+
+    def __init__(self, fit: Callable[[Places], Tiled], places: Places) -> None:
+        plain = Places(
+            {name: along for name, along in places.axes.items() if name not in DIRECTION}
+        )
+        self._fits = focused, _ = fit(places), fit(plain)
+        self.settings = np.vstack([each.settings for each in self._fits])
+        self.shares, self.field_db, self.sites = np.full(2, 0.5), focused.field_db, focused.sites
+
+    def predict(self, places: Places, with_variance: bool) -> tuple[Array, Array]:
+        """Return the field's mean (dB) and variance (dB²), each (2, len(places))."""
+        mean, variance = np.hstack([each.predict(places, with_variance) for each in self._fits])
+        return mean, variance
+
+    def roughness(self, places: Places) -> Array:
+        """Return the field's variance at some places, relative to that of the settings."""
+        ratio: Array = np.mean([each.roughness(places) for each in self._fits], axis=0)
+        return ratio
+
+    def loss_db(self, places: Places) -> Array:
+        """Return how far dropouts lower a reading on average, in each fit."""
+        return np.vstack(np.broadcast_arrays(*(each.loss_db(places) for each in self._fits)))
 
 
 class _PlainField:

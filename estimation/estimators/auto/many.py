@@ -38,6 +38,8 @@ class Tiled:
         xyz = places.xyz
         self._nearest, tree = KDTree(xyz, balanced_tree=False), Tree(xyz)
         row, self._roughness = learn(places, readings, tree.order, dropouts, track)
+        if covariance.PATTERN not in places.terms:
+            row[covariance.PATTERN] = covariance.NEVER
         self.settings, self.shares = row[None], np.ones(1)
         self.field_db = readings.value_db.copy()  # At the readings, if some may be dropouts.
         self.sites = first_sites(self.settings, readings)[0]
