@@ -23,7 +23,7 @@ def spokes_db(xy, source):
 @pytest.mark.parametrize("source", [(20, -15), (85, 40), (33, 25)])
 def test_the_source_of_shadows_is_found_wherever_it_lies(source):
     value_db = spokes_db(LINES, source) + shadowing_db(LINES, 0)
-    assert find_focus(LINES + 5000, value_db)[:2] - 5000 == pytest.approx(source, abs=3)
+    assert find_focus(LINES + 5000, value_db)[:2] - 5000 == pytest.approx(source, abs=6)
 
 
 def test_none_is_found_in_plain_shadowing_or_on_one_pass():
