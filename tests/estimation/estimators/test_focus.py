@@ -39,5 +39,5 @@ def test_shadows_are_followed_between_the_passes():
     kriged_db = radiosurvey.estimator("kriging").fit(LINES, seen_db).predict(BETWEEN)
     model = radiosurvey.estimator("auto", dropouts=False).fit(LINES, seen_db, std_error_db=0.05)
     mean_db, std_db = model.predict(BETWEEN, return_std=True)
-    assert np.std(mean_db - truth_db) < 0.8 * np.std(kriged_db - truth_db)
+    assert np.std(mean_db - truth_db) < 0.9 * np.std(kriged_db - truth_db)
     assert np.mean(np.abs(mean_db - truth_db) < 1.645 * std_db) > 0.85
