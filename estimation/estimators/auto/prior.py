@@ -112,7 +112,9 @@ class Expected:
 
         deviation = np.ones(noise.COLUMNS)
         deviation[_TRACK], deviation[covariance.SLOPE], deviation[noise.SCATTER] = 0.4, 0.3, 2
-        deviation[covariance.STRETCH] = deviation[covariance.SHEAR] = 0.06
+        # In a plane, ripple that the passes alias poses as a stretch, and spoils what lies between.
+        stretch = 0.15 if "z" in places.axes else 0.06
+        deviation[covariance.STRETCH] = deviation[covariance.SHEAR] = stretch
 
         least, most = np.full(noise.COLUMNS, -np.inf), np.full(noise.COLUMNS, np.inf)
         least[noise.SCATTER] = np.log(_MIN_SCATTER_DB)
