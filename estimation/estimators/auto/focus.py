@@ -56,7 +56,9 @@ def find_focus(xy: Array, value_db: Array) -> Array | None:
     turned_rad = np.sqrt(np.mean(np.angle((rays * rays[best].conj()) ** 2) ** 2, axis=1)) / 2
     if odds[best] - odds[turned_rad > _RIVAL_RAD].max(initial=0) < _LEAST_LOG_ODDS:
         return None
-    return np.append(centre, 0) + extent_m * np.array([foci[best].real, foci[best].imag, -_DEPTH])
+    from_centre = extent_m * np.array([foci[best].real, foci[best].imag, -_DEPTH])
+    focus: Array = np.append(centre, 0) + from_centre
+    return focus
 
 
 class Hedged:
