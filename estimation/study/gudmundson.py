@@ -40,17 +40,31 @@ class Gudmundson:
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Draw a true map in dBm, (frequencies, SIDE, SIDE)."""
-        distance_m = cdist(rng.uniform(0, POINTS.max(), (_SOURCES, 2)), POINTS)
-        gain_db = _GAIN_AT_1_M_DB - 10 * _EXPONENT * np.log10(distance_m + SPACING_M)
-        gain = 10 ** ((gain_db + shadowing_db(rng, _SOURCES)) / 10)
+        level_dbm: Array = self.draw_many(rng, 1)[0].astype(float)
+        return level_dbm
+
+    def draw_many(self, rng: np.random.Generator, count: int) -> Array:
+        """Draw true maps in dBm, (count, frequencies, SIDE, SIDE)."""
+        sources = count * _SOURCES
+        gain_db = path_gain_db(rng.uniform(0, POINTS.max(), (sources, 2)))
+        gain = 10 ** ((gain_db + shadowing_db(rng, sources)).astype(np.float32) / 10)
         bases, (least_mw, most_mw) = self.bases, 10 ** (np.array(_POWER_DBM) / 10)
         channels = len(bases.centres_hz) if bases else 1
-        power_mw = rng.uniform(least_mw, most_mw, (channels, _SOURCES)) @ gain
+        sent_mw = rng.uniform(least_mw, most_mw, (count, channels, _SOURCES)).astype(np.float32)
+        power_mw = sent_mw @ gain.reshape(count, _SOURCES, -1)
         if bases:
-            floor_mw = np.full(len(POINTS), 10 ** (rng.uniform(*_FLOOR_DBM) / 10))
-            power_mw = bases.matrix().T @ np.vstack([power_mw, floor_mw])
-        level_dbm: Array = 10 * np.log10(power_mw).reshape(-1, SIDE, SIDE)
+            floor_mw = 10 ** (rng.uniform(*_FLOOR_DBM, (count, 1, 1)).astype(np.float32) / 10)
+            shapes = bases.matrix().T.astype(np.float32)
+            power_mw = shapes[:, :-1] @ power_mw + shapes[:, -1:] * floor_mw
+        level_dbm: Array = 10 * np.log10(power_mw).reshape(count, -1, SIDE, SIDE)
         return level_dbm
+
+
+def path_gain_db(sources_xy: Array) -> Array:
+    """Compute the gain without shadowing from each source to POINTS, (sources, len(POINTS))."""
+    distance_m = cdist(sources_xy, POINTS)
+    gain_db: Array = _GAIN_AT_1_M_DB - 10 * _EXPONENT * np.log10(distance_m + SPACING_M)
+    return gain_db
 
 
 def shadowing_db(rng: np.random.Generator, count: int) -> Array:

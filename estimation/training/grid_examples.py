@@ -12,9 +12,9 @@ from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstima
 from radiosurvey.estimation.estimators.raster import Raster
 from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.patches import live_readings
+from radiosurvey.estimation.training.examples import Example
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
-Example = dict[str, Array]
 _MIN_FILLED, _MAX_REDRAWS = 0.5, 500
 
 
@@ -48,7 +48,10 @@ class FlightExamples:
             index = np.array(raster.index(live.xy))
             self._flights.append(_Flight(live.xy, live.value_db, raster, index))
 
-    def __call__(self, rng: np.random.Generator) -> Example:
+    def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
+        return [self._draw(rng) for _ in range(count)]
+
+    def _draw(self, rng: np.random.Generator) -> Example:
         design = self._design
         flight, corner, target = self._patch(rng)
         seen = _observed(np.isfinite(target.sum(axis=0)), design, rng)
@@ -91,8 +94,11 @@ class SyntheticExamples:
     design: Design
     maps: gudmundson.Gudmundson
 
-    def __call__(self, rng: np.random.Generator) -> Example:
-        design, truth = self.design, self.maps.draw(rng)
+    def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
+        return [self._observe(truth, rng) for truth in self.maps.draw_many(rng, count)]
+
+    def _observe(self, truth: Array, rng: np.random.Generator) -> Example:
+        design = self.design
         if not design.bases:
             truth = truth[rng.integers(len(truth))][None]
         inside = gudmundson.random_buildings(rng) & design.buildings
@@ -100,7 +106,8 @@ class SyntheticExamples:
         x, y = (slice(start, start + design.side) for start in corner)
         truth, inside = truth[:, x, y], inside[x, y] & (not inside[x, y].all())
         seen = _observed(~inside, design, rng)
-        levels = np.where(seen, rng.normal(truth, gudmundson.NOISE_DB), np.nan)
+        levels = np.full_like(truth, np.nan)
+        levels[:, seen] = rng.normal(truth[:, seen], gudmundson.NOISE_DB)
         example = _example(levels, np.where(inside, np.nan, truth), inside)
         if design.helpers:
             xy = (np.argwhere(seen) + corner) * gudmundson.SPACING_M

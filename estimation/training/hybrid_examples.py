@@ -15,7 +15,7 @@ from radiosurvey.estimation.estimators.networks import neighbourhood
 from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
 from radiosurvey.estimation.maps.hidden_passes import every_third_pass
 from radiosurvey.estimation.study.patches import Patches, Task, live_readings
-from radiosurvey.estimation.training.grid_examples import Example
+from radiosurvey.estimation.training.examples import Example, Pool
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _POOL = 6000  # Fitting `auto` costs far more than a step of training, so tasks are used again.
@@ -29,18 +29,17 @@ class HybridExamples:
 
     def __init__(self, flights: Sequence[MeasurementSet], seed: int, points: int) -> None:
         self._flights = [_Flight(live_readings(flight)) for flight in flights]
-        self._seed, self._points = seed, points
-        self._pool: dict[int, Example] = {}
+        self._pool, self._points = Pool(self._tasks, _POOL, seed), points
 
-    def __call__(self, rng: np.random.Generator) -> Example:
-        number = int(rng.integers(_POOL))
-        if number not in self._pool:
-            own = np.random.default_rng([self._seed, number])
-            self._pool[number] = self._flights[own.integers(len(self._flights))].example(own)
-        example = _sample(self._pool[number], self._points, rng)
-        if rng.random() < 0.5:
-            example["readings"] = neighbourhood.mirrored(example["readings"])
-        return example
+    def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
+        examples = [_sample(task, self._points, rng) for task in self._pool(rng, count)]
+        for example in examples:
+            if rng.random() < 0.5:
+                example["readings"] = neighbourhood.mirrored(example["readings"])
+        return examples
+
+    def _tasks(self, rng: np.random.Generator, count: int) -> list[Example]:
+        return [self._flights[n].example(rng) for n in rng.integers(len(self._flights), size=count)]
 
 
 class _Flight:

@@ -17,18 +17,21 @@ from radiosurvey.estimation.study.catalogue import Layout
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Run, tune
 from radiosurvey.estimation.study.patches import Source
+from radiosurvey.estimation.training.examples import Examples, Pool, turned
 from radiosurvey.estimation.training.grid_examples import (
     FlightExamples,
     SyntheticExamples,
 )
 from radiosurvey.estimation.training.hybrid_examples import HybridExamples
-from radiosurvey.estimation.training.loop import Budget, Delivery, Examples, Trainer
+from radiosurvey.estimation.training.loop import Budget, Delivery, Trainer
 from radiosurvey.processing.batch.workers import executor
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 Flights = Sequence[MeasurementSet]
 _VALIDATING = 5  # One flight in so many.
 _TUNING_PATCHES = 40
+_UNCERTAINTY_FILTERS = 16
+_POOLED_POINTS = 40_000 * 16**2  # In all examples whose helpers' maps are kept: about 400 MB.
 
 
 @dataclass(frozen=True)
@@ -158,6 +161,7 @@ def _design(
         side=side,
         observations=(least, most),
         filters=settings.filters,
+        uncertainty_filters=_UNCERTAINTY_FILTERS,
         buildings=settings.buildings,
         bases=_bases(settings, data, flights),
         helpers=_tuned_helpers(kind, data, layout, settings.seed),
@@ -191,6 +195,11 @@ def _examples(
     if not issubclass(kind, GridEstimator):
         assert not isinstance(data, Gudmundson)
         return HybridExamples(data, settings.seed, points)
+    examples: Examples
     if isinstance(data, Gudmundson):
-        return SyntheticExamples(kind, design, data)
-    return FlightExamples(kind, design, data, bool(settings.spectrum))
+        examples = SyntheticExamples(kind, design, data)
+    else:
+        examples = FlightExamples(kind, design, data, bool(settings.spectrum))
+    if design.helpers:
+        examples = Pool(examples, _POOLED_POINTS // design.side**2, settings.seed)
+    return turned(examples)

@@ -17,14 +17,15 @@ from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.networks import storage
 from radiosurvey.estimation.estimators.networks.card import Card, Check, Recipe
 from radiosurvey.estimation.estimators.table import network_class
-from radiosurvey.estimation.training.grid_examples import Example
+from radiosurvey.estimation.training.examples import Examples
+from radiosurvey.estimation.training.optimiser import Optimiser
 
-Examples = Callable[[np.random.Generator], Example]
 # Yields where a finished model is to be written. The checkpoint stays until that has succeeded.
 Delivery = Callable[[Card], AbstractContextManager[Path]]
 _VALIDATION_BATCHES, _WARM_UP_STEPS = 16, 30
 _AVERAGING = 0.995
 _STALLS_TO_HALVE = 3
+_LEAST_PROGRESS = 5e-4  # As a share of the validation loss: about 0.001 dB in 4 dB.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def checkpoint_of(output: Path) -> Path:
 
 
 class Trainer:
-    """Trains a network with Adam, from the weights `start` or from a checkpoint if there is one.
+    """Trains a network from the weights `start` or from a checkpoint if there is one.
 
     What is validated and saved is a running average of the weights, so that a run may end at any
     step without a falling rate to prepare for it.
@@ -62,8 +63,10 @@ class Trainer:
         if start:
             network.load_state_dict(start)
         self._network = network.to(self._device)
-        self._average, self._best = (copy.deepcopy(network).requires_grad_(False) for _ in "ab")
-        self._adam = torch.optim.Adam(network.parameters(), fused=True)
+        self._average, self._best = (
+            copy.deepcopy(network).requires_grad_(False).eval() for _ in "ab"
+        )
+        self._optimiser = Optimiser(network)
         self._curve: list[Check] = []
         if checkpoint_of(output).exists():
             self._resume(checkpoint_of(output))
@@ -79,8 +82,11 @@ class Trainer:
 
         It returns their card. `progress` gets the share of the budget used, and the latest check.
         """
-        step, spent_s = (self._curve[-1].step, self._curve[-1].seconds) if self._curve else (0, 0)
-        budget, started = self._budget, time.monotonic() - spent_s
+        budget, step, started = self._budget, 0, time.monotonic()
+        self._processor_started = time.process_time()
+        if self._curve:
+            step, started = self._curve[-1].step, started - self._curve[-1].seconds
+            self._processor_started -= self._curve[-1].processor_seconds or 0
         rng = np.random.default_rng([self._recipe.seed, 0])
         validation = [self._batch(held_out, rng) for _ in range(_VALIDATION_BATCHES)]
         errors: list[float] = []
@@ -100,15 +106,15 @@ class Trainer:
     def _step(self, examples: Examples, step: int) -> float:
         halvings = sum(count % _STALLS_TO_HALVE == 0 for count in self._stalls() if count)
         rate = self._recipe.rate * min(1, step / _WARM_UP_STEPS) / 2**halvings
-        self._adam.param_groups[0]["lr"] = rate
+        self._optimiser.param_groups[0]["lr"] = rate
         batch = self._batch(examples, np.random.default_rng([self._recipe.seed, step]))
         loss, squared_db2 = self._network.assess(batch)
         if not loss.isfinite():
             raise InputError(f"Training diverged at step {step}; try a lower --rate, with --force.")
-        self._adam.zero_grad()
+        self._optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
-        self._adam.step()
+        self._optimiser.step()
         pairs = zip(self._average.parameters(), self._network.parameters(), strict=True)
         for average, weights in pairs:
             average.lerp_(weights.detach(), max(1 - _AVERAGING, 10 / (step + 9)))
@@ -122,16 +128,17 @@ class Trainer:
             Check(
                 step=step,
                 seconds=round(seconds, 1),
+                processor_seconds=round(time.process_time() - self._processor_started, 1),
                 training_db=round(math.sqrt(np.mean(errors)), 4) if errors else None,
                 validation_db=round(math.sqrt(squared_db2), 4),
                 validation_loss=float(loss),
             )
         )
-        if not self._stalls()[-1]:
+        if self._curve[-1] is min(self._curve, key=lambda check: check.validation_loss):
             self._best.load_state_dict(self._average.state_dict())
         if step:
             tensors = self._copies().state_dict()
-            for number, state in self._adam.state_dict()["state"].items():
+            for number, state in self._optimiser.state_dict()["state"].items():
                 tensors |= {f"adam.{number}.{name}": value for name, value in state.items()}
             card = self._card.model_copy(update={"curve": tuple(self._curve)})
             storage.write(checkpoint_of(self._output), card, tensors)
@@ -150,12 +157,12 @@ class Trainer:
                 f"{path} is from an interrupted run that differs in {', '.join(changed)}; "
                 "repeat that command to resume it, or pass --force to start afresh."
             )
-        tensors, adam = storage.read_tensors(path), self._adam.state_dict()
+        tensors, adam = storage.read_tensors(path), self._optimiser.state_dict()
         for key in [key for key in tensors if key.startswith("adam.")]:
             _, number, name = key.split(".")
             adam["state"].setdefault(int(number), {})[name] = tensors.pop(key)
         self._copies().load_state_dict(tensors)
-        self._adam.load_state_dict(adam)
+        self._optimiser.load_state_dict(adam)
         self._curve = list(saved.curve)
 
     def _finish(self, stopped_by: str, deliver: Delivery | None) -> Card:
@@ -172,15 +179,19 @@ class Trainer:
         return card
 
     def _stalls(self) -> list[int]:
-        """At each check, how many have passed since the best so far."""
-        losses = [check.validation_loss for check in self._curve]
-        return [n - int(np.argmin(losses[: n + 1])) for n in range(len(losses))]
+        """At each check, how many have passed since the last one that made progress."""
+        stalls, mark = [0], self._curve[0].validation_loss
+        for check in self._curve[1:]:
+            progressed = check.validation_loss < mark * (1 - _LEAST_PROGRESS)
+            stalls.append(0 if progressed else stalls[-1] + 1)
+            mark = check.validation_loss if progressed else mark
+        return stalls
 
     def _copies(self) -> torch.nn.Module:
         return torch.nn.ModuleList([self._network, self._average, self._best])
 
     def _batch(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
-        drawn = [examples(rng) for _ in range(self._recipe.batch)]
+        drawn = examples(rng, self._recipe.batch)
         return {
             name: torch.from_numpy(np.array([e[name] for e in drawn], np.float32)).to(self._device)
             for name in drawn[0]

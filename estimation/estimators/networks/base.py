@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Training:
     """How a network is trained."""
 
-    rate: float = 1e-3  # The default learning rate.
+    rate: float = 2e-3  # The default learning rate.
     options: tuple[str, ...] = ()  # Which of "spectrum", "buildings" and "filters" it takes.
     helpers: tuple[type[MapEstimator], ...] = ()  # Estimators whose maps are further inputs.
     half_target: bool = False  # On flights, a random half of the measured grid points is scored.

@@ -23,6 +23,7 @@ class Design(_Frozen):
     side: int = Field(default=16, ge=4, le=256)  # Of a training patch, in grid points.
     observations: tuple[int, int] = (10, 100)  # The least and most observed in a training patch.
     filters: int = Field(default=32, ge=1, le=512)  # Of the autoencoder.
+    uncertainty_filters: int = Field(default=64, ge=2, le=512)  # At the top of that U-Net.
     buildings: bool = False
     bases: Bases | None = None
     helpers: dict[str, dict[str, Any]] = {}  # FRADE's classical estimators, and their settings.
@@ -58,6 +59,7 @@ class Check(_Frozen):
 
     step: int
     seconds: float
+    processor_seconds: float | None = None
     training_db: float | None
     validation_db: float
     validation_loss: float

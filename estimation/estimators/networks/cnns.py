@@ -32,7 +32,7 @@ class Cnn2(GridEstimator):
     """Two U-Nets in a row. It needs a `model` file from `train`."""
 
     name = "cnn2"
-    training = Training(rate=5e-4)
+    training = Training(rate=1e-3)
 
     @staticmethod
     def layers(inputs: int, design: Design) -> "nn.Module":
@@ -46,7 +46,7 @@ class Cnn3(GridEstimator):
     """A U-Net, with uncertainty. It needs a `model` file from `train`."""
 
     name = "cnn3"
-    gives_std, training = True, Training(rate=5e-4)
+    gives_std, training = True, Training(rate=1e-3)
 
     @staticmethod
     def layers(inputs: int, design: Design) -> "nn.Module":
@@ -54,6 +54,13 @@ class Cnn3(GridEstimator):
         from radiosurvey.estimation.estimators.networks.convolutions import UNet
 
         return UNet(inputs)
+
+    @classmethod
+    def std_layers(cls, inputs: int, design: Design) -> "nn.Module":
+        """Make a narrower U-Net, which estimates the uncertainty."""
+        from radiosurvey.estimation.estimators.networks.convolutions import UNet
+
+        return UNet(inputs, design.uncertainty_filters)
 
 
 class Cnn4(GridEstimator):
@@ -74,7 +81,7 @@ class Frade(GridEstimator):
 
     name = "frade"
     uses = Uses(every_reading=True, grid=True)
-    training = Training(rate=5e-4, helpers=(KNearest, Kriging, KernelRidge))
+    training = Training(rate=1e-3, helpers=(KNearest, Kriging, KernelRidge))
 
     @staticmethod
     def layers(inputs: int, design: Design) -> "nn.Module":

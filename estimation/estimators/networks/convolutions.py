@@ -13,6 +13,12 @@ from torch import Tensor, nn
 REDUCTION = 8  # Three poolings. The side of a picture must be a multiple of it.
 
 
+def quick_arithmetic(device: torch.device, wanted: bool = True) -> torch.autocast:
+    """Return a context that computes in bfloat16, on the processors that are quicker at it."""
+    quicker = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast("cpu", enabled=wanted and quicker)
+
+
 def cnn1(inputs: int) -> nn.Module:
     """Make CNN 1, a wide autoencoder from `inputs` channels to one."""
     stack = partial(_stack, kernel=4, slope=0.2)
@@ -49,13 +55,14 @@ def autoencoder(inputs: int, outputs: int = 1, filters: int = 32) -> nn.Module:
 class UNet(nn.Module):
     """A U-Net of three levels. It is CNN 3, and with five inputs FRADE."""
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, filters: int = 64) -> None:
         super().__init__()
-        self.down = nn.ModuleList(_stack(a, b, b) for a, b in pairwise((inputs, 64, 128, 256)))
-        self.bottom = _stack(256, 256, 256)
-        self.widen = nn.ModuleList(nn.ConvTranspose2d(n, n, 2, stride=2) for n in (256, 128, 64))
-        self.up = nn.ModuleList(_stack(2 * n, n, n // 2) for n in (256, 128, 64))
-        self.last = nn.Sequential(_stack(32, 8), _output(8, 1))
+        widths = (filters, 2 * filters, 4 * filters)
+        self.down = nn.ModuleList(_stack(a, b, b) for a, b in pairwise((inputs, *widths)))
+        self.bottom = _stack(*(widths[-1],) * 3)
+        self.widen = nn.ModuleList(nn.ConvTranspose2d(n, n, 2, stride=2) for n in widths[::-1])
+        self.up = nn.ModuleList(_stack(2 * n, n, n // 2) for n in widths[::-1])
+        self.last = nn.Sequential(_stack(filters // 2, 8), _output(8, 1))
 
     def forward(self, picture: Tensor) -> Tensor:
         """Turn pictures (batch, inputs, x, y) into estimates (batch, 1, x, y)."""

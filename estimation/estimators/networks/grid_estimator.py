@@ -53,11 +53,16 @@ class GridEstimator(NetworkEstimator):
         """Make the layers that turn pictures of `inputs` channels into estimates."""
 
     @classmethod
+    def std_layers(cls, inputs: int, design: Design) -> "nn.Module":
+        """Make the layers that estimate the uncertainty, if the network `gives_std`."""
+        return cls.layers(inputs, design)
+
+    @classmethod
     def build(cls, design: Design) -> "Network":
-        """Make the network. With `gives_std`, a second set of layers learns the uncertainty."""
+        """Make the network, with random weights."""
         from radiosurvey.estimation.estimators.networks.grid_network import GridNetwork
 
-        return GridNetwork(design, lambda inputs: cls.layers(inputs, design), cls.gives_std)
+        return GridNetwork(design, cls.layers, cls.std_layers if cls.gives_std else None)
 
     @classmethod
     def helper_maps(cls, design: Design, xy: Array, value_db: Array, corner: Array) -> Array:

@@ -10,6 +10,7 @@ from radiosurvey.estimation.estimators.networks import convolutions
 from radiosurvey.estimation.estimators.networks.card import Design
 from radiosurvey.estimation.estimators.networks.network import Network
 
+Layers = Callable[[int, Design], nn.Module]
 _UNIT_DB = 8.0
 _NEPERS_PER_DB = math.log(10) / 10
 _UNCERTAINTY_SHARE = 4  # That branch learns from one example in so many, which saves time.
@@ -18,17 +19,17 @@ _UNCERTAINTY_SHARE = 4  # That branch learns from one example in so many, which 
 class GridNetwork(Network):
     """Wraps convolutional layers so that they take and give levels in dB, on a grid of any size.
 
-    `layers` makes them for a number of input channels. With `with_std`, a second set of them
+    `layers` makes them for a number of input channels, and `std_layers` any second set, which
     estimates the uncertainty.
     """
 
-    def __init__(self, design: Design, layers: Callable[[int], nn.Module], with_std: bool) -> None:
+    def __init__(self, design: Design, layers: Layers, std_layers: Layers | None) -> None:
         super().__init__()
         bases = design.bases
         self.bases = bases.matrix() if bases else None
         inputs = (len(bases.frequencies_hz) if bases else 1) + 1 + len(design.helpers)
-        self.mean = layers(inputs)
-        self.uncertainty = layers(inputs + 1) if with_std else None
+        self.mean = layers(inputs, design)
+        self.uncertainty = std_layers(inputs + 1, design) if std_layers else None
 
     def forward(
         self, levels: Tensor, buildings: Tensor, helper_maps: Tensor, std_count: int = 0
@@ -50,11 +51,12 @@ class GridNetwork(Network):
         padding = (0, -depth % convolutions.REDUCTION, 0, -width % convolutions.REDUCTION)
         picture = nn.functional.pad(torch.cat(parts, 1), padding)
         picture = picture.contiguous(memory_format=torch.channels_last)
-        mean = self.mean(picture)
-        absolute_error = mean[:0]
-        if self.uncertainty and std_count:
-            absolute_error = self.uncertainty(torch.cat([picture, mean.detach()], 1)[:std_count])
-            absolute_error = (absolute_error - 1).clamp(max=4).exp()
+        with convolutions.quick_arithmetic(picture.device, self.training):
+            mean = self.mean(picture).float()
+            absolute_error = mean[:0]
+            if self.uncertainty and std_count:
+                logarithm = self.uncertainty(torch.cat([picture, mean.detach()], 1)[:std_count])
+                absolute_error = (logarithm.float() - 1).clamp(max=4).exp()
         mean_db = self._expanded(_UNIT_DB * mean[..., :width, :depth])
         std_db = _UNIT_DB * math.sqrt(math.pi / 2) * absolute_error[..., :width, :depth]
         return centre + mean_db, std_db
