@@ -38,7 +38,9 @@ def masts(street, points_xy, count, rng):
     to_wall_m = ndimage.distance_transform_edt(street) * SPACING_M
     to_edge_m = np.minimum(points_xy - points_xy[0, 0], points_xy[-1, -1] - points_xy).min(axis=-1)
     chosen = []
-    for xy in rng.permutation(points_xy[(to_wall_m > 4) & (to_wall_m < 25) & (to_edge_m > MARGIN_M)]):
+    for xy in rng.permutation(
+        points_xy[(to_wall_m > 4) & (to_wall_m < 25) & (to_edge_m > MARGIN_M)]
+    ):
         if len(chosen) < count and all(np.hypot(*(xy - other)) > APART_M for other in chosen):
             chosen.append(xy)
     return np.array(chosen)

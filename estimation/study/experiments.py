@@ -11,10 +11,12 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import COMBINERS, quantize
-from radiosurvey.estimation.study import catalogue, gudmundson
+from radiosurvey.estimation.study import catalogue
 from radiosurvey.estimation.study.catalogue import Layout, Scenario
 from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare, tune
+from radiosurvey.estimation.study.ray_traced import RayTraced
+from radiosurvey.estimation.study.true_maps import SIDE, TrueMaps
 from radiosurvey.processing.importers.dataset import load_flights
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -100,17 +102,20 @@ def training_sets(run: Run, data: Path) -> list[Row]:
     return rows
 
 
-def synthetic(maps: Gudmundson, run: Run, data: Path) -> list[Row]:
-    """Compare the estimators on synthetic maps, as the autoencoder paper does.
+def synthetic(maps: TrueMaps, run: Run, data: Path) -> list[Row]:
+    """Compare the estimators on computed maps, as the autoencoder paper does.
 
-    The error is from the true map, at every grid point.
+    The error is from the true map, at every grid point outside buildings.
     """
-    spacing_m = gudmundson.SPACING_M
-    layout = Layout(gudmundson.SIDE * spacing_m, spacing_m, gudmundson.OBSERVATIONS)
-    if maps.shape:  # Each map is 32 maps' work.
+    if maps.bases:  # Each map is 32 maps' work.
         counts = (max(2, count // 20) for count in (run.patches, run.tuning_patches))
         run = replace(run, patches=next(counts), tuning_patches=next(counts))
-    return compare(replace(run, metrics=["rmse_g_all"]), maps, maps, layout)
+    return compare(replace(run, metrics=["rmse_g_all"]), maps, maps.part("test"), maps.layout)
+
+
+def ray_traced(side: int, run: Run, data: Path) -> list[Row]:
+    """Compare the estimators on squares of `side` grid points, in a town that none has seen."""
+    return synthetic(RayTraced(data, side), run, data)
 
 
 SYNTHETIC = {
@@ -118,6 +123,7 @@ SYNTHETIC = {
     "psd-gaussian": Gudmundson("gaussian"),
     "psd-raised-cosine": Gudmundson("raised-cosine"),
 }
+RAY_TRACED = {"ray-traced": SIDE, "ray-traced-200": 2 * SIDE}
 STUDIES: dict[str, Callable[[Run, Path], list[Row]]] = {
     **{name: partial(patch_study, name) for name in catalogue.PATCH_STUDIES},
     "distance": distance,
@@ -125,12 +131,13 @@ STUDIES: dict[str, Callable[[Run, Path], list[Row]]] = {
     "combining": combining,
     "training-sets": training_sets,
     **{name: partial(synthetic, maps) for name, maps in SYNTHETIC.items()},
+    **{name: partial(ray_traced, side) for name, side in RAY_TRACED.items()},
 }
 WITHOUT_ESTIMATORS = ("combining",)
 # The studies that score one metric, as their figure in the paper does.
 ONLY_METRIC = {
     **dict.fromkeys(("distance", "density"), "rmse"),
-    **dict.fromkeys(("training-sets", *SYNTHETIC), "rmse_g_all"),
+    **dict.fromkeys(("training-sets", *SYNTHETIC, *RAY_TRACED), "rmse_g_all"),
 }
 
 
@@ -138,7 +145,7 @@ def default_estimators(study: str) -> tuple[str, ...]:
     """Name the estimators that the paper used in a study, without networks where possible."""
     if study == "training-sets":
         return ("kriging", "cnn4")
-    if study == "gudmundson":
+    if study in ("gudmundson", *RAY_TRACED):
         return ("knn", "kriging", "krr", "multikernel", "nuclear")
     return ("kriging",) if study in ("distance", "density") else ("knn", "kriging", "krr")
 

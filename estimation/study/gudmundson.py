@@ -9,10 +9,8 @@ from scipy.spatial.distance import cdist
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.bases import Bases, Shape
 from radiosurvey.estimation.estimators.raster import grid_points
+from radiosurvey.estimation.study.true_maps import SIDE, SPACING_M, TrueMaps
 
-SIDE, SPACING_M = 32, 3.125
-OBSERVATIONS = (52, 103, 154, 205)  # 5 to 20 % of the grid.
-NOISE_DB = 1.0
 POINTS = grid_points(np.zeros(2), SIDE, SPACING_M)
 _SOURCES, _POWER_DBM, _FLOOR_DBM = 2, (5, 11), (-100, -90)
 _GAIN_AT_1_M_DB, _EXPONENT = -35.4, 3
@@ -20,13 +18,23 @@ _SHADOWING_DB2, _CORRELATION_AT_1_M = 10.0, 0.95
 
 
 @dataclass(frozen=True)
-class Gudmundson:
+class Gudmundson(TrueMaps):
     """A generator of synthetic maps.
 
     They are of power, or with a `shape` of power spectral density over three channels and noise.
     """
 
     shape: Shape | None = None
+
+    @property
+    def name(self) -> str:
+        """What a model's card calls these maps."""
+        return f"Gudmundson maps{f', {self.shape}' if self.shape else ''}"
+
+    @property
+    def observations(self) -> tuple[int, ...]:
+        """The counts of observed grid points that a study tries: 5 to 20 % of the grid."""
+        return (52, 103, 154, 205)
 
     @property
     def bases(self) -> Bases | None:
@@ -37,11 +45,6 @@ class Gudmundson:
             centres_hz=(1410e6, 1420e6, 1430e6),
             bandwidth_hz=10e6,
         )
-
-    def draw(self, rng: np.random.Generator) -> Array:
-        """Draw a true map in dBm, (frequencies, SIDE, SIDE)."""
-        level_dbm: Array = self.draw_many(rng, 1)[0].astype(float)
-        return level_dbm
 
     def draw_many(self, rng: np.random.Generator, count: int) -> Array:
         """Draw true maps in dBm, (count, frequencies, SIDE, SIDE)."""

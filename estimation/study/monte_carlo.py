@@ -18,8 +18,8 @@ from radiosurvey.estimation.estimators.networks.base import NetworkEstimator
 from radiosurvey.estimation.estimators.spectra import estimate_spectra
 from radiosurvey.estimation.estimators.table import estimator
 from radiosurvey.estimation.study.catalogue import Layout
-from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.patches import Patch, Source, SyntheticPatch, Task, draw_patches
+from radiosurvey.estimation.study.true_maps import TrueMaps
 from radiosurvey.processing.batch.workers import completed
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -68,6 +68,13 @@ class Run:
     progress: Callable[[str, int, int], None] = lambda *_: None
     # Trains a network that has no model: from its name, the data, and any flights to validate on.
     train_network: Callable[[str, Source, Layout, Sequence[MeasurementSet]], Path] | None = None
+    afresh: bool = False  # It also trains the networks on a grid that come with weights.
+
+    def trains(self, built: object) -> bool:
+        """Say whether an estimator is a network that is to be trained first."""
+        if not isinstance(built, NetworkEstimator) or built.model:
+            return False
+        return not built.shipped or (self.afresh and built.uses.grid)
 
 
 def compare(run: Run, train: Source, test: Source, layout: Layout) -> list[Row]:
@@ -117,7 +124,7 @@ def tune(
     ready = {}
     for name, contender in run.contenders.items():
         ready[name] = built = on_grid(clone(contender.estimator, safe=False), layout.spacing_m)
-        if run.train_network and isinstance(built, NetworkEstimator) and not built.has_weights:
+        if run.train_network and run.trains(built):
             built.set_params(model=run.train_network(built.name, train, layout, ()))
     options: dict[tuple[str, str], list[tuple[Any, dict[str, Any]]]] = {
         (name, metric): [
@@ -154,6 +161,8 @@ def squared_errors(patches: Sequence[Patch | SyntheticPatch], jobs: Sequence[Job
                 key = metric, least + patch.seed % (most - least + 1)
                 task = tasks[key] = tasks.get(key) or patch.task(*key)
                 model = own[id(built)]
+                if getattr(model, "knows_buildings", False):
+                    model.set_params(buildings_xy=task.buildings_xy)
                 if task.value_db.ndim > 1:
                     found_db = estimate_spectra(model, task.xy, task.value_db, task.hidden_xy)
                 else:
@@ -196,9 +205,9 @@ def _score(
 def _refuse_seen(run: Run, test: Source) -> None:
     for label, contender in run.contenders.items():
         built = contender.estimator
-        if isinstance(built, NetworkEstimator) and built.has_weights:
+        if isinstance(built, NetworkEstimator) and not run.trains(built):
             card = built.card
-            for flight in [] if isinstance(test, Gudmundson) else filter(card.has_seen, test):
+            for flight in [] if isinstance(test, TrueMaps) else filter(card.has_seen, test):
                 raise InputError(
                     f"{label} has seen {flight.info.source} in training, so it is no test for it."
                 )

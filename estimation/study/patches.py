@@ -9,8 +9,8 @@ import numpy as np
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import Quantized, quantize
-from radiosurvey.estimation.study import gudmundson
-from radiosurvey.estimation.study.gudmundson import Gudmundson
+from radiosurvey.estimation.estimators.raster import grid_points
+from radiosurvey.estimation.study.true_maps import NOISE_DB, SPACING_M, TrueMaps
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 # rmse: readings at random. rmse_g: all the readings of some grid points. The last two observe
@@ -19,7 +19,7 @@ METRICS = ("rmse", "rmse_g", "rmse_g_nobs", "rmse_g_all")
 _SCORED_READINGS = 200  # A sample of the hidden readings estimates their error without bias.
 _MIN_FILLED = 0.5
 _MAX_REDRAWS = 200
-Source = Sequence[MeasurementSet] | Gudmundson
+Source = Sequence[MeasurementSet] | TrueMaps
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Task:
     value_db: Array
     hidden_xy: Array
     hidden_db: Array
+    buildings_xy: Array | None = None  # The grid points inside any.
 
 
 @dataclass(frozen=True)
@@ -70,15 +71,18 @@ class Patch:
 class SyntheticPatch:
     """A synthetic map, and the seed that picks its observed grid points and their noise."""
 
-    truth_db: Array  # (grid points,), or with a column for each frequency
+    truth_db: Array  # (frequencies, side, side), and NaN inside buildings
     seed: int
 
     def task(self, metric: str, observations: int) -> Task:
         """Observe some grid points with noise. Whatever the metric, the whole map is scored."""
-        rng = np.random.default_rng(self.seed)
-        seen = rng.permutation(len(self.truth_db)) < observations
-        value_db = rng.normal(self.truth_db, gudmundson.NOISE_DB)
-        return Task(gudmundson.POINTS[seen], value_db[seen], gudmundson.POINTS, self.truth_db)
+        rng, inside = np.random.default_rng(self.seed), np.isnan(self.truth_db[0]).ravel()
+        points = grid_points(np.zeros(2), self.truth_db.shape[-1], SPACING_M)
+        xy, truth_db = points[~inside], self.truth_db.reshape(-1, len(points)).T[~inside].squeeze()
+        seen, value_db = rng.permutation(len(xy)) < observations, rng.normal(truth_db, NOISE_DB)
+        return Task(
+            xy[seen], value_db[seen], xy, truth_db, points[inside] if inside.any() else None
+        )
 
 
 class Patches:
@@ -120,11 +124,10 @@ def draw_patches(
     source: Source, side_m: float, spacing_m: float, least_points: int, seed: Sequence[int]
 ) -> Iterator[Patch | SyntheticPatch]:
     """Yield seeded random patches of flights, or synthetic maps, without end."""
-    if isinstance(source, Gudmundson):
+    if isinstance(source, TrueMaps):
         rng = np.random.default_rng([*seed, 1])  # No stream of training has three numbers.
         while True:
-            truth_db = source.draw(rng).reshape(-1, len(gudmundson.POINTS)).T.squeeze()
-            yield SyntheticPatch(truth_db, int(rng.integers(2**62)))
+            yield SyntheticPatch(source.draw(rng), int(rng.integers(2**62)))
     rng = np.random.default_rng(seed)
     patches = Patches(source, round(side_m / spacing_m), spacing_m, least_points)
     while True:

@@ -12,10 +12,12 @@ from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstima
 from radiosurvey.estimation.estimators.raster import Raster
 from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.patches import live_readings
+from radiosurvey.estimation.study.true_maps import NOISE_DB, SPACING_M, TrueMaps
 from radiosurvey.estimation.training.examples import Example
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _MIN_FILLED, _MAX_REDRAWS = 0.5, 500
+_UNMASKED = 0.25  # The share of examples that do not show their buildings, as users may not.
 
 
 @dataclass(frozen=True)
@@ -88,11 +90,11 @@ class FlightExamples:
 
 @dataclass(frozen=True)
 class SyntheticExamples:
-    """Draws noisy readings of a Gudmundson map, with the whole true map as the target."""
+    """Draws noisy readings of a computed map, with the whole true map as the target."""
 
     kind: type[GridEstimator]
     design: Design
-    maps: gudmundson.Gudmundson
+    maps: TrueMaps
 
     def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
         return [self._observe(truth, rng) for truth in self.maps.draw_many(rng, count)]
@@ -101,16 +103,22 @@ class SyntheticExamples:
         design = self.design
         if not design.bases:
             truth = truth[rng.integers(len(truth))][None]
-        inside = gudmundson.random_buildings(rng) & design.buildings
-        corner = rng.integers(gudmundson.SIDE - design.side + 1, size=2)
-        x, y = (slice(start, start + design.side) for start in corner)
-        truth, inside = truth[:, x, y], inside[x, y] & (not inside[x, y].all())
+        inside = np.isnan(truth[0])
+        if design.buildings and not self.maps.has_buildings:
+            inside = gudmundson.random_buildings(rng)
+        while True:
+            corner = rng.integers(self.maps.side - design.side + 1, size=2)
+            x, y = (slice(start, start + design.side) for start in corner)
+            if not inside[x, y].all():
+                break
+        truth, inside = truth[:, x, y], inside[x, y]
         seen = _observed(~inside, design, rng)
         levels = np.full_like(truth, np.nan)
-        levels[:, seen] = rng.normal(truth[:, seen], gudmundson.NOISE_DB)
-        example = _example(levels, np.where(inside, np.nan, truth), inside)
+        levels[:, seen] = rng.normal(truth[:, seen], NOISE_DB)
+        is_shown = design.buildings and rng.random() > _UNMASKED
+        example = _example(levels, np.where(inside, np.nan, truth), inside & is_shown)
         if design.helpers:
-            xy = (np.argwhere(seen) + corner) * gudmundson.SPACING_M
+            xy = (np.argwhere(seen) + corner) * SPACING_M
             example["helper_maps"] = self.kind.helper_maps(design, xy, levels[0, seen], corner)
         return example
 

@@ -12,11 +12,10 @@ from radiosurvey.estimation.estimators.networks.base import NetworkEstimator
 from radiosurvey.estimation.estimators.networks.card import Card, Check, Data, Design, Recipe
 from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstimator
 from radiosurvey.estimation.estimators.table import network_class
-from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.catalogue import Layout
-from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Run, tune
 from radiosurvey.estimation.study.patches import Source
+from radiosurvey.estimation.study.true_maps import SIDE, SPACING_M, TrueMaps
 from radiosurvey.estimation.training.examples import Examples, Pool, turned
 from radiosurvey.estimation.training.grid_examples import (
     FlightExamples,
@@ -67,15 +66,11 @@ def train(
     Without `validation` flights, every fifth of `data` is kept from training for that.
     """
     kind = network_class(settings.name)
-    _check_options(kind, settings, isinstance(data, Gudmundson))
-    if not isinstance(data, Gudmundson) and not validation:
+    _check_options(kind, settings, isinstance(data, TrueMaps))
+    if not isinstance(data, TrueMaps) and not validation:
         data, validation = split(data)
-    named: tuple[Data, ...]
-    if isinstance(data, Gudmundson):
-        named = (Data(name=f"Gudmundson maps{f', {data.shape}' if data.shape else ''}"),)
-    else:
-        named = tuple(map(Data.of, data))
-    held_out = tuple(map(Data.of, validation)) or named
+    validating = data.part("validation") if isinstance(data, TrueMaps) else ()
+    named, held_out = _named(data), _named(validation or validating)
     if both := [
         flight.name for flight in held_out if flight.digest in {d.digest for d in named} - {""}
     ]:
@@ -87,8 +82,8 @@ def train(
         card, network = kind.load(settings.start_from)
         start, before = network.state_dict(), card.recipe
         earlier = (*before.pretrained_on, *before.trained_on, *before.validated_on)
-        if (before.design.filters, before.design.bases) != (design.filters, design.bases):
-            raise InputError(f"{settings.start_from} has other --filters or another --spectrum.")
+        if before.design.filters != design.filters:
+            raise InputError(f"{settings.start_from} has other --filters.")
     recipe = Recipe(
         design=design,
         trained_on=named,
@@ -103,7 +98,7 @@ def train(
     )
     examples = _examples(kind, settings, design, data, 8)
     return trainer.run(
-        examples, _examples(kind, settings, design, validation or data, 32), progress, deliver
+        examples, _examples(kind, settings, design, validation or validating, 32), progress, deliver
     )
 
 
@@ -114,6 +109,10 @@ def split(flights: Flights) -> tuple[Flights, Flights]:
     validating = range(min(_VALIDATING // 2, len(flights) - 1), len(flights), _VALIDATING)
     training = [flight for n, flight in enumerate(flights) if n not in validating]
     return training, [flights[n] for n in validating]
+
+
+def _named(data: Source) -> tuple[Data, ...]:
+    return (Data(name=data.name),) if isinstance(data, TrueMaps) else tuple(map(Data.of, data))
 
 
 def _check_options(kind: type[NetworkEstimator], settings: Settings, synthetic: bool) -> None:
@@ -130,8 +129,8 @@ def _check_options(kind: type[NetworkEstimator], settings: Settings, synthetic: 
 def _design(
     kind: type[NetworkEstimator], settings: Settings, data: Source, validation: Flights
 ) -> Design:
-    flights = [*([] if isinstance(data, Gudmundson) else data), *validation]
-    spacings_m = [gudmundson.SPACING_M] if isinstance(data, Gudmundson) else []
+    flights = [*([] if isinstance(data, TrueMaps) else data), *validation]
+    spacings_m = [SPACING_M] if isinstance(data, TrueMaps) else []
     for info in (flight.info for flight in flights):
         if not info.grid_spacing_m:
             raise InputError(f"{info.source} was not flown on a grid, so it gives no patches.")
@@ -145,15 +144,18 @@ def _design(
             f"{settings.name} learns one grid spacing, and the data has {min(spacings_m):g} m and "
             f"{max(spacings_m):g} m. Train on one, then continue on the other with --start-from."
         )
-    synthetic = isinstance(data, Gudmundson)
-    side = settings.side or (gudmundson.SIDE if synthetic else 16)
-    shares = (0.05, 0.2) if synthetic else (10 / 256, 100 / 256)
+    synthetic = isinstance(data, TrueMaps)
+    side = settings.side or (SIDE if synthetic else 16)
+    shares = [10 / 256, 100 / 256]
+    if isinstance(data, TrueMaps):
+        shares = [end(data.observations) / data.side**2 for end in (min, max)]
     least, most = settings.observations or [max(1, round(share * side**2)) for share in shares]
-    if not (1 <= least <= most < side**2 and 4 <= side <= (gudmundson.SIDE if synthetic else 256)):
+    if not (1 <= least <= most < side**2 and 4 <= side <= (SIDE if synthetic else 256)):
         raise InputError(
-            f"A patch has 4 to 256 grid points a side ({gudmundson.SIDE} for gudmundson), and "
+            f"A patch has 4 to 256 grid points a side ({SIDE} for computed maps), and "
             f"--observations must rise from at least 1 to fewer than its {side**2} points."
         )
+    has_buildings = isinstance(data, TrueMaps) and data.has_buildings
     layout = Layout(side * spacings_m[0], spacings_m[0], (least, most))
     return Design(
         name=settings.name,
@@ -162,7 +164,7 @@ def _design(
         observations=(least, most),
         filters=settings.filters,
         uncertainty_filters=_UNCERTAINTY_FILTERS,
-        buildings=settings.buildings,
+        buildings=settings.buildings or (has_buildings and "buildings" in kind.training.options),
         bases=_bases(settings, data, flights),
         helpers=_tuned_helpers(kind, data, layout, settings.seed),
     )
@@ -171,7 +173,7 @@ def _design(
 def _bases(settings: Settings, data: Source, flights: Flights) -> Bases | None:
     if settings.spectrum is None or settings.spectrum == "shared":
         return None
-    if isinstance(data, Gudmundson):
+    if isinstance(data, TrueMaps):
         return data.bases
     frequencies_hz = {flight.info.subband_hz or () for flight in flights}
     if len(frequencies_hz) > 1 or len(min(frequencies_hz)) <= settings.channels:
@@ -193,10 +195,10 @@ def _examples(
 ) -> Examples:
     """A network on a grid learns from patches. One without learns to correct `auto` at points."""
     if not issubclass(kind, GridEstimator):
-        assert not isinstance(data, Gudmundson)
+        assert not isinstance(data, TrueMaps)
         return HybridExamples(data, settings.seed, points)
     examples: Examples
-    if isinstance(data, Gudmundson):
+    if isinstance(data, TrueMaps):
         examples = SyntheticExamples(kind, design, data)
     else:
         examples = FlightExamples(kind, design, data, bool(settings.spectrum))

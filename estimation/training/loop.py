@@ -60,8 +60,11 @@ class Trainer:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(card.recipe.seed)
             network = network_class(card.recipe.design.name).build(card.recipe.design)
-        if start:
-            network.load_state_dict(start)
+        if start:  # Layers of another size, as for other frequencies, start afresh.
+            own = network.state_dict()
+            network.load_state_dict(
+                own | {name: start[name] for name in own if start[name].shape == own[name].shape}
+            )
         self._network = network.to(self._device)
         self._average, self._best = (
             copy.deepcopy(network).requires_grad_(False).eval() for _ in "ab"

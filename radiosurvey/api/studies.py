@@ -19,9 +19,9 @@ from radiosurvey.estimation.study.experiments import (
     WITHOUT_ESTIMATORS,
     default_estimators,
 )
-from radiosurvey.estimation.study.gudmundson import Gudmundson
 from radiosurvey.estimation.study.monte_carlo import Contender, Row, Run, compare
 from radiosurvey.estimation.study.patches import METRICS, Source
+from radiosurvey.estimation.study.true_maps import TrueMaps
 from radiosurvey.figures.study_outputs import study_files, write_study
 from radiosurvey.figures.style import FigureStyle
 from radiosurvey.processing.batch.workers import executor
@@ -29,7 +29,7 @@ from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
 _log = logging.getLogger(__name__)
 OWN = "own"
-_MAX_PATCHES = 100_000
+_MAX_PATCHES, _MINUTES = 100_000, 10.0
 
 
 def benchmark(
@@ -46,7 +46,7 @@ def benchmark(
     test: Item | Sequence[Item] = (),
     side_m: float | None = None,
     observations: Sequence[int] = (),
-    minutes: float = 10.0,
+    minutes: float | None = None,
     jobs: int | None = 1,
     scheduler: str | None = None,
     formats: Sequence[str] = (),
@@ -80,8 +80,9 @@ def benchmark(
         The side of a patch in the study "own". By default, 16 grid steps.
     observations : list of int
         The counts of observations in the study "own". By default, 10, 30, 60 and 100.
-    minutes : float
-        How long to train each network that has no file.
+    minutes : float, optional
+        How long to train each network that has no file; by default 10. Those that come trained keep their
+        weights, unless this is given.
     jobs : int or None
         Worker processes; None uses all cores. The result does not depend on it.
     scheduler : str, optional
@@ -115,7 +116,7 @@ def benchmark(
         "patches": patches != 2000,
         "tuning_patches": tuning_patches != 200,
         "seed": seed,
-        "minutes": minutes != 10,
+        "minutes": minutes is not None,
         "jobs": jobs not in (None, 1),
         "scheduler": scheduler,
     }
@@ -125,7 +126,8 @@ def benchmark(
     chosen = estimators or default_estimators(study)
     labelled = chosen if isinstance(chosen, Mapping) else _labelled(chosen)
     contenders = {label: _contender(item) for label, item in labelled.items()}
-    trains = any(_is_untrained(item.estimator) for item in contenders.values())
+    afresh = bool(given["minutes"]) or study == "training-sets"
+    trains = any(_has_no_file(item.estimator) for item in contenders.values())
     tunes = any(item.search for item in contenders.values())
     refuse_unused(
         "unless a network is named without a file", minutes=given["minutes"] and not trains
@@ -136,10 +138,12 @@ def benchmark(
         )
     training_sets, test_sets = ([*map(loaded, listed(items))] for items in (train, test))
     with TemporaryDirectory() as scratch, executor(jobs, scheduler) as pool:
+        budget = _MINUTES if minutes is None else minutes
         trainer = (
-            None if scheduler else partial(_train_network, Path(scratch), minutes, seed, progress)
+            None if scheduler else partial(_train_network, Path(scratch), budget, seed, progress)
         )
-        run = Run(pool, contenders, metrics, patches, tuning_patches, seed, progress, trainer)
+        counts = patches, tuning_patches
+        run = Run(pool, contenders, metrics, *counts, seed, progress, trainer, afresh)
         if study == OWN:
             rows = compare(
                 run, training_sets, test_sets, _own_layout(test_sets, side_m, observations)
@@ -163,8 +167,8 @@ def _refuse_unused_by(study: str, metrics: Sequence[str], given: dict[str, objec
         refuse_unused(f"on the study {study}, which scores {only}", metric=given["metric"])
 
 
-def _is_untrained(estimator: object) -> bool:
-    return isinstance(estimator, NetworkEstimator) and not estimator.has_weights
+def _has_no_file(estimator: object) -> bool:
+    return isinstance(estimator, NetworkEstimator) and not estimator.model
 
 
 def _labelled(items: Sequence[str]) -> dict[str, str]:
@@ -191,7 +195,8 @@ def _train_network(
 
     side, counts = round(layout.side_m / layout.spacing_m), layout.observations
     takes_spectrum = "spectrum" in network_class(name).training.options
-    shape = source.shape if isinstance(source, Gudmundson) and takes_spectrum else None
+    bases = source.bases if isinstance(source, TrueMaps) and takes_spectrum else None
+    shape = bases.shape if bases else None
     settings = Settings(name, side, (min(counts), max(counts)), spectrum=shape, seed=seed)
     path = Path(mkdtemp(dir=folder)) / f"{name}.safetensors"
 

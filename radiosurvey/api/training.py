@@ -15,6 +15,8 @@ from radiosurvey.estimation.estimators.networks.base import require_torch
 from radiosurvey.estimation.estimators.networks.card import Card, Check
 from radiosurvey.estimation.study import catalogue
 from radiosurvey.estimation.study.gudmundson import Gudmundson
+from radiosurvey.estimation.study.ray_traced import RayTraced
+from radiosurvey.estimation.study.true_maps import TrueMaps
 from radiosurvey.figures.study_outputs import is_model, model_files, write_learning_curves
 from radiosurvey.processing.importers.dataset import load_flights
 from radiosurvey.processing.sets.info import Info
@@ -58,7 +60,7 @@ def train(
         "cnn1" to "cnn4", "frade", "autoencoder" or "hybrid".
     sources : list
         Measurement sets or their files; "usrp", "los" or "4g" for the published training
-        flights; "simulated"; or "gudmundson" alone.
+        flights; "simulated"; or alone, the computed maps "gudmundson" or "ray-traced".
     output : str or Path
         The model, ending in .safetensors. Its learning curves go beside it as a PNG.
     validation : list
@@ -76,11 +78,11 @@ def train(
     rate : float, optional
         The learning rate. Each network has its own default.
     side : int, optional
-        Of a patch, in grid points. By default 16, or 32 for "gudmundson".
+        Of a patch, in grid points. By default 16, or 32 for computed maps.
     observations : (int, int), optional
         The least and the most grid points observed in a patch.
     start_from : str or Path, optional
-        A model to fine-tune.
+        A model to fine-tune. With another `spectrum`, its first and last layers start afresh.
     filters : int
         In each layer of the autoencoder.
     buildings : bool
@@ -115,11 +117,18 @@ def train(
     output, names = Path(output), [item for item in sources if isinstance(item, str)]
     if output.suffix != ".safetensors":
         raise InputError(f"{output} must end in .safetensors.")
-    if "gudmundson" in names and len(sources) > 1:
-        raise InputError("Train on gudmundson alone, then continue on flights with --start-from.")
-    if not PUBLISHED.keys() & {item for item in (*sources, *validation) if isinstance(item, str)}:
-        refuse_unused("unless usrp, los or 4g is named", data=str(data) != "dataset")
-    if spectrum in (None, "shared") or "gudmundson" in names:
+    computed: dict[str, TrueMaps] = {
+        "gudmundson": Gudmundson("gaussian" if spectrum == "shared" else spectrum),
+        "ray-traced": RayTraced(Path(data)),
+    }
+    maps = [computed[item] for item in names if item in computed]
+    if maps and len(sources) > 1:
+        raise InputError("Train on computed maps alone, then continue on others with --start-from.")
+    if "ray-traced" in names:
+        refuse_unused("on ray-traced maps, which have one frequency", spectrum=spectrum)
+    elif not PUBLISHED.keys() & {item for item in (*sources, *validation) if isinstance(item, str)}:
+        refuse_unused("unless usrp, los, 4g or ray-traced is named", data=str(data) != "dataset")
+    if spectrum in (None, "shared") or maps:
         refuse_unused("unless sets are expanded in the bases of --spectrum", channels=channels != 3)
     inputs = [*sources, *validation, start_from]
     target = Output(
@@ -133,6 +142,7 @@ def train(
             write_learning_curves(folder / output.name, card)
             yield folder / output.name
 
+    credits = [catalogue.CREDIT * bool(PUBLISHED.keys() & names), *(kind.credit for kind in maps)]
     settings = job.Settings(
         name,
         side=side,
@@ -146,10 +156,9 @@ def train(
         batch=batch,
         rate=rate,
         command=command,
-        credit=catalogue.CREDIT if PUBLISHED.keys() & names else "",
+        credit=" ".join(filter(None, credits)),
     )
-    maps = Gudmundson("gaussian" if spectrum == "shared" else spectrum)
-    flights = maps if "gudmundson" in names else _flights(sources, Path(data))
+    flights = maps[0] if maps else _flights(sources, Path(data))
     budget = loop.Budget(minutes, steps, check_every, restart=force)
     held_out = _flights(validation, Path(data))
     return job.train(settings, flights, held_out, output, budget, progress, deliver)

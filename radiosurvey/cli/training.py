@@ -39,7 +39,9 @@ from radiosurvey.cli.terminal import progress_bar
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True)
 @click.option("--batch", type=click.IntRange(1, 4096), default=32, show_default=True)
 @click.option("--rate", type=Number(1e-9, 1), help="Of learning.  [default: by network]")
-@click.option("--side", type=int, help="Of a patch, in grid points.  [default: 16; gudmundson 32]")
+@click.option(
+    "--side", type=int, help="Of a patch, in grid points.  [default: 16; computed maps 32]"
+)
 @click.option(
     "--observations", type=(int, int), metavar="LEAST MOST", help="Grid points seen in a patch."
 )
@@ -69,7 +71,7 @@ def train(name: str, sources: tuple[str, ...], output: Path, **options: Any) -> 
     """Train cnn1, cnn2, cnn3, cnn4, frade, autoencoder or hybrid.
 
     DATA is measurement sets; usrp, los or 4g for the published training flights; simulated; or
-    gudmundson. After an interrupt, the same command resumes.
+    the computed maps gudmundson or ray-traced. After an interrupt, the same command resumes.
     """
     from radiosurvey.api import training
 

@@ -22,10 +22,8 @@ class Autoencoder(GridEstimator):
 
     Parameters
     ----------
-    model : str or Path
-        A file from `radiosurvey train`.
-    spacing_m : float, optional
-        The spacing of the data's grid. If given, a model trained on another is refused.
+    model, spacing_m
+        As for the other networks on a grid.
     buildings_xy : array (B, 2), optional
         The grid points inside buildings, in metres. The estimate there is NaN.
     """
@@ -55,6 +53,11 @@ class Autoencoder(GridEstimator):
         """The spectral bases that the model was trained with, if any."""
         return self.card.recipe.design.bases
 
+    @property
+    def knows_buildings(self) -> bool:
+        """Whether the model was trained with building masks, and so takes `buildings_xy`."""
+        return self.card.recipe.design.buildings
+
     def fit_spectra(self, xy: Array, levels_db: Array) -> Self:
         """Fit a model with bases to levels (N, frequencies) in dB, at positions as for `fit`.
 
@@ -71,7 +74,7 @@ class Autoencoder(GridEstimator):
     def _buildings(self) -> Array:
         inside, raster = super()._buildings(), self._raster
         if self.buildings_xy is not None:
-            if not self.card.recipe.design.buildings:
+            if not self.knows_buildings:
                 raise InputError(f"{self.model} has seen no buildings; train it with --buildings.")
             steps = np.rint(self.layer_.project(self.buildings_xy) / raster.spacing_m)
             steps -= raster.corner

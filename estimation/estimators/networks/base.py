@@ -49,11 +49,6 @@ class NetworkEstimator(MapEstimator):
         return load_model(Path(path), cls.name, cls.build)
 
     @property
-    def has_weights(self) -> bool:
-        """Whether it has a model file, the user's or a shipped one."""
-        return bool(self.model or self.shipped)
-
-    @property
     def card(self) -> Card:
         """What the model file says about its design, its data and its training."""
         return self.load(self.model)[0]

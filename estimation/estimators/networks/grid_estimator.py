@@ -36,10 +36,11 @@ class GridEstimator(NetworkEstimator):
 
     Parameters
     ----------
-    model : str or Path
-        A file from `radiosurvey train`.
+    model : str or Path, optional
+        A file from `radiosurvey train`. By default, the weights that come with radiosurvey, if any.
     spacing_m : float, optional
-        The spacing of the data's grid. If given, a model trained on another is refused.
+        The spacing of the data's grid; by default, the one that the model was trained on. The
+        default weights are stretched to it. A `model` that was trained on another is refused.
     """
 
     uses, gives_std = Uses(grid=True), False
@@ -82,18 +83,19 @@ class GridEstimator(NetworkEstimator):
         card, network = self.load(self.model)
         design = card.recipe.design
         assert design.spacing_m
-        if self.spacing_m and not math.isclose(self.spacing_m, design.spacing_m, rel_tol=0.01):
+        step_m = self.spacing_m or design.spacing_m
+        if self.model and not math.isclose(step_m, design.spacing_m, rel_tol=0.01):
             raise InputError(
                 f"{self.model} was trained on a grid of {design.spacing_m:g} m, and this one has "
-                f"{self.spacing_m:g} m; train on such data, or use hybrid, which has no grid."
+                f"{step_m:g} m; train on such data, or use hybrid, which has no grid."
             )
         bands = len(design.bases.frequencies_hz) if design.bases else 1
         if value_db.size != bands * len(xy):
             raise InputError(
-                f"{self.model} maps {bands} frequencies at once, and these readings have "
+                f"{self.model or self.name} maps {bands} frequencies at once, and these readings have "
                 f"{value_db.size // len(xy)}."
             )
-        self._raster = raster = Raster.of(xy, value_db, design.spacing_m, design.side)
+        self._raster = raster = Raster.of(xy, value_db, step_m, design.side)
         taper = np.sin(np.pi * (np.arange(design.side) + 0.5) / design.side) ** 2
         sums, weights = np.zeros((bands + self.gives_std, *raster.shape)), np.zeros(raster.shape)
         tiles = self._tiles(card, xy, value_db)
@@ -123,7 +125,11 @@ class GridEstimator(NetworkEstimator):
         design, raster, rng = card.recipe.design, self._raster, np.random.default_rng(0)
         side, inside = design.side, self._buildings()
         measured, index = raster.measured & ~inside, np.column_stack(raster.index(xy))
-        tree = KDTree(index)
+        assert design.spacing_m
+        tree, xy = (
+            KDTree(index),
+            xy * design.spacing_m / raster.spacing_m,
+        )  # As the helpers know it.
         starts = [
             np.linspace(0, n - side, math.ceil((n - side) * _OVERLAP / side) + 1)
             .round()

@@ -17,15 +17,19 @@ from radiosurvey.estimation.estimators.networks.card import Card, Design
 from radiosurvey.estimation.estimators.networks.network import Network
 
 Builder = Callable[[Design], Network]
-FORMAT, FORMAT_VERSION = "radiosurvey-model", 1
+FORMAT, FORMAT_VERSION = "radiosurvey-model", 2
+_STEP = ".step"  # Ends the name of the factor that a compact kernel's whole numbers need.
 _MAX_BYTES = 4_000_000_000
 _WHAT = "a model (.safetensors) from `radiosurvey train`"
 
 
-def write(path: Path, card: Card, tensors: dict[str, Tensor]) -> None:
-    """Save tensors with their card, atomically."""
+def write(path: Path, card: Card, tensors: dict[str, Tensor], compact: bool = False) -> None:
+    """Save tensors with their card, atomically. If `compact`, kernels keep 8 bits a weight."""
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION)}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    for name in [name for name, tensor in tensors.items() if compact and tensor.ndim == 4]:
+        step = tensors[name].abs().amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-30) / 127
+        tensors |= {name: (tensors[name] / step).round().to(torch.int8), name + _STEP: step}
     write_bytes(path, save(tensors, metadata | {"card": card.model_dump_json()}))
 
 
@@ -44,7 +48,10 @@ def read_card(path: Path) -> Card:
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """Read all tensors of a model or checkpoint, by name."""
     with _reading(path):
-        return load_file(path)
+        tensors = load_file(path)
+        for name in [name for name in tensors if name + _STEP in tensors]:
+            tensors[name] = tensors[name] * tensors.pop(name + _STEP)
+    return tensors
 
 
 def load_model(path: Path, name: str, build: Builder) -> tuple[Card, Network]:
@@ -61,7 +68,7 @@ def _load(path: Path, modified_ns: int, name: str, build: Builder) -> tuple[Card
     with _reading(path):
         with torch.device("meta"):
             network = build(card.recipe.design)
-        network.load_state_dict(load_file(path), assign=True)
+        network.load_state_dict(read_tensors(path), assign=True)
     if not all(weights.isfinite().all() for weights in network.parameters()):
         raise InputError(f"{path} holds weights that are not numbers; train it again.")
     return card, network.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
