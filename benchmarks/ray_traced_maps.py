@@ -88,7 +88,7 @@ def trace(name):
     noise_db = np.std(10 * np.log10(again[both] / gains[0][both])) / np.sqrt(2)
     print(
         f"{name}: {size_m} m, {len(places)} masts. Within 200 m of the first, "
-        f"{both.sum() / near.sum():.0%} of the streets are reached, with {noise_db:.2f} dB of noise.",
+        f"{both.sum() / near.sum():.0%} of the streets are reached; noise {noise_db:.2f} dB.",
         flush=True,
     )
     return gains.astype(np.float32), street, places - points_xy[0, 0]

@@ -81,8 +81,8 @@ def benchmark(
     observations : list of int
         The counts of observations in the study "own". By default, 10, 30, 60 and 100.
     minutes : float, optional
-        How long to train each network that has no file; by default 10. Those that come trained keep their
-        weights, unless this is given.
+        How long to train each network that has no file; by default 10. Those that come trained
+        keep their weights, unless this is given.
     jobs : int or None
         Worker processes; None uses all cores. The result does not depend on it.
     scheduler : str, optional

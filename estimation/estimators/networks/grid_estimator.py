@@ -92,8 +92,8 @@ class GridEstimator(NetworkEstimator):
         bands = len(design.bases.frequencies_hz) if design.bases else 1
         if value_db.size != bands * len(xy):
             raise InputError(
-                f"{self.model or self.name} maps {bands} frequencies at once, and these readings have "
-                f"{value_db.size // len(xy)}."
+                f"{self.model or self.name} maps {bands} frequencies at once, and these readings "
+                f"have {value_db.size // len(xy)}."
             )
         self._raster = raster = Raster.of(xy, value_db, step_m, design.side)
         taper = np.sin(np.pi * (np.arange(design.side) + 0.5) / design.side) ** 2
