@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from radiosurvey.api.training import simulated_set
+from radiosurvey.api.training_data import simulated_flight
 from radiosurvey.processing.importers.dataset import load_flights
 from radiosurvey.sim.world.readings import QuickFlight
 
@@ -14,5 +14,4 @@ def published(kind, numbers):
 
 def simulated(seed):
     """A clean flight through a simulated world, and its true field."""
-    flight = QuickFlight(seed)
-    return simulated_set(flight, f"world {seed}"), flight.field_db
+    return simulated_flight(seed), QuickFlight(seed).field_db

@@ -10,6 +10,7 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.grid import Quantized, quantize
 from radiosurvey.estimation.estimators.raster import grid_points
+from radiosurvey.estimation.maps.layers import height_layers
 from radiosurvey.estimation.study.true_maps import NOISE_DB, SPACING_M, TrueMaps
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
 
@@ -98,7 +99,7 @@ class Patches:
         self._least = max(least_points, int(_MIN_FILLED * side**2))
         self._sources = [
             (live.xy, live.value_db, np.rint(live.xy / spacing_m).astype(int))
-            for live in map(live_readings, flights)
+            for live in planes(flights)
         ]
 
     def draw(self, rng: np.random.Generator) -> Patch:
@@ -132,6 +133,11 @@ def draw_patches(
     patches = Patches(source, round(side_m / spacing_m), spacing_m, least_points)
     while True:
         yield patches.draw(rng)
+
+
+def planes(flights: Sequence[MeasurementSet]) -> list[MeasurementSet]:
+    """Return the usable readings of each flight, height by height."""
+    return [layer for flight in flights for layer in height_layers(live_readings(flight))]
 
 
 def live_readings(flight: MeasurementSet) -> MeasurementSet:

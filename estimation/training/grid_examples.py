@@ -11,7 +11,7 @@ from radiosurvey.estimation.estimators.networks.card import Design
 from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstimator
 from radiosurvey.estimation.estimators.raster import Raster
 from radiosurvey.estimation.study import gudmundson
-from radiosurvey.estimation.study.patches import live_readings
+from radiosurvey.estimation.study.patches import planes
 from radiosurvey.estimation.study.true_maps import NOISE_DB, SPACING_M, TrueMaps
 from radiosurvey.estimation.training.examples import Example
 from radiosurvey.processing.sets.measurement_set import MeasurementSet
@@ -44,7 +44,7 @@ class FlightExamples:
     ) -> None:
         assert design.spacing_m
         self._kind, self._design, self._flights = kind, design, []
-        for live in map(live_readings, flights):
+        for live in planes(flights):
             levels = live.rows["subband_db"] if subbands else live.value_db
             raster = Raster.of(live.xy, levels, design.spacing_m, design.side)
             index = np.array(raster.index(live.xy))

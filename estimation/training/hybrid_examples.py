@@ -1,104 +1,123 @@
-"""Training examples for `hybrid`: what `auto` makes of a part of a flight, and what it misses.
-
-Real flights have no true field. `auto` on the whole flight stands in for it, with its uncertainty.
-"""
+"""Training examples for `hybrid`: what `auto` makes of a part of a scene, and what it misses."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
-from radiosurvey.estimation.estimators.auto import Auto
+from radiosurvey.estimation.estimators.grid import group_means
 from radiosurvey.estimation.estimators.networks import neighbourhood
 from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
-from radiosurvey.estimation.maps.hidden_passes import every_third_pass
-from radiosurvey.estimation.study.patches import Patches, Task, live_readings
-from radiosurvey.estimation.training.examples import Example, Pool
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
+from radiosurvey.estimation.study.patches import Source
+from radiosurvey.estimation.training.examples import Example, Examples, Pool
+from radiosurvey.estimation.training.scenes import Scene, scenes_of
 
-_POOL = 6000  # Fitting `auto` costs far more than a step of training, so tasks are used again.
-_KEPT_POINTS, _DENSE_POINTS, _MAX_READINGS = 64, 2500, 20_000
-_SAMPLINGS = {"rmse": 0.62, "rmse_g": 0.1, "rmse_g_nobs": 0.18, "lines": 0.1}
-_OBSERVATIONS = (5, 120)
+_POOL = 6000  # Of each kind. Fitting `auto` costs far more than learning, so tasks are used again.
+_KEPT_POINTS = 32
+_SAMPLINGS = {"readings": 0.6, "cells": 0.06, "means": 0.12, "many": 0.06, "lines": 0.16}
+_FEW, _MANY = (5, 200), (200, 800)
+_RESCALED, _WITH_ERRORS, _WITH_LIMITS, _FOR_THE_FIELD = 0.35, 0.15, 0.08, 0.25  # Shares of tasks.
+_SCALES = (0.3, 30)
 
 
 class HybridExamples:
-    """Draws examples of `points` hidden readings each, with `auto`'s estimates and errors there."""
+    """Draws examples of `points` hidden readings each, from each kind of data alike."""
 
-    def __init__(self, flights: Sequence[MeasurementSet], seed: int, points: int) -> None:
-        self._flights = [_Flight(live_readings(flight)) for flight in flights]
-        self._pool, self._points = Pool(self._tasks, _POOL, seed), points
+    def __init__(self, kinds: Sequence[Source], seed: int, points: int) -> None:
+        self._pools, self._points = [pool_of(kind, seed) for kind in kinds], points
 
     def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
-        examples = [_sample(task, self._points, rng) for task in self._pool(rng, count)]
-        for example in examples:
+        examples = []
+        for number in rng.integers(len(self._pools)) + np.arange(count):
+            (task,) = self._pools[number % len(self._pools)](rng, 1)
+            chosen = rng.integers(_KEPT_POINTS, size=self._points)
+            examples.append(example := {name: values[chosen] for name, values in task.items()})
             if rng.random() < 0.5:
                 example["readings"] = neighbourhood.mirrored(example["readings"])
         return examples
 
-    def _tasks(self, rng: np.random.Generator, count: int) -> list[Example]:
-        return [self._flights[n].example(rng) for n in rng.integers(len(self._flights), size=count)]
+
+def pool_of(kind: Source, seed: int) -> Examples:
+    """Return the tasks of one kind of data: `auto`'s estimates and errors at hidden readings."""
+    draw = scenes_of(kind)
+    return Pool(lambda rng, count: [_task(draw(rng), rng) for _ in range(count)], _POOL, seed)
 
 
-class _Flight:
-    def __init__(self, flight: MeasurementSet) -> None:
-        assert flight.info.grid_spacing_m
-        self._flight = flight.select(np.arange(len(flight.xy)) < _MAX_READINGS)
-        self._spacing_m = flight.info.grid_spacing_m
-        span = np.ptp(self._flight.xy, axis=0).min() / self._spacing_m + 1
-        self._patches = [
-            Patches([self._flight], min(side, round(span)), self._spacing_m, 2 * _OBSERVATIONS[0])
-            for side in (16, 28)
-        ]
+def _task(scene: Scene, rng: np.random.Generator) -> Example:
+    sampling = rng.choice(list(_SAMPLINGS), p=list(_SAMPLINGS.values()))
+    if sampling == "means":
+        scene = _means(scene)
+    seen = _observed(scene, sampling, rng)
+    if rng.random() < _RESCALED:
+        scene = _rescaled(scene, rng)
+    scene, given = _as_measured(scene, seen, rng)
 
-    def example(self, rng: np.random.Generator) -> Example:
-        sampling = rng.choice(list(_SAMPLINGS), p=list(_SAMPLINGS.values()))
-        if sampling == "lines":
-            return _sample(self._hidden_lines, _KEPT_POINTS, rng)
-        patch = self._patches[int(rng.random() < 0.2)].draw(rng)
-        most = min(_OBSERVATIONS[1], len(patch.grid.xy) // 2) // (2 if sampling == "rmse_g" else 1)
-        count = round(rng.uniform(*np.sqrt(sorted([_OBSERVATIONS[0], most]))) ** 2)
-        return self._example(patch.task(sampling, count), _KEPT_POINTS, sampling, rng)
+    model = Hybrid("field" if rng.random() < _FOR_THE_FIELD else "reading")
+    model.fit(scene.xyz[seen], **given)
 
-    @cached_property
-    def _hidden_lines(self) -> Example:
-        flight, rng = self._flight, np.random.default_rng(0)
-        hidden = every_third_pass(flight) | (rng.random(len(flight.xy)) < 0.15)
-        xy, value_db = flight.xy, flight.value_db
-        task = Task(xy[~hidden], value_db[~hidden], xy[hidden], value_db[hidden])
-        return self._example(task, _DENSE_POINTS, "lines", rng)
-
-    @cached_property
-    def _reference(self) -> tuple[Array, Array]:
-        """At each reading, the field and the expected reading, and the field's deviation."""
-        flight = self._flight
-        model = Auto().fit(flight.xy, flight.value_db)
-        field_db, std_db = model.predict(flight.xy, return_std=True)
-        reading_db = model.set_params(target="reading").predict(flight.xy)
-        return np.column_stack([field_db, reading_db]), std_db
-
-    def _example(self, task: Task, count: int, sampling: str, rng: np.random.Generator) -> Example:
-        chosen = rng.permutation(len(task.hidden_xy))[:count]
-        model = Hybrid(target="reading").fit(task.xy, task.value_db)
-        points = model.belief(task.hidden_xy[chosen])
-        nearest = self._tree.query(points.xy)[1]
-        reference_db, std_db = (column[nearest] for column in self._reference)
-        # A grid point's mean hides its dropouts, so its field is the expected reading.
-        kind = int(sampling == "rmse_g_nobs")
-        truth_db = np.column_stack([reference_db[:, kind], task.hidden_db[chosen]]) - model.mean_db_
-        example = model.features(points) | {
-            "miss_db": truth_db - points.mean_db[:, [kind, 1]],
-            "doubt_db": np.outer(rng.normal(0, std_db), [1, 0]),
-        }
-        return {name: values.astype(np.float16) for name, values in example.items()}
-
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self._flight.xy)
+    rows = rng.permutation(np.flatnonzero(~seen | scene.is_computed))
+    hidden = scene[rows := np.resize(rows, _KEPT_POINTS)]
+    # The noise of a computed map is known to say nothing, and would only slow the learning.
+    reading_db = hidden.truth_db[:, 1] if scene.is_computed else hidden.value_db
+    noise_db = rng.permutation(scene.value_db - scene.truth_db[:, 1])[rows] * scene.is_computed
+    points = model.belief(model.layer_.relative(hidden.xyz))
+    truth_db = np.column_stack([hidden.truth_db[:, 0], reading_db]) - model.mean_db_
+    example = model.features(points) | {
+        "miss_db": truth_db - points.mean_db,
+        "doubt_db": np.column_stack([rng.normal(0, hidden.doubt_db), noise_db]),
+        "unit_db": np.full((len(rows), 1), np.sqrt(np.mean(points.std_db[:, 1] ** 2))),
+    }
+    return {name: values.astype(np.float16) for name, values in example.items()}
 
 
-def _sample(example: Example, count: int, rng: np.random.Generator) -> Example:
-    chosen = rng.integers(len(example["point"]), size=count)
-    return {name: values[chosen] for name, values in example.items()}
+def _means(scene: Scene) -> Scene:
+    """The means of the grid points. They hide any dropouts, so their field is the expected one."""
+    _, first, index = np.unique(scene.cell, return_index=True, return_inverse=True)
+    means = group_means(index, np.column_stack([scene.xyz, scene.value_db, scene.truth_db])).T
+    return replace(scene[first], xyz=means[:, :3], value_db=means[:, 3], truth_db=means[:, [5, 5]])
+
+
+def _observed(scene: Scene, sampling: str, rng: np.random.Generator) -> Array:
+    """Mark the readings that `auto` is given. Some are always left."""
+    total = len(scene.xyz)
+    if sampling == "lines":
+        every, layers = rng.choice([2, 3, 4, 6]), np.rint(scene.xyz[:, 2] / 2)
+        seen: Array = scene.line % every == rng.integers(every)
+        if np.ptp(layers) and rng.random() < 0.5:
+            seen = layers != rng.choice(layers)
+        seen &= seen.cumsum() % (seen.sum() // (2 * _MANY[1]) + 1) == 0
+        if _FEW[0] <= seen.sum() < total:
+            return seen
+    least, most = np.minimum(_MANY if sampling == "many" else _FEW, max(1, total // 2))
+    count = round(np.exp(rng.uniform(np.log(least + 5), np.log(most + 5))) - 5)
+    seen = rng.permutation(total) < count
+    together = np.isin(scene.cell, scene.cell[seen][:: 1 + count // 40])
+    return together if sampling == "cells" and not together.all() else seen
+
+
+def _rescaled(scene: Scene, rng: np.random.Generator) -> Scene:
+    """The scene at another size and bearing, and with more or less contrast."""
+    size, gain = np.exp(rng.uniform(*np.log(_SCALES))), np.exp(rng.normal(0, 0.4))
+    xy = scene.xyz[:, :2] @ [1, 1j] * np.exp(2j * np.pi * rng.random())
+    xyz = np.column_stack([xy.real, xy.imag, scene.xyz[:, 2]]) * size
+    levels = ("value_db", "truth_db", "doubt_db", "detail_db")
+    return replace(scene, xyz=xyz, **{name: gain * getattr(scene, name) for name in levels})
+
+
+def _as_measured(
+    scene: Scene, seen: Array, rng: np.random.Generator
+) -> tuple[Scene, dict[str, Any]]:
+    """Add errors that are stated, or a floor, now and then. It returns the arguments of `fit`."""
+    given: dict[str, Any] = {}
+    if rng.random() < _WITH_ERRORS:
+        error_db = rng.lognormal(rng.uniform(-3, 0.5), rng.uniform(0, 1), len(seen)).clip(max=10)
+        value_db = rng.normal(scene.value_db, error_db)
+        scene = replace(scene, value_db=value_db, doubt_db=scene.detail_db)
+        given["std_error_db"] = error_db[seen]
+    given["value_db"] = value_db = scene.value_db[seen]
+    if rng.random() < _WITH_LIMITS:
+        floor_db = np.quantile(value_db, rng.uniform(0.05, 0.4))
+        given |= {"value_db": np.maximum(value_db, floor_db), "below": value_db < floor_db}
+    return scene, given

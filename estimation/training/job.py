@@ -9,7 +9,7 @@ from typing import Any, Literal
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.bases import Bases, Shape
 from radiosurvey.estimation.estimators.networks.base import NetworkEstimator
-from radiosurvey.estimation.estimators.networks.card import Card, Check, Data, Design, Recipe
+from radiosurvey.estimation.estimators.networks.card import Card, Check, Data, Design, Recipe, Size
 from radiosurvey.estimation.estimators.networks.grid_estimator import GridEstimator
 from radiosurvey.estimation.estimators.table import network_class
 from radiosurvey.estimation.study.catalogue import Layout
@@ -30,6 +30,7 @@ Flights = Sequence[MeasurementSet]
 _VALIDATING = 5  # One flight in so many.
 _TUNING_PATCHES = 40
 _UNCERTAINTY_FILTERS = 16
+_CORRECTOR = Size(point_features=17, reading_features=16, width=48, blocks=3)
 _POOLED_POINTS = 40_000 * 16**2  # In all examples whose helpers' maps are kept: about 400 MB.
 
 
@@ -54,29 +55,31 @@ class Settings:
 
 def train(
     settings: Settings,
-    data: Source,
+    kinds: Sequence[Source],
     validation: Flights,
     output: Path,
     budget: Budget,
     progress: Callable[[float, Check], None],
     deliver: Delivery | None = None,
 ) -> Card:
-    """Train a network on `data`, save it as `output`, and return its card.
+    """Train a network on some kinds of data, save it as `output`, and return its card.
 
-    Without `validation` flights, every fifth of `data` is kept from training for that.
+    Without `validation` flights, every fifth flight is kept from training for that.
     """
     kind = network_class(settings.name)
-    _check_options(kind, settings, isinstance(data, TrueMaps))
-    if not isinstance(data, TrueMaps) and not validation:
-        data, validation = split(data)
-    validating = data.part("validation") if isinstance(data, TrueMaps) else ()
-    named, held_out = _named(data), _named(validation or validating)
+    _check_options(kind, settings, kinds)
+    if kind.uses.grid and not isinstance(kinds[0], TrueMaps):
+        kinds = [_flights(kinds)]
+    checks: Sequence[Source] = [validation]
+    if not validation:
+        kinds, checks = zip(*map(_set_aside, kinds), strict=True)
+    named, held_out = _named(kinds), _named(checks)
     if both := [
         flight.name for flight in held_out if flight.digest in {d.digest for d in named} - {""}
     ]:
         raise InputError(f"{both[0]} is given twice; it cannot both train and validate.")
 
-    design, start = _design(kind, settings, data, validation), None
+    design, start = _design(kind, settings, kinds, checks), None
     earlier: tuple[Data, ...] = ()
     if settings.start_from:
         card, network = kind.load(settings.start_from)
@@ -84,6 +87,7 @@ def train(
         earlier = (*before.pretrained_on, *before.trained_on, *before.validated_on)
         if before.design.filters != design.filters:
             raise InputError(f"{settings.start_from} has other --filters.")
+        design = design.model_copy(update={"corrector": before.design.corrector})
     recipe = Recipe(
         design=design,
         trained_on=named,
@@ -96,10 +100,8 @@ def train(
     trainer = Trainer(
         Card(recipe=recipe, command=settings.command, credit=settings.credit), output, budget, start
     )
-    examples = _examples(kind, settings, design, data, 8)
-    return trainer.run(
-        examples, _examples(kind, settings, design, validation or validating, 32), progress, deliver
-    )
+    examples = _examples(kind, settings, design, kinds, 8)
+    return trainer.run(examples, _examples(kind, settings, design, checks, 32), progress, deliver)
 
 
 def split(flights: Flights) -> tuple[Flights, Flights]:
@@ -111,25 +113,44 @@ def split(flights: Flights) -> tuple[Flights, Flights]:
     return training, [flights[n] for n in validating]
 
 
-def _named(data: Source) -> tuple[Data, ...]:
-    return (Data(name=data.name),) if isinstance(data, TrueMaps) else tuple(map(Data.of, data))
+def _set_aside(data: Source) -> tuple[Source, Source]:
+    return (data, data.part("validation")) if isinstance(data, TrueMaps) else split(data)
 
 
-def _check_options(kind: type[NetworkEstimator], settings: Settings, synthetic: bool) -> None:
+def _flights(kinds: Sequence[Source]) -> Flights:
+    return [flight for data in kinds if not isinstance(data, TrueMaps) for flight in data]
+
+
+def _named(kinds: Sequence[Source]) -> tuple[Data, ...]:
+    maps = [Data(name=data.name) for data in kinds if isinstance(data, TrueMaps)]
+    return (*map(Data.of, _flights(kinds)), *maps)
+
+
+def _check_options(
+    kind: type[NetworkEstimator], settings: Settings, kinds: Sequence[Source]
+) -> None:
     for option in ("spectrum", "buildings", "filters"):
         given = getattr(settings, option) != getattr(Settings, option)
         if given and option not in kind.training.options:
             raise InputError(f"{kind.name} takes no --{option}.")
-    if not kind.uses.grid and (synthetic or settings.side or settings.observations):
-        raise InputError(f"{kind.name} learns from flights, and takes no --side or --observations.")
+    if not kinds:
+        raise InputError("Name some data to train on.")
+    synthetic = any(isinstance(data, TrueMaps) for data in kinds)
+    if not kind.uses.grid and (settings.side or settings.observations):
+        raise InputError(f"{kind.name} has no grid, and takes no --side or --observations.")
+    if kind.uses.grid and synthetic and len(kinds) > 1:
+        raise InputError("Train on computed maps alone, then continue on others with --start-from.")
     if settings.buildings and not synthetic:
         raise InputError("Flights say nothing of buildings; --buildings goes with gudmundson.")
 
 
 def _design(
-    kind: type[NetworkEstimator], settings: Settings, data: Source, validation: Flights
+    kind: type[NetworkEstimator],
+    settings: Settings,
+    kinds: Sequence[Source],
+    checks: Sequence[Source],
 ) -> Design:
-    flights = [*([] if isinstance(data, TrueMaps) else data), *validation]
+    data, flights = kinds[0], _flights([*kinds, *checks])
     spacings_m = [SPACING_M] if isinstance(data, TrueMaps) else []
     for info in (flight.info for flight in flights):
         if not info.grid_spacing_m:
@@ -138,7 +159,7 @@ def _design(
             raise InputError(f"{info.source} has no sub-bands; `process --subbands N` keeps them.")
         spacings_m.append(info.grid_spacing_m)
     if not kind.uses.grid:
-        return Design(name=settings.name)
+        return Design(name=settings.name, corrector=_CORRECTOR)
     if not math.isclose(min(spacings_m), max(spacings_m), rel_tol=0.01):
         raise InputError(
             f"{settings.name} learns one grid spacing, and the data has {min(spacings_m):g} m and "
@@ -191,13 +212,13 @@ def _tuned_helpers(
 
 
 def _examples(
-    kind: type[NetworkEstimator], settings: Settings, design: Design, data: Source, points: int
+    kind: type[NetworkEstimator], settings: Settings, design: Design, kinds: Sequence[Source], points: int
 ) -> Examples:
     """A network on a grid learns from patches. One without learns to correct `auto` at points."""
     if not issubclass(kind, GridEstimator):
-        assert not isinstance(data, TrueMaps)
-        return HybridExamples(data, settings.seed, points)
+        return HybridExamples(kinds, settings.seed, points)
     examples: Examples
+    (data,) = kinds
     if isinstance(data, TrueMaps):
         examples = SyntheticExamples(kind, design, data)
     else:

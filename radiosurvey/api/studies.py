@@ -203,7 +203,7 @@ def _train_network(
     def report(used: float, _: object) -> None:
         progress(f"Training {name}", round(100 * used), 100)
 
-    train(settings, source, validation, path, Budget(minutes), report)
+    train(settings, [source], validation, path, Budget(minutes), report)
     return path
 
 

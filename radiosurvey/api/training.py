@@ -5,27 +5,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, get_args
 
-import numpy as np
-
 from radiosurvey.acquisition.core.errors import InputError, refuse_unused
 from radiosurvey.acquisition.outputs.output import Output
 from radiosurvey.api.sets import Item, listed
+from radiosurvey.api.training_data import PUBLISHED, computed_maps, flights_of, kinds_of
 from radiosurvey.estimation.estimators.bases import Shape
 from radiosurvey.estimation.estimators.networks.base import require_torch
 from radiosurvey.estimation.estimators.networks.card import Card, Check
 from radiosurvey.estimation.study import catalogue
-from radiosurvey.estimation.study.gudmundson import Gudmundson
-from radiosurvey.estimation.study.ray_traced import RayTraced
-from radiosurvey.estimation.study.true_maps import TrueMaps
 from radiosurvey.figures.study_outputs import is_model, model_files, write_learning_curves
-from radiosurvey.processing.importers.dataset import load_flights
-from radiosurvey.processing.sets.info import Info
-from radiosurvey.processing.sets.measurement_set import MeasurementSet
-from radiosurvey.processing.stored.hdf5 import load
-from radiosurvey.sim.world import readings
-
-PUBLISHED = {"usrp": catalogue.SHADOWING, "los": catalogue.LINE_OF_SIGHT, "4g": catalogue.CELLULAR}
-TRAINING_WORLDS = range(100, 108)
 
 
 def train(
@@ -60,7 +48,8 @@ def train(
         "cnn1" to "cnn4", "frade", "autoencoder" or "hybrid".
     sources : list
         Measurement sets or their files; "usrp", "los" or "4g" for the published training
-        flights; "simulated"; or alone, the computed maps "gudmundson" or "ray-traced".
+        flights; "simulated", or at several heights "simulated-3d"; or the computed maps
+        "gudmundson" or "ray-traced", which only "hybrid" mixes with other data.
     output : str or Path
         The model, ending in .safetensors. Its learning curves go beside it as a PNG.
     validation : list
@@ -117,13 +106,8 @@ def train(
     output, names = Path(output), [item for item in sources if isinstance(item, str)]
     if output.suffix != ".safetensors":
         raise InputError(f"{output} must end in .safetensors.")
-    computed: dict[str, TrueMaps] = {
-        "gudmundson": Gudmundson("gaussian" if spectrum == "shared" else spectrum),
-        "ray-traced": RayTraced(Path(data)),
-    }
+    computed = computed_maps(Path(data), "gaussian" if spectrum == "shared" else spectrum)
     maps = [computed[item] for item in names if item in computed]
-    if maps and len(sources) > 1:
-        raise InputError("Train on computed maps alone, then continue on others with --start-from.")
     if "ray-traced" in names:
         refuse_unused("on ray-traced maps, which have one frequency", spectrum=spectrum)
     elif not PUBLISHED.keys() & {item for item in (*sources, *validation) if isinstance(item, str)}:
@@ -158,32 +142,7 @@ def train(
         command=command,
         credit=" ".join(filter(None, credits)),
     )
-    flights = maps[0] if maps else _flights(sources, Path(data))
+    kinds = kinds_of(sources, Path(data), computed)
     budget = loop.Budget(minutes, steps, check_every, restart=force)
-    held_out = _flights(validation, Path(data))
-    return job.train(settings, flights, held_out, output, budget, progress, deliver)
-
-
-def simulated_set(flight: readings.QuickFlight, name: str) -> MeasurementSet:
-    """Turn the readings of a simulated flight into a measurement set with this name."""
-    x_m, y_m = flight.xy.T
-    rows = {"x_m": x_m, "y_m": y_m, "z_m": np.full(len(x_m), readings.HEIGHT_M)}
-    rows |= {"value_db": flight.value_db, "flags": np.zeros(len(x_m), np.uint32)}
-    info = Info(source=name, unit="dB", height_datum="ground", grid_spacing_m=readings.SPACING_M)
-    return MeasurementSet(rows, info)
-
-
-def _flights(items: Sequence[Item], data: Path) -> list[MeasurementSet]:
-    flights = []
-    for item in items:
-        if isinstance(item, MeasurementSet):
-            flights.append(item)
-        elif item in PUBLISHED:
-            flights += load_flights(data, PUBLISHED[str(item)].kind, PUBLISHED[str(item)].train)
-        elif item == "simulated":
-            flights += [
-                simulated_set(readings.QuickFlight(n), f"world {n}") for n in TRAINING_WORLDS
-            ]
-        else:
-            flights.append(load(item))
-    return flights
+    held_out = flights_of(validation, Path(data))
+    return job.train(settings, kinds, held_out, output, budget, progress, deliver)

@@ -70,8 +70,9 @@ from radiosurvey.cli.terminal import progress_bar
 def train(name: str, sources: tuple[str, ...], output: Path, **options: Any) -> None:
     """Train cnn1, cnn2, cnn3, cnn4, frade, autoencoder or hybrid.
 
-    DATA is measurement sets; usrp, los or 4g for the published training flights; simulated; or
-    the computed maps gudmundson or ray-traced. After an interrupt, the same command resumes.
+    DATA is measurement sets; usrp, los or 4g for the published training flights; simulated or
+    simulated-3d; or the computed maps gudmundson or ray-traced. After an interrupt, the same
+    command resumes.
     """
     from radiosurvey.api import training
 

@@ -4,19 +4,20 @@ import torch
 from torch import Tensor, nn
 
 from radiosurvey.estimation.estimators.networks import neighbourhood
+from radiosurvey.estimation.estimators.networks.card import Size
 from radiosurvey.estimation.estimators.networks.network import Network
 
-_WIDTH, _HEADS, _BLOCKS = 32, 4, 2
+_HEADS = 4
 _MAX_LOG_RATIO = 1.5
 _FIELD_WEIGHT, _SPREAD_WEIGHT = 2.0, 0.3
 _Z_90 = 1.645
 
 
 class _Block(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.query_key_value = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, 3 * _WIDTH))
-        self.perceptron = nn.Sequential(nn.LayerNorm(_WIDTH), _perceptron(_WIDTH, _WIDTH))
+        self.query_key_value = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.perceptron = nn.Sequential(nn.LayerNorm(width), _perceptron(width, width))
 
     def forward(self, tokens: Tensor, present: Tensor, kept: int) -> Tensor:
         """Only the first `kept` tokens are carried on."""
@@ -35,12 +36,13 @@ class Corrector(Network):
     Untrained, it changes nothing. Its shifts are bounded by `auto`'s own uncertainty.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, size: Size) -> None:
         super().__init__()
-        self.point = _perceptron(neighbourhood.POINT_FEATURES, _WIDTH)
-        self.reading = _perceptron(neighbourhood.READING_FEATURES, _WIDTH)
-        self.blocks = nn.ModuleList(_Block() for _ in range(_BLOCKS))
-        self.head = nn.Linear(_WIDTH, 4)
+        self._size = size
+        self.point = _perceptron(size.point_features, size.width)
+        self.reading = _perceptron(size.reading_features, size.width)
+        self.blocks = nn.ModuleList(_Block(size.width) for _ in range(size.blocks))
+        self.head = nn.Linear(size.width, 4)
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
@@ -49,8 +51,9 @@ class Corrector(Network):
 
         Each is (points, 2) in dB: the field's, then a reading's.
         """
-        own = self.point(point)[:, None]
-        tokens = torch.cat([own, self.reading(readings) + own], 1)
+        own = self.point(point[:, : self._size.point_features])[:, None]
+        around = self.reading(readings[..., : self._size.reading_features])
+        tokens = torch.cat([own, around + own], 1)
         present = nn.functional.pad(readings[..., neighbourhood.PRESENT] > 0, (1, 0), value=True)
         for block in self.blocks:
             tokens = block(tokens, present, 1 if block is self.blocks[-1] else tokens.shape[1])
@@ -63,8 +66,8 @@ class Corrector(Network):
         batch = {name: tensor.flatten(0, 1) for name, tensor in batch.items()}
         shift_db, std_db = self(batch["point"], batch["readings"], batch["std_db"])
         error_db = shift_db - batch["miss_db"]
-        # Errors count against the spread of a reading, so that every kind of flight has a say.
-        relative = error_db / batch["std_db"][:, 1:]
+        # Errors count against what is usual in their task, so that every kind of map has a say.
+        relative = error_db / batch["unit_db"]
         mean_loss = nn.functional.huber_loss(relative, 0 * relative, "none", delta=4.0)
         # The pinball loss is least where the 90 % interval holds 90 %.
         beyond = ((error_db.detach() + batch["doubt_db"]).abs() - _Z_90 * std_db) / batch["std_db"]
@@ -76,4 +79,4 @@ class Corrector(Network):
 
 
 def _perceptron(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, 2 * _WIDTH), nn.GELU(), nn.Linear(2 * _WIDTH, outputs))
+    return nn.Sequential(nn.Linear(inputs, 2 * outputs), nn.GELU(), nn.Linear(2 * outputs, outputs))

@@ -15,6 +15,20 @@ class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
+class Size(_Frozen):
+    """The size of `hybrid`'s network. The defaults are those of version 1 of the model file."""
+
+    point_features: int = Field(default=9, ge=1, le=64)
+    reading_features: int = Field(default=12, ge=1, le=64)
+    width: int = Field(default=32, ge=4, le=512, multiple_of=4)
+    blocks: int = Field(default=2, ge=1, le=16)
+
+    @property
+    def takes_heights(self) -> bool:
+        """Whether the network sees how far above or below a point each reading lies."""
+        return self.reading_features > 12
+
+
 class Design(_Frozen):
     """All that it takes to build the network and to feed it."""
 
@@ -26,6 +40,7 @@ class Design(_Frozen):
     uncertainty_filters: int = Field(default=64, ge=2, le=512)  # At the top of that U-Net.
     buildings: bool = False
     bases: Bases | None = None
+    corrector: Size = Size()
     helpers: dict[str, dict[str, Any]] = {}  # FRADE's classical estimators, and their settings.
 
 

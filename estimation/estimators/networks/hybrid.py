@@ -1,6 +1,5 @@
 """`auto`, with a small network that has learned what it misses."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -12,7 +11,7 @@ from radiosurvey.estimation.estimators.auto import Auto
 from radiosurvey.estimation.estimators.networks import neighbourhood
 from radiosurvey.estimation.estimators.networks.base import NetworkEstimator, Training
 from radiosurvey.estimation.estimators.networks.card import Design
-from radiosurvey.estimation.estimators.networks.neighbourhood import Belief
+from radiosurvey.estimation.estimators.networks.neighbourhood import Belief, Neighbours
 
 if TYPE_CHECKING:
     from radiosurvey.estimation.estimators.networks.network import Network
@@ -40,7 +39,6 @@ class Hybrid(Auto, NetworkEstimator):
     """
 
     name, training = "hybrid", Training(rate=3e-3)
-    uses = replace(Auto.uses, heights=False)  # The network has learned from planes.
     shipped = Path(__file__).with_name("hybrid.safetensors")
 
     def __init__(
@@ -55,48 +53,68 @@ class Hybrid(Auto, NetworkEstimator):
 
     @classmethod
     def build(cls, design: Design) -> "Network":
-        """Make the correcting network, which has one size."""
+        """Make the correcting network."""
         from radiosurvey.estimation.estimators.networks.attention import Corrector
 
-        return Corrector()
+        return Corrector(design.corrector)
 
-    def belief(self, xy: Array) -> Belief:
-        """Return the estimate of `auto` alone at positions (M, 2), less the readings' mean."""
-        beliefs = self._beliefs(xy, True)
+    def belief(self, xyz: Array) -> Belief:
+        """Return the estimate of `auto` alone, less the readings' mean.
+
+        Positions are (M, 3), with z counted as `layer_.relative` counts it.
+        """
+        beliefs = self._beliefs(xyz, True)
         mean_db, std_db = np.stack([beliefs[target] for target in TARGETS], axis=-1)
-        return Belief(xy, mean_db, np.maximum(std_db, 1e-3))
+        return Belief(xyz, mean_db, np.maximum(std_db, 1e-3))
 
     def features(self, points: Belief) -> dict[str, Array]:
         """Gather the readings around each point, and turn them into the network's inputs."""
-        near = self._tree.query(points.xy, neighbourhood.RANKS)[1]
+        near = self._tree.query(points.xyz, neighbourhood.RANKS)[1]
         present = near < self._tree.n
         near = np.where(present, near, 0)
         used, index = np.unique(near, return_inverse=True)
-        around = self.belief(self._tree.data[used])[index.reshape(near.shape)]
-        expected_db = np.where(self._below[near], around.mean_db[..., 0], np.inf)
-        value_db = np.minimum(self._value_db[near], expected_db)
-        return neighbourhood.features(points, around, value_db, present)
+        belief, below = self.belief(self._tree.data[used])[index.reshape(near.shape)], self._below
+        most_db = np.where(below[near], belief.mean_db[..., 0], np.inf)
+        value_db, error_db = np.minimum(self._value_db[near], most_db), self._variance[near] ** 0.5
+        around = Neighbours(present, belief, value_db, error_db, below[near])
+        return neighbourhood.features(points, around, self._of_fit)
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         super()._fit(xy, value_db)
         self._tree, self._value_db = KDTree(xy), value_db - self.offsets_db_[self._flight]
+        self._of_fit = neighbourhood.fit_features(
+            self._value_db, self._errors_known, self._discounts
+        )
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
-        xy = xy[:, :2]
-        network, column = self.load(self.model)[1], TARGETS.index(self.target)
-        mean_column = TARGETS.index(self._mean_target)
-        mean_db, std_db = np.zeros(len(xy)), np.zeros(len(xy))
+        card, network = self.load(self.model)
+        if self.layer_.is_deep and not card.recipe.design.corrector.takes_heights:
+            return super()._estimate(xy, with_std)
+        # Off a single layer, the correction is that of the layer below or above.
+        inside = xy * [1, 1, self.layer_.is_deep]
+        columns = TARGETS.index(self._mean_target), TARGETS.index(self.target)
+        found = np.zeros((len(xy), 4))
         for first in range(0, len(xy), _BATCH):
-            points = self.belief(xy[first : first + _BATCH])
-            found = self.features(points)
-            mean_db[first : first + _BATCH] = points.mean_db[:, mean_column]
-            std_db[first : first + _BATCH] = points.std_db[:, column]
-            for start in range(0, len(points.xy), _NETWORK_BATCH):
-                point, readings, std = (a[start : start + _NETWORK_BATCH] for a in found.values())
-                part = slice(first + start, first + start + len(point))
-                share = neighbourhood.trust(point) / 2
-                for view in (readings, neighbourhood.mirrored(readings)):
-                    shift, spread = network.evaluate(point, view, std)
-                    mean_db[part] += share * shift[:, mean_column]
-                    std_db[part] += share * (spread[:, column] - std[:, column])
-        return mean_db, std_db
+            points = self.belief(inside[first : first + _BATCH])
+            shift_db, spread_db = _corrections(network, self.features(points))
+            own = [points.mean_db, shift_db], [points.std_db, spread_db]
+            found[first : first + _BATCH] = np.hstack(
+                [np.array(pair)[..., column].T for pair, column in zip(own, columns, strict=True)]
+            )
+        mean_db, shift_db, std_db, spread_db = found.T
+        if (inside == xy).all():
+            return mean_db + shift_db, spread_db
+        mean_db, far_db = super()._estimate(xy, True)
+        return mean_db + shift_db, np.sqrt(spread_db**2 + np.maximum(far_db**2 - std_db**2, 0))
+
+
+def _corrections(network: "Network", inputs: dict[str, Array]) -> Array:
+    """The shifts of the means and the new deviations, each (points, 2) in dB."""
+    parts = []
+    for start in range(0, len(inputs["point"]), _NETWORK_BATCH):
+        point, readings, std_db = (a[start : start + _NETWORK_BATCH] for a in inputs.values())
+        views = readings, neighbourhood.mirrored(readings)
+        shift_db, spread_db = np.mean([network.evaluate(point, view, std_db) for view in views], 0)
+        share = neighbourhood.trust(point)[:, None]
+        parts.append([share * shift_db, std_db + share * (spread_db - std_db)])
+    return np.hstack(parts)

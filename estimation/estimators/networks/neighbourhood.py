@@ -12,55 +12,76 @@ from radiosurvey.acquisition.core.arrays import Array
 
 # The nearest readings, and ever fewer of those farther off.
 RANKS = np.concatenate([np.arange(1, 17), np.geomspace(18, 160, 12).round().astype(int)])
-POINT_FEATURES, READING_FEATURES = 9, 12
 PRESENT, ACROSS = 0, 1
 _BREADTH = 8  # Of a point's features: how far its readings lie apart, relative to their distance.
 _LEAST_TRAINED_BREADTH = 0.25
+_QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_LEVELS = len(_QUANTILES)
 
 
 @dataclass(frozen=True)
 class Belief:
     """The estimates of `auto` at some positions. The levels' last axis is field, then reading."""
 
-    xy: Array
+    xyz: Array
     mean_db: Array
     std_db: Array
 
     def __getitem__(self, index: Array) -> "Belief":
-        return Belief(self.xy[index], self.mean_db[index], self.std_db[index])
+        return Belief(self.xyz[index], self.mean_db[index], self.std_db[index])
 
 
-def features(points: Belief, around: Belief, value_db: Array, present: Array) -> dict[str, Array]:
+@dataclass(frozen=True)
+class Neighbours:
+    """The readings around some points. Arrays are (points, len(RANKS), ...)."""
+
+    present: Array
+    belief: Belief
+    value_db: Array  # Less the mean of all readings, as the beliefs are.
+    error_db: Array
+    below: Array
+
+
+def features(points: Belief, around: Neighbours, fit: Array) -> dict[str, Array]:
     """Compute the network's inputs: the features of each point and of the readings around it.
 
-    `around`, `value_db` and `present` describe those readings, and are (points, len(RANKS), ...).
-    Levels are in dB, less the readings' mean.
+    `fit` is from `fit_features`. New features go last, since stored models take the first ones.
     """
-    offset = (around.xy - points.xy[:, None]) @ np.array([1, 1j])
-    distance_m, count = np.abs(offset), present.sum(axis=1, keepdims=True)
-    reach_m = np.sqrt((present * distance_m**2).sum(axis=1, keepdims=True) / count) + 1e-3
-    offset /= reach_m
+    present, value_db, expected_db = around.present, around.value_db, around.belief.mean_db[..., 0]
+    apart = around.belief.xyz - points.xyz[:, None]
+    distance_m, count = np.linalg.norm(apart, axis=-1), present.sum(axis=1, keepdims=True)
+
+    def mean(of_readings: Array) -> Array:
+        average: Array = (present * of_readings).sum(axis=1, keepdims=True) / count
+        return average
+
+    reach_m = np.sqrt(mean(distance_m**2)) + 1e-3
+    offset, up = apart[..., :2] @ [1, 1j] / reach_m, apart[..., 2] / reach_m
     field_db, reading_db = points.mean_db.T[..., None]
     field_std_db, unit_db = points.std_db.T[..., None]
-    rise = (around.mean_db[..., 0] - field_db) / unit_db
+    rise = (expected_db - field_db) / unit_db
 
     # The frame is turned so that the field rises along x, which is often towards the transmitter.
-    centred = present * (offset - (present * offset).sum(axis=1, keepdims=True) / count)
-    slope = (centred * rise).sum(axis=1, keepdims=True) / count
+    centred = offset - mean(offset)
+    slope = mean(centred * rise)
     turned = offset * np.exp(-1j * np.angle(slope))
     readings = [
         present,
         turned.imag,
         turned.real,
-        np.abs(offset),
-        np.log(np.abs(offset) + 0.02) / 2,
-        np.exp(-np.abs(offset.real) * reach_m / 0.4),  # Much the same x means the same line.
-        np.exp(-np.abs(offset) * reach_m / 0.4),
+        distance_m / reach_m,
+        np.log(distance_m / reach_m + 0.02) / 2,
+        np.exp(-np.abs(apart[..., 0]) / 0.4),  # Much the same x means the same line.
+        np.exp(-distance_m / 0.4),
         np.arcsinh(rise),
         np.arcsinh(rise * unit_db / field_std_db) / 2,
         np.arcsinh((value_db - field_db) / unit_db),
-        np.arcsinh(2 * (value_db - around.mean_db[..., 0]) / unit_db),
-        np.log(around.std_db[..., 0] / field_std_db).clip(-3, 3),
+        np.arcsinh(2 * (value_db - expected_db) / unit_db),
+        np.log(around.belief.std_db[..., 0] / field_std_db).clip(-3, 3),
+        up,
+        np.abs(up),
+        np.arcsinh(around.error_db / unit_db),
+        around.below,
     ]
     point = [
         np.log(reach_m / 6).clip(-2, 2),
@@ -71,13 +92,21 @@ def features(points: Belief, around: Belief, value_db: Array, present: Array) ->
         np.arcsinh(3 * np.abs(slope)),
         2 * count / len(RANKS) - 1,
         np.log(distance_m[:, :1] / reach_m + 0.02) / 2 + 1,
-        np.abs(centred).sum(axis=1, keepdims=True) / count,
+        mean(np.abs(centred)),
+        np.arcsinh((fit[:_LEVELS] - reading_db) / unit_db),
+        np.broadcast_to(fit[_LEVELS:], (len(unit_db), len(fit) - _LEVELS)),
     ]
     return {
         "point": np.hstack(point),
         "readings": np.stack(readings, axis=-1) * present[..., None],
         "std_db": points.std_db,
     }
+
+
+def fit_features(value_db: Array, errors_known: bool, discounts: bool) -> Array:
+    """Describe all of a fit's readings: some quantiles in dB, and then plain numbers."""
+    traits = [np.log(len(value_db) / 100).clip(-3, 2) / 2, errors_known, discounts]
+    return np.append(np.quantile(value_db, _QUANTILES), traits)
 
 
 def trust(point: Array) -> Array:
