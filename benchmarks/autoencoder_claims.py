@@ -1,0 +1,157 @@
+"""The claims of Teganya and Romero (arXiv 2005.05964) that no study of `benchmark` covers.
+
+    python -m benchmarks.autoencoder_claims lead POWER_MODEL URBAN_MODEL
+    python -m benchmarks.autoencoder_claims transfer POWER_MODEL
+    python -m benchmarks.autoencoder_claims time POWER_MODEL BASES_MODEL
+
+lead      The autoencoder beside the rivals as the authors set them, beside tuned kriging, and on
+          Gudmundson's maps beside an oracle
+transfer  Trains on few ray-traced maps, afresh and from the model of Gudmundson's maps
+time      Seconds for one map
+
+The ray-traced maps are read from dataset/.
+"""
+
+import sys
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, softmax
+from sklearn.base import BaseEstimator
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.neighbors import KNeighborsRegressor
+
+import radiosurvey
+from radiosurvey.estimation.estimators.base import one_thread
+from radiosurvey.estimation.study import gudmundson
+from radiosurvey.estimation.study.gudmundson import POINTS, Gudmundson
+from radiosurvey.estimation.study.patches import SyntheticPatch
+from radiosurvey.estimation.study.ray_traced import RayTraced
+from radiosurvey.estimation.study.true_maps import NOISE_DB
+from radiosurvey.estimation.training import job
+from radiosurvey.estimation.training.loop import Budget
+
+MAPS, TUNING_MAPS, FEW = 300, 40, (100, 1000)
+_NEPERS = np.log(10) / 10
+
+
+class TheirKriging(BaseEstimator):
+    """What their code calls kriging: a Gaussian kernel five times as wide as readings lie apart.
+
+    The levels are centred here, which can only help it.
+    """
+
+    def fit(self, xy, value_db):
+        width_m = 5 * np.sqrt(np.prod(np.ptp(xy, axis=0)) / len(xy))
+        self.mean_db_ = value_db.mean()
+        self.model_ = KernelRidge(alpha=1e-5 * len(xy), kernel="rbf", gamma=width_m**-2)
+        self.model_.fit(xy, value_db - self.mean_db_)
+        return self
+
+    def predict(self, xy):
+        return self.model_.predict(xy) + self.mean_db_
+
+
+def scored(study, estimators):
+    """Print each estimator's RMSE at each count of observations, and their mean."""
+    tunes = {"tuning_patches": TUNING_MAPS} if "kriging" in estimators else {}
+    rows = radiosurvey.benchmark(study, "dataset", estimators, patches=MAPS, **tunes)
+    for name in estimators:
+        own = [row for row in rows if row["estimator"] == name]
+        errors = ", ".join(f"{row['observations']}: {row['error_db']:.3f}" for row in own)
+        interval = "{difference_low_db:+.3f} to {difference_high_db:+.3f} from {baseline}"
+        print(f"{study}, {name}: {errors} ({interval.format(**own[-1])})", flush=True)
+
+
+def oracle_errors(rng, count):
+    """The squared errors on one map, of an oracle and of kriging.
+
+    The oracle knows both sources' places and powers, and the shadowing's covariance. It finds the
+    likeliest shadowing of each source by Gauss and Newton's method.
+    """
+    sent_db = 10 * np.log10(rng.uniform(10**0.5, 10**1.1, (2, 1)))
+    free_db = sent_db + gudmundson.path_gain_db(rng.uniform(0, POINTS.max(), (2, 2)))
+    truth_db = _summed(free_db + gudmundson.shadowing_db(rng, 2))
+    seen = rng.permutation(len(POINTS))[:count]
+    value_db = rng.normal(truth_db[seen], NOISE_DB)
+    cross, shadow_db = 10 * 0.95 ** cdist(POINTS[seen], POINTS), np.zeros_like(free_db)
+    for _ in range(10):
+        own_db = (free_db + shadow_db)[:, seen]
+        shares = softmax(_NEPERS * own_db, axis=0)
+        matrix = shares.T @ shares * cross[:, seen] + NOISE_DB**2 * np.eye(count)
+        miss_db = value_db - _summed(own_db) + (shares * shadow_db[:, seen]).sum(axis=0)
+        shadow_db = shares * np.linalg.solve(matrix, miss_db) @ cross
+    kriged_db = radiosurvey.estimator("kriging").fit(POINTS[seen], value_db).predict(POINTS)
+    return np.mean(([_summed(free_db + shadow_db), kriged_db] - truth_db) ** 2, axis=1)
+
+
+def _summed(levels_db):
+    return logsumexp(_NEPERS * levels_db, axis=0) / _NEPERS
+
+
+def lead(power, urban):
+    rivals = {
+        "kriging": "kriging",
+        "their kriging": TheirKriging(),
+        "their K-NN": KNeighborsRegressor(5),
+        "their multikernel": radiosurvey.estimator("multikernel", width=3, ridge=5e-5),
+    }
+    scored("gudmundson", rivals | {"autoencoder": f"autoencoder={power}"})
+    rng = np.random.default_rng(0)
+    for count in Gudmundson().observations:
+        errors = np.sqrt(np.mean([oracle_errors(rng, count) for _ in range(MAPS)], axis=0))
+        print("gudmundson, {}: oracle {:.3f}, self-tuned kriging {:.3f}".format(count, *errors))
+    for study in ("ray-traced", "ray-traced-200"):
+        scored(study, rivals | {"autoencoder": f"autoencoder={urban}"})
+
+
+@dataclass(frozen=True)
+class Few(RayTraced):
+    """So many of the maps, drawn once."""
+
+    count: int = 1000
+
+    @cached_property
+    def _maps(self):
+        return super().draw_many(np.random.default_rng(0), self.count)
+
+    def draw_many(self, rng, count):
+        return self._maps[rng.integers(self.count, size=count)]
+
+    def part(self, name):
+        return RayTraced(self.data, split=name)
+
+
+def transfer(power):
+    models = {"kriging": "kriging", "Gudmundson alone": f"autoencoder={power}"}
+    for count in FEW:
+        for name, start in (("afresh", None), ("transferred", power)):
+            if not (path := Path(f"{name}-{count}.safetensors")).exists():
+                settings = job.Settings("autoencoder", start_from=start)
+                data, budget = [Few(Path("dataset"), count=count)], Budget(600, patience=7)
+                job.train(settings, data, (), path, budget, lambda *_: None)
+            models[f"{count} maps, {name}"] = f"autoencoder={path}"
+    scored("ray-traced", models)
+
+
+def seconds(power, bases):
+    for maps, model in ((Gudmundson(), power), (Gudmundson("gaussian"), bases)):
+        task = SyntheticPatch(maps.draw(np.random.default_rng(0)), 0).task("", 205)
+        levels_db = task.value_db.reshape(len(task.xy), -1)
+        for name in ("autoencoder", "kriging", "multikernel"):
+            built = radiosurvey.estimator(name, **{"model": model} if name == "autoencoder" else {})
+            times = []
+            for _ in range(3):
+                started = time.process_time()
+                radiosurvey.estimate_spectra(built, task.xy, levels_db, POINTS)
+                times.append(time.process_time() - started)
+            print(f"{maps.name}, {name}: {min(times):.4f} s")
+
+
+if __name__ == "__main__":
+    with one_thread():
+        {"lead": lead, "transfer": transfer, "time": seconds}[sys.argv[1]](*sys.argv[2:])
