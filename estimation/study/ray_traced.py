@@ -101,9 +101,11 @@ def _read(path: Path) -> _Scene:
             scene = _Scene(file["gain"], file["street"] > 0, file["transmitters_xy_m"])
     except (BadZipFile, EOFError, KeyError, TypeError, ValueError):
         raise InputError(f"{path} is cut short or of another kind; expected {_WHAT}.") from None
-    count = len(scene.transmitters_xy_m)
-    if scene.street.ndim != 2 or scene.gain.shape != (count, *scene.street.shape):
-        raise InputError(f"In {path}, gain needs a map like street for each of the transmitters.")
+    shapes = scene.gain.shape[1:], (*scene.gain.shape[:1], 2)
+    if scene.street.ndim != 2 or shapes != (scene.street.shape, scene.transmitters_xy_m.shape):
+        raise InputError(
+            f"In {path}, each of the transmitters needs an x and y, and a map in gain like street."
+        )
     if not (scene.gain >= 0).all():
         raise InputError(f"In {path}, gain must be a ratio of 0 or more, and not in dB.")
     return scene

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -101,7 +101,8 @@ def train(
         Card(recipe=recipe, command=settings.command, credit=settings.credit), output, budget, start
     )
     examples = _examples(kind, settings, design, kinds, 8)
-    return trainer.run(examples, _examples(kind, settings, design, checks, 32), progress, deliver)
+    other = replace(settings, seed=settings.seed + 1)  # Or else a generator would repeat its maps.
+    return trainer.run(examples, _examples(kind, other, design, checks, 32), progress, deliver)
 
 
 def split(flights: Flights) -> tuple[Flights, Flights]:
@@ -212,7 +213,11 @@ def _tuned_helpers(
 
 
 def _examples(
-    kind: type[NetworkEstimator], settings: Settings, design: Design, kinds: Sequence[Source], points: int
+    kind: type[NetworkEstimator],
+    settings: Settings,
+    design: Design,
+    kinds: Sequence[Source],
+    points: int,
 ) -> Examples:
     """A network on a grid learns from patches. One without learns to correct `auto` at points."""
     if not issubclass(kind, GridEstimator):

@@ -28,7 +28,7 @@ class Optimiser(torch.optim.Adam):
         ]
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         """Take one step along the gradients."""
         for kernel in self._kernels:
             gradient, kernel.grad = kernel.grad, None  # Adam then passes it over.
@@ -40,7 +40,7 @@ class Optimiser(torch.optim.Adam):
             ahead = gradient.lerp(state["momentum"], _MOMENTUM).flatten(1)
             size = self.param_groups[0]["lr"] * _RMS * max(ahead.shape) ** 0.5
             kernel.sub_(_orthogonal(ahead).view(kernel.shape), alpha=size)
-        super().step()
+        return super().step()
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 Real flights have no true field. `auto` on the whole flight stands in for it, with its uncertainty.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -45,7 +45,7 @@ def scenes_of(source: Source) -> Callable[[np.random.Generator], Scene]:
     """Return a function that draws a square of one of some flights, or a computed map."""
     if isinstance(source, TrueMaps):
         return lambda rng: _computed(source, rng)
-    flights: Sequence[_Flight] = [_Flight(live_readings(flight)) for flight in source]
+    flights = [_Flight(live_readings(flight)) for flight in source]
     return lambda rng: flights[rng.integers(len(flights))].square(rng)
 
 

@@ -193,3 +193,10 @@ def test_on_synthetic_maps_more_readings_give_less_error(study):
     estimators = {"knn": radiosurvey.estimator("knn", k=3)}
     errors_db = [r["error_db"] for r in radiosurvey.benchmark(study, "", estimators, patches=40)]
     assert 5 > errors_db[0] > errors_db[1] > errors_db[3] > 1
+
+
+def test_a_patch_holds_one_height():
+    xy, upper = np.vstack([XY, XY]), np.arange(2 * len(XY)) >= len(XY)
+    flight = make_set(xy, -20.0 * upper, {"z_m": 10.0 + 30 * upper}, grid_spacing_m=1.2)
+    patches = islice(draw_patches([flight], 9.6, 1.2, 10, [0]), 20)
+    assert {tuple(np.unique(patch.value_db)) for patch in patches} == {(0,), (-20,)}

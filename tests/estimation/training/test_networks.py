@@ -131,7 +131,7 @@ def test_training_stops_when_nothing_is_learned_or_time_is_up(tmp_path):
 
 def test_pretraining_on_synthetic_maps_carries_over_and_knows_buildings(tmp_path):
     first, second = tmp_path / "first.safetensors", tmp_path / "second.safetensors"
-    train("autoencoder", first, ["gudmundson"], steps=200, filters=16, buildings=True)
+    train("autoencoder", first, ["gudmundson"], steps=300, filters=16, buildings=True)
     cold = train("autoencoder", tmp_path / "cold.safetensors", steps=1, filters=16)
     warm = train("autoencoder", second, steps=1, filters=16, start_from=str(first))
     assert warm.curve[0].validation_db < 0.85 * cold.curve[0].validation_db
@@ -195,6 +195,30 @@ def test_a_model_that_does_not_fit_is_refused(cnn4, tmp_path):
             radiosurvey.estimator(name, **settings).fit(POINTS, waves(0, POINTS))
 
 
+def test_compact_weights_take_a_third_and_give_the_same_map(cnn4, tmp_path):
+    from radiosurvey.estimation.estimators.networks import storage
+
+    compact = tmp_path / "compact.safetensors"
+    storage.write(compact, storage.read_card(cnn4), storage.read_tensors(cnn4), compact=True)
+    assert compact.stat().st_size < cnn4.stat().st_size / 3
+    whole_db, found_db = (
+        radiosurvey.estimator("cnn4", model=path).fit(POINTS, waves(99, POINTS)).predict(POINTS)
+        for path in (cnn4, compact)
+    )
+    assert 0 < rms(found_db - whole_db) < 0.1
+
+
+def test_a_model_of_power_starts_one_of_spectra(tmp_path):
+    power, options = tmp_path / "power.safetensors", {"steps": 1, "filters": 16}
+    train("autoencoder", power, ["gudmundson"], **options)
+    options |= {"spectrum": "gaussian", "start_from": power, "rate": 1e-9}
+    train("autoencoder", tmp_path / "bases.safetensors", ["gudmundson"], **options)
+    before, after = map(safetensors.load_file, (power, tmp_path / "bases.safetensors"))
+    other = [name for name in before if before[name].shape != after[name].shape]
+    assert len(other) == 3  # The first kernel, and the last with its bias.
+    assert all(torch.allclose(before[n], after[n], atol=1e-6) for n in before.keys() - other)
+
+
 def test_a_study_takes_a_network_but_not_on_flights_that_it_has_seen(cnn4):
     options = {"metrics": ["rmse"], "patches": 10, "side_m": 9.6, "observations": [20]}
     names = {"trained": f"cnn4={cnn4}", "barely": "cnn4"}
@@ -220,6 +244,7 @@ def test_the_command_trains_and_names_what_is_wrong(cli, tmp_path):
         (["hybrid", *paths, "--side", 8], "takes no --side"),
         (["cnn4", *paths, "--data", tmp_path], "--data has no effect"),
         (["autoencoder", *paths, "--channels", 2], "--channels has no effect"),
+        (["cnn4", *paths, "gudmundson"], "computed maps alone"),
         (["cnn9", *paths], "no network 'cnn9'"),
         (["autoencoder", *paths, "--spectrum", "shared"], "no sub-bands"),
     ]:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from radiosurvey.estimation.estimators.raster import grid_points
 from radiosurvey.estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
 from radiosurvey.estimation.training import hybrid_examples
 from radiosurvey.processing.importers.dataset import load_flights
+from radiosurvey.sim.world.readings import quick_volume
 from tests.builders import make_set
 from tests.estimation.estimators.test_estimators import (  # noqa: F401 (they run here on hybrid)
     test_a_hover_gives_its_level_to_the_surroundings,
@@ -85,3 +88,54 @@ def test_training_learns_what_auto_misses(tmp_path, monkeypatch):
     card = radiosurvey.train("hybrid", list(map(flight, range(12))), path, steps=150, batch=8)
     assert card.best.validation_db < 0.99 * card.curve[0].validation_db
     assert radiosurvey.estimator("hybrid", model=path).card == card
+
+
+def test_a_model_of_version_1_gives_the_estimates_of_its_release():
+    xy = np.random.default_rng(0).uniform(0, 20, (40, 2))
+    value_db, points = 5 * np.sin(xy[:, 0] / 3), [[10, 10], [15, 4]]
+    model = Hybrid(model=Path(__file__).with_name("hybrid-version-1.safetensors"))
+    found = model.fit(xy, value_db).predict(points, return_std=True)
+    assert np.ravel(found) == pytest.approx([-0.871, -4.804, 0.757, 0.376], abs=0.01)
+
+    xyz = np.insert(xy, 2, np.arange(40) % 4 * 5, axis=1)  # It knows no heights.
+    auto = radiosurvey.estimator("auto").fit(xyz, value_db)
+    assert model.fit(xyz, value_db).predict(xyz) == pytest.approx(auto.predict(xyz))
+
+
+def test_it_corrects_auto_at_a_hidden_height_with_errors_and_limits():
+    errors, inside = {"auto": [], "hybrid": []}, []
+    for seed in range(0, 16, 2):
+        (xyz, truth_db), rng = quick_volume(seed), np.random.default_rng(seed)
+        hidden = xyz[:, 2] == np.unique(xyz[:, 2])[1]
+        seen, hidden = rng.choice(np.flatnonzero(~hidden), 150), np.flatnonzero(hidden)[::6]
+        value_db = rng.normal(truth_db[seen], error_db := rng.uniform(0.1, 1.5, len(seen)))
+        floor_db = np.quantile(value_db, 0.15)
+        given = np.maximum(value_db, floor_db), error_db, value_db < floor_db
+        for name, found in errors.items():
+            model = radiosurvey.estimator(name).fit(xyz[seen], *given)
+            mean_db, std_db = model.predict(xyz[hidden], return_std=True)
+            found.extend(mean_db - truth_db[hidden])
+        inside.extend(np.abs(mean_db - truth_db[hidden]) < 1.645 * std_db)
+    assert np.mean(np.square(errors["hybrid"])) < np.mean(np.square(errors["auto"]))
+    assert 0.83 < np.mean(inside) < 0.96
+
+
+def test_off_a_single_layer_it_grows_as_unsure_as_auto():
+    xyz = np.insert(np.random.default_rng(0).uniform(0, 20, (40, 2)), 2, 10, axis=1)
+    growth = []
+    for name in ("auto", "hybrid"):
+        model = radiosurvey.estimator(name).fit(xyz, 5 * np.sin(xyz[:, 0] / 3))
+        on, above = (model.predict([[9, 9, z_m]], return_std=True)[1] for z_m in (10, 40))
+        growth.append(above**2 - on**2)
+    assert growth[0] > 25 and growth[1] == pytest.approx(growth[0])
+
+
+def test_it_trains_on_flights_and_computed_maps_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(hybrid_examples, "_POOL", 6)
+    xy = grid_points(np.zeros(2), 8, 1.2)
+    flights = [make_set(xy, xy[:, n], grid_spacing_m=1.2, source=f"slope {n}") for n in (0, 1)]
+    card = radiosurvey.train(
+        "hybrid", [*flights, "gudmundson"], tmp_path / "m.safetensors", steps=2
+    )
+    assert [data.name for data in card.recipe.trained_on] == ["slope 0", "Gudmundson maps"]
+    assert [data.name for data in card.recipe.validated_on] == ["slope 1", "Gudmundson maps"]
