@@ -73,9 +73,9 @@ def train(
     checks: Sequence[Source] = [validation]
     if not validation:
         kinds, checks = zip(*map(_set_aside, kinds), strict=True)
-    named, held_out = _named(kinds), _named(checks)
+    learned, held_out = named(kinds), named(checks)
     if both := [
-        flight.name for flight in held_out if flight.digest in {d.digest for d in named} - {""}
+        flight.name for flight in held_out if flight.digest in {d.digest for d in learned} - {""}
     ]:
         raise InputError(f"{both[0]} is given twice; it cannot both train and validate.")
 
@@ -90,7 +90,7 @@ def train(
         design = design.model_copy(update={"corrector": before.design.corrector})
     recipe = Recipe(
         design=design,
-        trained_on=named,
+        trained_on=learned,
         validated_on=held_out,
         pretrained_on=earlier,
         seed=settings.seed,
@@ -122,7 +122,8 @@ def _flights(kinds: Sequence[Source]) -> Flights:
     return [flight for data in kinds if not isinstance(data, TrueMaps) for flight in data]
 
 
-def _named(kinds: Sequence[Source]) -> tuple[Data, ...]:
+def named(kinds: Sequence[Source]) -> tuple[Data, ...]:
+    """Name each flight and generator, as a card does."""
     maps = [Data(name=data.name) for data in kinds if isinstance(data, TrueMaps)]
     return (*map(Data.of, _flights(kinds)), *maps)
 
