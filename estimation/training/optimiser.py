@@ -1,4 +1,4 @@
-"""Adam for most weights, and Muon for the kernels of hidden convolutions."""
+"""Muon for the weights between wide layers, and Adam for the rest."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _LEAST_CHANNELS = 16
 
 
 class Optimiser(torch.optim.Adam):
-    """Adam, except that a kernel between two wide layers steps along its orthogonalised momentum.
+    """Adam, except that weights between two wide layers step along their orthogonalised momentum.
 
     That is Muon, by Keller Jordan and others. PyTorch's own takes no convolutions.
     """
@@ -24,7 +24,7 @@ class Optimiser(torch.optim.Adam):
         self._kernels = [
             weights
             for weights in network.parameters()
-            if weights.ndim == 4 and min(weights.shape[:2]) >= _LEAST_CHANNELS
+            if weights.ndim > 1 and min(weights.shape[:2]) >= _LEAST_CHANNELS
         ]
 
     @torch.no_grad()
@@ -44,7 +44,7 @@ class Optimiser(torch.optim.Adam):
 
 
 def _orthogonal(matrix: Tensor) -> Tensor:
-    """Bring all singular values of a wide matrix near 1, by Newton and Schulz's iteration."""
+    """Bring all singular values of a matrix near 1, by Newton and Schulz's iteration."""
     matrix = matrix / (matrix.norm() + 1e-12)
     with quick_arithmetic(matrix.device):
         for _ in range(_ITERATIONS):

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from radiosurvey.estimation.estimators.networks import neighbourhood
 from radiosurvey.estimation.estimators.networks.card import Size
+from radiosurvey.estimation.estimators.networks.convolutions import quick_arithmetic
 from radiosurvey.estimation.estimators.networks.network import Network
 
 _HEADS = 4
@@ -23,9 +24,9 @@ class _Block(nn.Module):
         """Only the first `kept` tokens are carried on."""
         parts = self.query_key_value(tokens).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = parts
-        attended = nn.functional.scaled_dot_product_attention(
-            query[:, :, :kept], key, value, present[:, None, None]
-        )
+        # PyTorch's fused attention is slower than this on so few tokens.
+        scores = query[:, :, :kept] @ key.mT * query.shape[-1] ** -0.5
+        attended = scores.masked_fill(~present[:, None, None], -torch.inf).softmax(-1) @ value
         tokens = tokens[:, :kept] + attended.transpose(1, 2).flatten(2)
         return torch.add(tokens, self.perceptron(tokens))
 
@@ -51,13 +52,14 @@ class Corrector(Network):
 
         Each is (points, 2) in dB: the field's, then a reading's.
         """
-        own = self.point(point[:, : self._size.point_features])[:, None]
-        around = self.reading(readings[..., : self._size.reading_features])
-        tokens = torch.cat([own, around + own], 1)
         present = nn.functional.pad(readings[..., neighbourhood.PRESENT] > 0, (1, 0), value=True)
-        for block in self.blocks:
-            tokens = block(tokens, present, 1 if block is self.blocks[-1] else tokens.shape[1])
-        out = self.head(tokens[:, 0])
+        with quick_arithmetic(point.device, self.training):
+            own = self.point(point[:, : self._size.point_features])[:, None]
+            around = self.reading(readings[..., : self._size.reading_features])
+            tokens = torch.cat([own, around + own], 1)
+            for block in self.blocks:
+                tokens = block(tokens, present, 1 if block is self.blocks[-1] else tokens.shape[1])
+        out = self.head(tokens[:, 0].float())
         shifts_db = std_db * torch.tanh(out[:, :2]) * out.new_tensor([1.5, 0.5])
         return shifts_db.cumsum(1), std_db * (_MAX_LOG_RATIO * torch.tanh(out[:, 2:])).exp()
 
