@@ -25,6 +25,7 @@ class Gudmundson(TrueMaps):
     """
 
     shape: Shape | None = None
+    credit = "Trained on synthetic maps, set as by Teganya and Romero (arXiv 2005.05964)."
 
     @property
     def name(self) -> str:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 class Autoencoder(GridEstimator):
     """A narrow autoencoder that can also take a building mask and several frequencies.
 
+    It comes trained on synthetic maps of power, without buildings.
+
     Parameters
     ----------
     model, spacing_m
@@ -28,7 +30,7 @@ class Autoencoder(GridEstimator):
         The grid points inside buildings, in metres. The estimate there is NaN.
     """
 
-    name = "autoencoder"
+    name, shipped = "autoencoder", Path(__file__).with_name("autoencoder.safetensors")
     training = Training(options=("spectrum", "buildings", "filters"), half_target=True)
 
     def __init__(
@@ -75,7 +77,9 @@ class Autoencoder(GridEstimator):
         inside, raster = super()._buildings(), self._raster
         if self.buildings_xy is not None:
             if not self.knows_buildings:
-                raise InputError(f"{self.model} has seen no buildings; train it with --buildings.")
+                raise InputError(
+                    f"{self.model or self.name} has seen no buildings; train it with --buildings."
+                )
             steps = np.rint(self.layer_.project(self.buildings_xy) / raster.spacing_m)
             steps -= raster.corner
             within = ((steps >= 0) & (steps < raster.shape)).all(axis=1)

@@ -1,5 +1,6 @@
 """The networks of Shrestha, Ha, Viet and Romero (arXiv 2310.11036)."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from radiosurvey.estimation.estimators.base import Uses
@@ -43,9 +44,9 @@ class Cnn2(GridEstimator):
 
 
 class Cnn3(GridEstimator):
-    """A U-Net, with uncertainty. It needs a `model` file from `train`."""
+    """A U-Net, with uncertainty. It comes trained on the published USRP flights."""
 
-    name = "cnn3"
+    name, shipped = "cnn3", Path(__file__).with_name("cnn3.safetensors")
     gives_std, training = True, Training(rate=1e-3)
 
     @staticmethod
@@ -77,9 +78,9 @@ class Cnn4(GridEstimator):
 
 
 class Frade(GridEstimator):
-    """A U-Net fed also with three classical maps. It needs a `model` file from `train`."""
+    """A U-Net fed also with three classical maps. It comes trained on the published USRP flights."""
 
-    name = "frade"
+    name, shipped = "frade", Path(__file__).with_name("frade.safetensors")
     uses = Uses(every_reading=True, grid=True)
     training = Training(rate=1e-3, helpers=(KNearest, Kriging, KernelRidge))
 
