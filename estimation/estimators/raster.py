@@ -21,20 +21,29 @@ class Raster:
     value_db: Array  # (channels, along x, along y): the dB mean, or NaN without readings.
 
     @classmethod
-    def of(cls, xy: Array, value_db: Array, spacing_m: float, least_side: int = 1) -> Self:
+    def of(
+        cls,
+        xy: Array,
+        value_db: Array,
+        spacing_m: float,
+        least_side: int = 1,
+        also_xy: Array | None = None,
+    ) -> Self:
         """Average readings at positions (N, 2) onto the grid. `value_db` is (N,) or (N, channels).
 
-        The raster is widened around them to at least `least_side` grid points a side.
+        The raster is widened to cover `also_xy`, and to at least `least_side` grid points a side.
         """
         steps = np.rint(xy / spacing_m).astype(int)
-        span = np.ptp(steps, axis=0) + 1
+        covered = steps if also_xy is None else np.vstack([steps, np.rint(also_xy / spacing_m)])
+        covered = covered.astype(int)
+        span = np.ptp(covered, axis=0) + 1
         shape = np.maximum(span, least_side)
         if shape.prod(dtype=float) > MAX_POINTS:
             raise InputError(
                 f"The readings span {span[0]:,} by {span[1]:,} grid points {spacing_m:g} m apart; "
                 f"the limit is {MAX_POINTS:,} points. Map a smaller area, or use auto."
             )
-        corner = steps.min(axis=0) - (shape - span) // 2
+        corner = covered.min(axis=0) - (shape - span) // 2
         index = np.ravel_multi_index(tuple((steps - corner).T), shape)
         means_db = group_means(index, value_db.reshape(len(xy), -1), shape.prod())
         return cls(corner, spacing_m, means_db.reshape(-1, *shape))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.ndimage import distance_transform_edt
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.acquisition.core.errors import InputError
@@ -71,17 +72,24 @@ class Autoencoder(GridEstimator):
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         super()._fit(xy, value_db)
-        self._maps[:, self._buildings()] = np.nan
+        # Nothing was learned inside buildings, yet points beyond the raster take its edge's values.
+        nearest = distance_transform_edt(self._inside, return_distances=False, return_indices=True)
+        self._maps = self._maps[:, *nearest]
 
-    def _buildings(self) -> Array:
-        inside, raster = super()._buildings(), self._raster
-        if self.buildings_xy is not None:
-            if not self.knows_buildings:
-                raise InputError(
-                    f"{self.model or self.name} has seen no buildings; train it with --buildings."
-                )
-            steps = np.rint(self.layer_.project(self.buildings_xy) / raster.spacing_m)
-            steps -= raster.corner
-            within = ((steps >= 0) & (steps < raster.shape)).all(axis=1)
-            inside[tuple(steps[within].astype(int).T)] = True
-        return inside
+    def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array | None]:
+        value_db = super()._predict(xy, with_std)[0]
+        asked, walls = (
+            np.rint(points / self._raster.spacing_m) @ [1, 1j]
+            for points in (xy, self._buildings_xy())
+        )
+        value_db[np.isin(asked, walls)] = np.nan
+        return value_db, None
+
+    def _buildings_xy(self) -> Array:
+        if self.buildings_xy is None:
+            return super()._buildings_xy()
+        if not self.knows_buildings:
+            raise InputError(
+                f"{self.model or self.name} has seen no buildings; train it with --buildings."
+            )
+        return self.layer_.project(self.buildings_xy)

@@ -95,7 +95,12 @@ class GridEstimator(NetworkEstimator):
                 f"{self.model or self.name} maps {bands} frequencies at once, and these readings "
                 f"have {value_db.size // len(xy)}."
             )
-        self._raster = raster = Raster.of(xy, value_db, step_m, design.side)
+        walls_xy, reach_m = self._buildings_xy(), design.side * step_m
+        is_near = (walls_xy > xy.min(axis=0) - reach_m) & (walls_xy < xy.max(axis=0) + reach_m)
+        walls_xy = walls_xy[is_near.all(axis=1)]
+        self._raster = raster = Raster.of(xy, value_db, step_m, design.side, walls_xy)
+        self._inside = np.zeros(raster.shape, bool)
+        self._inside[raster.index(walls_xy)] = True
         taper = np.sin(np.pi * (np.arange(design.side) + 0.5) / design.side) ** 2
         sums, weights = np.zeros((bands + self.gives_std, *raster.shape)), np.zeros(raster.shape)
         tiles = self._tiles(card, xy, value_db)
@@ -123,13 +128,11 @@ class GridEstimator(NetworkEstimator):
     ) -> Iterator[tuple[Window, float, Array, Array, Array]]:
         """Where each lies, its weight, and the network's inputs."""
         design, raster, rng = card.recipe.design, self._raster, np.random.default_rng(0)
-        side, inside = design.side, self._buildings()
+        side, inside = design.side, self._inside
         measured, index = raster.measured & ~inside, np.column_stack(raster.index(xy))
         assert design.spacing_m
-        tree, xy = (
-            KDTree(index),
-            xy * design.spacing_m / raster.spacing_m,
-        )  # As the helpers know it.
+        tree = KDTree(index)
+        xy = xy * design.spacing_m / raster.spacing_m  # As the helpers know it.
         starts = [
             np.linspace(0, n - side, math.ceil((n - side) * _OVERLAP / side) + 1)
             .round()
@@ -154,5 +157,5 @@ class GridEstimator(NetworkEstimator):
                 levels = np.where(seen, raster.value_db[:, *window], np.nan)
                 yield window, 1 / len(shares), levels, inside[None, *window], classical
 
-    def _buildings(self) -> Array:
-        return np.zeros(self._raster.shape, bool)
+    def _buildings_xy(self) -> Array:
+        return np.empty((0, 2))

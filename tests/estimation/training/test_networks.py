@@ -145,6 +145,11 @@ def test_pretraining_on_synthetic_maps_carries_over_and_knows_buildings(tmp_path
     found_db = model.fit(gudmundson.POINTS[::3], truth_db[::3]).predict(gudmundson.POINTS)
     assert np.array_equal(np.isnan(found_db), inside)
     assert rms((found_db - truth_db)[~inside]) < 0.5 * truth_db.std()
+    west = gudmundson.POINTS[gudmundson.POINTS[:, 0] < 10]  # The others lie beyond their tile.
+    walls = gudmundson.POINTS[:, 0] % 25 > 10
+    model.set_params(buildings_xy=gudmundson.POINTS[walls]).fit(west, truth_db[: len(west)])
+    assert np.array_equal(np.isnan(model.predict(gudmundson.POINTS)), walls)
+    assert np.isfinite(model.predict([[500, 50]])).all()
     with pytest.raises(InputError, match="no buildings"):
         model.set_params(model=second).fit(POINTS, waves(0, POINTS))
 
