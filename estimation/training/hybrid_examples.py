@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.estimators.grid import group_means
@@ -20,6 +21,7 @@ _SAMPLINGS = {"readings": 0.6, "cells": 0.06, "means": 0.12, "many": 0.06, "line
 _FEW, _MANY = (5, 200), (200, 800)
 _RESCALED, _WITH_ERRORS, _WITH_LIMITS, _FOR_THE_FIELD = 0.35, 0.15, 0.08, 0.25  # Shares of tasks.
 _SCALES = (0.3, 30)
+_SHARING_DROPOUTS = 24  # Readings.
 
 
 class HybridExamples:
@@ -59,9 +61,12 @@ def _task(scene: Scene, rng: np.random.Generator) -> Example:
 
     rows = rng.permutation(np.flatnonzero(~seen | scene.is_computed))
     hidden = scene[rows := np.resize(rows, _KEPT_POINTS)]
-    # The noise of a computed map is known to say nothing, and would only slow the learning.
-    reading_db = hidden.truth_db[:, 1] if scene.is_computed else hidden.value_db
-    noise_db = rng.permutation(scene.value_db - scene.truth_db[:, 1])[rows] * scene.is_computed
+    # What is mere chance would only slow the learning, so it counts for the spread alone.
+    noise_db = rng.permutation(scene.value_db - scene.truth_db[:, 1])[rows]
+    reading_db = hidden.truth_db[:, 1]
+    if not scene.is_computed:
+        noise_db = _usual_dropout_db(scene[~seen], hidden.xyz) - hidden.dropout_db
+        reading_db = hidden.value_db + noise_db
     points = model.belief(model.layer_.relative(hidden.xyz))
     truth_db = np.column_stack([hidden.truth_db[:, 0], reading_db]) - model.mean_db_
     example = model.features(points) | {
@@ -72,11 +77,19 @@ def _task(scene: Scene, rng: np.random.Generator) -> Example:
     return {name: values.astype(np.float16) for name, values in example.items()}
 
 
+def _usual_dropout_db(scene: Scene, xyz: Array) -> Array:
+    """What dropouts take on average from the readings around each position."""
+    ranks = np.arange(min(_SHARING_DROPOUTS, len(scene.xyz))) + 1
+    mean_db: Array = scene.dropout_db[KDTree(scene.xyz).query(xyz, ranks)[1]].mean(axis=1)
+    return mean_db
+
+
 def _means(scene: Scene) -> Scene:
     """The means of the grid points. They hide any dropouts, so their field is the expected one."""
     _, first, index = np.unique(scene.cell, return_index=True, return_inverse=True)
     means = group_means(index, np.column_stack([scene.xyz, scene.value_db, scene.truth_db])).T
-    return replace(scene[first], xyz=means[:, :3], value_db=means[:, 3], truth_db=means[:, [5, 5]])
+    levels = {"value_db": means[:, 3], "truth_db": means[:, [5, 5]], "dropout_db": 0 * first}
+    return replace(scene[first], xyz=means[:, :3], **levels)
 
 
 def _observed(scene: Scene, sampling: str, rng: np.random.Generator) -> Array:
@@ -102,7 +115,7 @@ def _rescaled(scene: Scene, rng: np.random.Generator) -> Scene:
     size, gain = np.exp(rng.uniform(*np.log(_SCALES))), np.exp(rng.normal(0, 0.4))
     xy = scene.xyz[:, :2] @ [1, 1j] * np.exp(2j * np.pi * rng.random())
     xyz = np.column_stack([xy.real, xy.imag, scene.xyz[:, 2]]) * size
-    levels = ("value_db", "truth_db", "doubt_db", "detail_db")
+    levels = ("value_db", "truth_db", "doubt_db", "detail_db", "dropout_db")
     return replace(scene, xyz=xyz, **{name: gain * getattr(scene, name) for name in levels})
 
 

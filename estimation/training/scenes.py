@@ -34,6 +34,7 @@ class Scene:
     truth_db: Array  # (N, 2): the field, and the expected reading.
     doubt_db: Array  # The standard deviation of that truth.
     detail_db: Array  # The same, if a reading's scatter counts as fine detail of the field.
+    dropout_db: Array  # What a dropout took from the reading, beyond the usual scatter; 0 or less.
     is_computed: bool = False  # Then a position can be read again, with other noise.
 
     def __getitem__(self, rows: Array) -> "Scene":
@@ -58,7 +59,7 @@ def _computed(maps: TrueMaps, rng: np.random.Generator) -> Scene:
     noise_db = NOISE_DB * rng.choice([0.1, 0.3, 1, 1, 1, 2, 3])
     xyz, truth_db = np.column_stack([xy[order], none]), np.column_stack([field_db, field_db])
     value_db = rng.normal(field_db, noise_db)
-    return Scene(xyz, value_db, order, order // side, truth_db, none, none + noise_db, True)
+    return Scene(xyz, value_db, order, order // side, truth_db, none, none + noise_db, none, True)
 
 
 class _Flight:
@@ -84,7 +85,8 @@ class _Flight:
         truth_db = np.column_stack([field_db, model.set_params(target="reading").predict(xyz)])
         scatter_db = np.quantile(flight.value_db - field_db, 0.84)  # Dropouts lie below.
         detail_db = np.sqrt(2 * doubt_db**2 + scatter_db**2)
+        dropout_db = np.minimum(flight.value_db - field_db + scatter_db, 0) * (model.dropout_share_ > 0)
         cells = np.column_stack([self._steps, np.rint(xyz[:, 2] / 2)])
         cell = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
         line = find_passes(flight.xy, flight.rows.get("time_s"))
-        return Scene(xyz, flight.value_db, cell, line, truth_db, doubt_db, detail_db)
+        return Scene(xyz, flight.value_db, cell, line, truth_db, doubt_db, detail_db, dropout_db)

@@ -24,9 +24,9 @@ class _Block(nn.Module):
         """Only the first `kept` tokens are carried on."""
         parts = self.query_key_value(tokens).unflatten(-1, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
         query, key, value = parts
-        # PyTorch's fused attention is slower than this on so few tokens.
-        scores = query[:, :, :kept] @ key.mT * query.shape[-1] ** -0.5
-        attended = scores.masked_fill(~present[:, None, None], -torch.inf).softmax(-1) @ value
+        # On so few tokens, this is quicker than fused attention, or a softmax along the last axis.
+        scores = key @ (query[:, :, :kept] * query.shape[-1] ** -0.5).mT
+        attended = (scores + present.to(scores.dtype).log()[:, None, :, None]).softmax(-2).mT @ value
         tokens = tokens[:, :kept] + attended.transpose(1, 2).flatten(2)
         return torch.add(tokens, self.perceptron(tokens))
 
@@ -77,7 +77,7 @@ class Corrector(Network):
         loss = mean_loss @ relative.new_tensor(
             [_FIELD_WEIGHT, 1]
         ) + _SPREAD_WEIGHT * spread_loss.sum(1)
-        return loss.mean(), error_db[:, 1].square().mean()
+        return loss.mean(), (error_db + batch["doubt_db"])[:, 1].square().mean()
 
 
 def _perceptron(inputs: int, outputs: int) -> nn.Module:
