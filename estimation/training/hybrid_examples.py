@@ -15,8 +15,8 @@ from radiosurvey.estimation.study.patches import Source
 from radiosurvey.estimation.training.examples import Example, Examples, Pool
 from radiosurvey.estimation.training.scenes import Scene, scenes_of
 
-_POOL = 6000  # Of each kind. Fitting `auto` costs far more than learning, so tasks are used again.
-_KEPT_POINTS = 32
+_POOL = 4000  # Of each kind. Fitting `auto` costs far more than learning, so tasks are used again.
+_KEPT_POINTS = 64
 _SAMPLINGS = {"readings": 0.6, "cells": 0.06, "means": 0.12, "many": 0.06, "lines": 0.16}
 _FEW, _MANY = (5, 200), (200, 800)
 _RESCALED, _WITH_ERRORS, _WITH_LIMITS, _FOR_THE_FIELD = 0.35, 0.15, 0.08, 0.25  # Shares of tasks.
@@ -104,7 +104,7 @@ def _observed(scene: Scene, sampling: str, rng: np.random.Generator) -> Array:
         if _FEW[0] <= seen.sum() < total:
             return seen
     least, most = np.minimum(_MANY if sampling == "many" else _FEW, max(1, total // 2))
-    count = round(np.exp(rng.uniform(np.log(least + 5), np.log(most + 5))) - 5)
+    count = round(np.exp(rng.uniform(np.log(least + 15), np.log(most + 15))) - 15)
     seen = rng.permutation(total) < count
     together = np.isin(scene.cell, scene.cell[seen][:: 1 + count // 40])
     return together if sampling == "cells" and not together.all() else seen

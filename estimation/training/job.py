@@ -30,7 +30,7 @@ Flights = Sequence[MeasurementSet]
 _VALIDATING = 5  # One flight in so many.
 _TUNING_PATCHES = 40
 _UNCERTAINTY_FILTERS = 16
-_CORRECTOR = Size(point_features=17, reading_features=16, width=48, blocks=3)
+_CORRECTOR = Size(point_features=17, reading_features=17, width=32, blocks=2)
 _POOLED_POINTS = 40_000 * 16**2  # In all examples whose helpers' maps are kept: about 400 MB.
 
 

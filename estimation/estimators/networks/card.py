@@ -24,9 +24,9 @@ class Size(_Frozen):
     blocks: int = Field(default=2, ge=1, le=16)
 
     @property
-    def takes_heights(self) -> bool:
-        """Whether the network sees how far above or below a point each reading lies."""
-        return self.reading_features > 12
+    def is_version_1(self) -> bool:
+        """Whether the network sees the readings as in version 1 of the model file."""
+        return self.reading_features == 12
 
 
 class Design(_Frozen):

@@ -77,19 +77,22 @@ class Hybrid(Auto, NetworkEstimator):
         most_db = np.where(below[near], belief.mean_db[..., 0], np.inf)
         value_db, error_db = np.minimum(self._value_db[near], most_db), self._variance[near] ** 0.5
         around = Neighbours(present, belief, value_db, error_db, below[near])
-        return neighbourhood.features(points, around, self._of_fit)
+        return neighbourhood.features(points, around, self._of_fit, self._along)
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         super()._fit(xy, value_db)
         self._tree, self._value_db = KDTree(xy), value_db - self.offsets_db_[self._flight]
+        self._along = neighbourhood.pass_direction(self._tree)
         self._of_fit = neighbourhood.fit_features(
             self._value_db, self._errors_known, self._discounts
         )
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         card, network = self.load(self.model)
-        if self.layer_.is_deep and not card.recipe.design.corrector.takes_heights:
-            return super()._estimate(xy, with_std)
+        if card.recipe.design.corrector.is_version_1:
+            self._along = 1j  # It has learned only from one height, and from passes along y.
+            if self.layer_.is_deep:
+                return super()._estimate(xy, with_std)
         # Off a single layer, the correction is that of the layer below or above.
         inside = xy * [1, 1, self.layer_.is_deep]
         columns = TARGETS.index(self._mean_target), TARGETS.index(self.target)

@@ -1,12 +1,14 @@
 """What the hybrid's network sees: the readings around a point, as `auto` understands them.
 
-Nothing here depends on the dB reference or on where the area lies, and next to nothing on its
-bearing, so that the network cannot learn a site by heart.
+Nothing here depends on the dB reference, on where the area lies or on its bearing, so that the
+network cannot learn a site by heart.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial import KDTree
 
 from radiosurvey.acquisition.core.arrays import Array
 
@@ -17,6 +19,7 @@ _BREADTH = 8  # Of a point's features: how far its readings lie apart, relative 
 _LEAST_TRAINED_BREADTH = 0.25
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _LEVELS = len(_QUANTILES)
+_PAIRED_READINGS, _PAIRS, _BEARING_DEG = 300, 16, 1.5
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,11 @@ class Neighbours:
     below: Array
 
 
-def features(points: Belief, around: Neighbours, fit: Array) -> dict[str, Array]:
+def features(points: Belief, around: Neighbours, fit: Array, along: complex) -> dict[str, Array]:
     """Compute the network's inputs: the features of each point and of the readings around it.
 
-    `fit` is from `fit_features`. New features go last, since stored models take the first ones.
+    `fit` is from `fit_features`, and `along` from `pass_direction`. New features go last, since
+    stored models take the first ones.
     """
     present, value_db, expected_db = around.present, around.value_db, around.belief.mean_db[..., 0]
     apart = around.belief.xyz - points.xyz[:, None]
@@ -57,6 +61,7 @@ def features(points: Belief, around: Neighbours, fit: Array) -> dict[str, Array]
 
     reach_m = np.sqrt(mean(distance_m**2)) + 1e-3
     offset, up = apart[..., :2] @ [1, 1j] / reach_m, apart[..., 2] / reach_m
+    aside_m = np.abs((apart[..., :2] @ [1, 1j] / along).imag)  # Near 0 on the same pass.
     field_db, reading_db = points.mean_db.T[..., None]
     field_std_db, unit_db = points.std_db.T[..., None]
     rise = (expected_db - field_db) / unit_db
@@ -71,7 +76,7 @@ def features(points: Belief, around: Neighbours, fit: Array) -> dict[str, Array]
         turned.real,
         distance_m / reach_m,
         np.log(distance_m / reach_m + 0.02) / 2,
-        np.exp(-np.abs(apart[..., 0]) / 0.4),  # Much the same x means the same line.
+        np.exp(-aside_m / 0.4),
         np.exp(-distance_m / 0.4),
         np.arcsinh(rise),
         np.arcsinh(rise * unit_db / field_std_db) / 2,
@@ -82,6 +87,7 @@ def features(points: Belief, around: Neighbours, fit: Array) -> dict[str, Array]
         np.abs(up),
         np.arcsinh(around.error_db / unit_db),
         around.below,
+        np.exp(-15 * aside_m / reach_m),
     ]
     point = [
         np.log(reach_m / 6).clip(-2, 2),
@@ -107,6 +113,17 @@ def fit_features(value_db: Array, errors_known: bool, discounts: bool) -> Array:
     """Describe all of a fit's readings: some quantiles in dB, and then plain numbers."""
     traits = [np.log(len(value_db) / 100).clip(-3, 2) / 2, errors_known, discounts]
     return np.append(np.quantile(value_db, _QUANTILES), traits)
+
+
+def pass_direction(tree: KDTree) -> complex:
+    """The direction in which readings most often line up, as a unit x + iy. It may be reversed."""
+    some = tree.data[:: tree.n // _PAIRED_READINGS + 1]
+    near = tree.query(some, np.arange(min(_PAIRS, tree.n)) + 1)[1]
+    apart = (tree.data[near] - some[:, None])[..., :2] @ [1, 1j]
+    degrees = np.rint(np.angle(apart[np.abs(apart) > 1e-3], deg=True)).astype(int) % 180
+    counts = np.bincount(degrees, minlength=180).astype(float)
+    best = gaussian_filter1d(counts, _BEARING_DEG, mode="wrap").argmax()
+    return complex(np.exp(1j * np.radians(best)))
 
 
 def trust(point: Array) -> Array:
