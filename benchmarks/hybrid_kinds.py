@@ -14,7 +14,7 @@ from radiosurvey.estimation.training import hybrid_examples, job
 
 # Each kind's names for `train`, and its studies.
 KINDS = {
-    "usrp": (("usrp", "los"), ("usrp-19", "los-19")),
+    "usrp": (("usrp", "usrp", "usrp", "los"), ("usrp-19", "los-19")),
     "4g": (("4g",), ("4g-64", "rsrq-64")),
     "simulator": (("simulated", "simulated-3d"), ("own",)),
     "gudmundson": (("gudmundson",), ("gudmundson",)),

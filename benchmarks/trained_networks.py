@@ -1,7 +1,7 @@
 """What becomes of trained models.
 
-    python -m benchmarks.trained_networks ship MODEL...      Makes each its network's default weights
-    python -m benchmarks.trained_networks curves MODEL...    Draws docs/images/learning-curves.png
+python -m benchmarks.trained_networks ship MODEL...      Makes each its network's default weights
+python -m benchmarks.trained_networks curves MODEL...    Draws docs/images/learning-curves.png
 """
 
 import sys

@@ -27,8 +27,8 @@ _SHARING_DROPOUTS = 24  # Readings.
 class HybridExamples:
     """Draws examples of `points` hidden readings each, from each kind of data alike."""
 
-    def __init__(self, kinds: Sequence[Source], seed: int, points: int) -> None:
-        self._pools, self._points = [pool_of(kind, seed) for kind in kinds], points
+    def __init__(self, kinds: Sequence[Source], seeds: Sequence[int], points: int) -> None:
+        self._pools, self._points = [*map(pool_of, kinds, seeds)], points
 
     def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
         examples = []

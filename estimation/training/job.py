@@ -125,7 +125,7 @@ def _flights(kinds: Sequence[Source]) -> Flights:
 def named(kinds: Sequence[Source]) -> tuple[Data, ...]:
     """Name each flight and generator, as a card does."""
     maps = [Data(name=data.name) for data in kinds if isinstance(data, TrueMaps)]
-    return (*map(Data.of, _flights(kinds)), *maps)
+    return tuple(dict.fromkeys([*map(Data.of, _flights(kinds)), *maps]))
 
 
 def _check_options(
@@ -222,7 +222,9 @@ def _examples(
 ) -> Examples:
     """A network on a grid learns from patches. One without learns to correct `auto` at points."""
     if not issubclass(kind, GridEstimator):
-        return HybridExamples(kinds, settings.seed, points)
+        names = [named([data]) for data in kinds]  # A kind that is named again gets other tasks.
+        seeds = [settings.seed + 2**32 * names[:n].count(name) for n, name in enumerate(names)]
+        return HybridExamples(kinds, seeds, points)
     examples: Examples
     (data,) = kinds
     if isinstance(data, TrueMaps):

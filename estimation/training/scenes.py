@@ -85,7 +85,9 @@ class _Flight:
         truth_db = np.column_stack([field_db, model.set_params(target="reading").predict(xyz)])
         scatter_db = np.quantile(flight.value_db - field_db, 0.84)  # Dropouts lie below.
         detail_db = np.sqrt(2 * doubt_db**2 + scatter_db**2)
-        dropout_db = np.minimum(flight.value_db - field_db + scatter_db, 0) * (model.dropout_share_ > 0)
+        dropout_db = np.minimum(flight.value_db - field_db + scatter_db, 0) * (
+            model.dropout_share_ > 0
+        )
         cells = np.column_stack([self._steps, np.rint(xyz[:, 2] / 2)])
         cell = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
         line = find_passes(flight.xy, flight.rows.get("time_s"))

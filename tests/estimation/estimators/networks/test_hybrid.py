@@ -2,10 +2,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import radiosurvey
 from benchmarks.flights import simulated
 from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
+from radiosurvey.estimation.estimators.networks.neighbourhood import pass_direction
 from radiosurvey.estimation.estimators.raster import grid_points
 from radiosurvey.estimation.study.catalogue import CELLULAR, LINE_OF_SIGHT, SHADOWING
 from radiosurvey.estimation.training import hybrid_examples
@@ -120,6 +122,17 @@ def test_it_corrects_auto_at_a_hidden_height_with_errors_and_limits():
     assert 0.83 < np.mean(inside) < 0.96
 
 
+@pytest.mark.parametrize("bearing_deg", [0, 33, 90, 151])
+def test_the_passes_are_found_from_a_few_scattered_readings(bearing_deg):
+    rng, along = np.random.default_rng(bearing_deg), np.exp(1j * np.radians(bearing_deg))
+    for _ in range(5):
+        place = along * (
+            rng.uniform(0, 20, 60) + 1j * rng.normal(1.2 * rng.integers(16, size=60), 0.05)
+        )
+        found = pass_direction(KDTree(np.column_stack([place.real, place.imag])))
+        assert abs((found / along).imag) < np.radians(1.5)
+
+
 def test_off_a_single_layer_it_grows_as_unsure_as_auto():
     xyz = np.insert(np.random.default_rng(0).uniform(0, 20, (40, 2)), 2, 10, axis=1)
     growth = []
@@ -135,7 +148,7 @@ def test_it_trains_on_flights_and_computed_maps_together(tmp_path, monkeypatch):
     xy = grid_points(np.zeros(2), 8, 1.2)
     flights = [make_set(xy, xy[:, n], grid_spacing_m=1.2, source=f"slope {n}") for n in (0, 1)]
     card = radiosurvey.train(
-        "hybrid", [*flights, "gudmundson"], tmp_path / "m.safetensors", steps=2
+        "hybrid", [*flights, "gudmundson", "gudmundson"], tmp_path / "m.safetensors", steps=2
     )
     assert [data.name for data in card.recipe.trained_on] == ["slope 0", "Gudmundson maps"]
     assert [data.name for data in card.recipe.validated_on] == ["slope 1", "Gudmundson maps"]
