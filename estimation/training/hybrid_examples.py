@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -14,13 +13,14 @@ from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
 from radiosurvey.estimation.study.patches import Source
 from radiosurvey.estimation.training.examples import Example, Examples, Pool
 from radiosurvey.estimation.training.scenes import Scene, scenes_of
+from radiosurvey.estimation.training.variations import as_measured, rescaled, through_an_instrument
 
 _POOL = 4000  # Of each kind. Fitting `auto` costs far more than learning, so tasks are used again.
 _KEPT_POINTS = 64
 _SAMPLINGS = {"readings": 0.6, "cells": 0.06, "means": 0.12, "many": 0.06, "lines": 0.16}
 _FEW, _MANY = (5, 200), (200, 800)
-_RESCALED, _WITH_ERRORS, _WITH_LIMITS, _FOR_THE_FIELD = 0.35, 0.15, 0.08, 0.25  # Shares of tasks.
-_SCALES = (0.3, 30)
+_RESCALED, _SPOILED, _FOR_THE_FIELD = 0.35, 0.5, 0.25  # Shares of tasks.
+_CLEAN_DB = 0.5
 _SHARING_DROPOUTS = 24  # Readings.
 
 
@@ -48,13 +48,15 @@ def pool_of(kind: Source, seed: int) -> Examples:
 
 
 def _task(scene: Scene, rng: np.random.Generator) -> Example:
+    if (scene.is_computed or scene.detail_db.mean() < _CLEAN_DB) and rng.random() < _SPOILED:
+        scene = through_an_instrument(scene, rng)
     sampling = rng.choice(list(_SAMPLINGS), p=list(_SAMPLINGS.values()))
     if sampling == "means":
         scene = _means(scene)
     seen = _observed(scene, sampling, rng)
     if rng.random() < _RESCALED:
-        scene = _rescaled(scene, rng)
-    scene, given = _as_measured(scene, seen, rng)
+        scene = rescaled(scene, rng)
+    scene, given = as_measured(scene, seen, rng)
 
     model = Hybrid("field" if rng.random() < _FOR_THE_FIELD else "reading")
     model.fit(scene.xyz[seen], **given)
@@ -108,29 +110,3 @@ def _observed(scene: Scene, sampling: str, rng: np.random.Generator) -> Array:
     seen = rng.permutation(total) < count
     together = np.isin(scene.cell, scene.cell[seen][:: 1 + count // 40])
     return together if sampling == "cells" and not together.all() else seen
-
-
-def _rescaled(scene: Scene, rng: np.random.Generator) -> Scene:
-    """The scene at another size and bearing, and with more or less contrast."""
-    size, gain = np.exp(rng.uniform(*np.log(_SCALES))), np.exp(rng.normal(0, 0.4))
-    xy = scene.xyz[:, :2] @ [1, 1j] * np.exp(2j * np.pi * rng.random())
-    xyz = np.column_stack([xy.real, xy.imag, scene.xyz[:, 2]]) * size
-    levels = ("value_db", "truth_db", "doubt_db", "detail_db", "dropout_db")
-    return replace(scene, xyz=xyz, **{name: gain * getattr(scene, name) for name in levels})
-
-
-def _as_measured(
-    scene: Scene, seen: Array, rng: np.random.Generator
-) -> tuple[Scene, dict[str, Any]]:
-    """Add errors that are stated, or a floor, now and then. It returns the arguments of `fit`."""
-    given: dict[str, Any] = {}
-    if rng.random() < _WITH_ERRORS:
-        error_db = rng.lognormal(rng.uniform(-3, 0.5), rng.uniform(0, 1), len(seen)).clip(max=10)
-        value_db = rng.normal(scene.value_db, error_db)
-        scene = replace(scene, value_db=value_db, doubt_db=scene.detail_db)
-        given["std_error_db"] = error_db[seen]
-    given["value_db"] = value_db = scene.value_db[seen]
-    if rng.random() < _WITH_LIMITS:
-        floor_db = np.quantile(value_db, rng.uniform(0.05, 0.4))
-        given |= {"value_db": np.maximum(value_db, floor_db), "below": value_db < floor_db}
-    return scene, given
