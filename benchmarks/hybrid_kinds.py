@@ -2,9 +2,10 @@
 
 For each kind, a model is trained on all the others, and compared with `auto` on the test patches
 of that kind. So are the shipped weights. The models stay in the current folder, and are used again.
-The published flights and the ray-traced maps are read from dataset/.
+The published flights and the ray-traced maps are read from dataset/. Arguments choose kinds.
 """
 
+import sys
 from pathlib import Path
 from unittest.mock import patch
 
@@ -55,7 +56,7 @@ def report(study, model):
 
 
 if __name__ == "__main__":
-    for kind, (_, studies) in KINDS.items():
+    for kind in sys.argv[1:] or KINDS:
         model = trained_without(kind)
-        for study in studies:
+        for study in KINDS[kind][1]:
             report(study, model)

@@ -10,7 +10,7 @@ from radiosurvey.estimation.estimators.networks.network import Network
 
 _HEADS = 4
 _MAX_LOG_RATIO = 1.5
-_FIELD_WEIGHT, _SPREAD_WEIGHT = 2.0, 0.3
+_SPREAD_WEIGHT = 0.3
 _Z_90 = 1.645
 
 
@@ -76,9 +76,7 @@ class Corrector(Network):
         # The pinball loss is least where the 90 % interval holds 90 %.
         beyond = ((error_db.detach() + batch["doubt_db"]).abs() - _Z_90 * std_db) / batch["std_db"]
         spread_loss = torch.maximum(0.9 * beyond, -0.1 * beyond)
-        loss = mean_loss @ relative.new_tensor(
-            [_FIELD_WEIGHT, 1]
-        ) + _SPREAD_WEIGHT * spread_loss.sum(1)
+        loss = (mean_loss + _SPREAD_WEIGHT * spread_loss).sum(1)
         return loss.mean(), (error_db + batch["doubt_db"])[:, 1].square().mean()
 
 

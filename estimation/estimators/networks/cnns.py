@@ -78,7 +78,7 @@ class Cnn4(GridEstimator):
 
 
 class Frade(GridEstimator):
-    """A U-Net fed also with three classical maps. It comes trained on the published USRP flights."""
+    """A U-Net fed also with three classical maps. It comes trained, on published USRP flights."""
 
     name, shipped = "frade", Path(__file__).with_name("frade.safetensors")
     uses = Uses(every_reading=True, grid=True)
