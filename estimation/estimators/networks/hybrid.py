@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 TARGETS = ("field", "reading")
 _BATCH, _NETWORK_BATCH = 40_000, 500
+_HALF_SHIFT_READINGS = 20
 
 
 class Hybrid(Auto, NetworkEstimator):
@@ -89,8 +90,10 @@ class Hybrid(Auto, NetworkEstimator):
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         card, network = self.load(self.model)
+        # Few readings do not show what kind of map this is, and the network may take it for another.
+        share = self._tree.n / (self._tree.n + _HALF_SHIFT_READINGS)
         if card.recipe.design.corrector.is_version_1:
-            self._along = 1j  # It has learned only from one height, and from passes along y.
+            share, self._along = 1, 1j  # It knows only one height, and passes along y.
             if self.layer_.is_deep:
                 return super()._estimate(xy, with_std)
         # Off a single layer, the correction is that of the layer below or above.
@@ -100,7 +103,7 @@ class Hybrid(Auto, NetworkEstimator):
         for first in range(0, len(xy), _BATCH):
             points = self.belief(inside[first : first + _BATCH])
             shift_db, spread_db = _corrections(network, self.features(points))
-            own = [points.mean_db, shift_db], [points.std_db, spread_db]
+            own = [points.mean_db, share * shift_db], [points.std_db, spread_db]
             found[first : first + _BATCH] = np.hstack(
                 [np.array(pair)[..., column].T for pair, column in zip(own, columns, strict=True)]
             )
