@@ -35,7 +35,7 @@ from radiosurvey.estimation.study.true_maps import NOISE_DB
 from radiosurvey.estimation.training import job
 from radiosurvey.estimation.training.loop import Budget
 
-MAPS, TUNING_MAPS, FEW = 300, 40, (100, 1000)
+MAPS, TUNING_MAPS, FEW = 300, 40, 100
 _NEPERS = np.log(10) / 10
 
 
@@ -111,16 +111,14 @@ def lead(power, urban):
 
 @dataclass(frozen=True)
 class Few(RayTraced):
-    """So many of the maps, drawn once."""
-
-    count: int = 1000
+    """A few of the maps, drawn once."""
 
     @cached_property
     def _maps(self):
-        return super().draw_many(np.random.default_rng(0), self.count)
+        return super().draw_many(np.random.default_rng(0), FEW)
 
     def draw_many(self, rng, count):
-        return self._maps[rng.integers(self.count, size=count)]
+        return self._maps[rng.integers(FEW, size=count)]
 
     def part(self, name):
         return RayTraced(self.data, split=name)
@@ -128,13 +126,12 @@ class Few(RayTraced):
 
 def transfer(power):
     models = {"kriging": "kriging", "Gudmundson alone": f"autoencoder={power}"}
-    for count in FEW:
-        for name, start in (("afresh", None), ("transferred", power)):
-            if not (path := Path(f"{name}-{count}.safetensors")).exists():
-                settings = job.Settings("autoencoder", start_from=start)
-                data, budget = [Few(Path("dataset"), count=count)], Budget(600, patience=7)
-                job.train(settings, data, (), path, budget, lambda *_: None)
-            models[f"{count} maps, {name}"] = f"autoencoder={path}"
+    for name, start in (("afresh", None), ("transferred", power)):
+        if not (path := Path(f"{name}-{FEW}.safetensors")).exists():
+            settings = job.Settings("autoencoder", start_from=start)
+            data, budget = [Few(Path("dataset"))], Budget(600, patience=7)
+            job.train(settings, data, (), path, budget, lambda *_: None)
+        models[f"{FEW} maps, {name}"] = f"autoencoder={path}"
     scored("ray-traced", models)
 
 

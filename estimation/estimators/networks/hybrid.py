@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 TARGETS = ("field", "reading")
 _BATCH, _NETWORK_BATCH = 40_000, 500
-_HALF_SHIFT_READINGS = 20
+_HALF_SHIFT_READINGS = 15
 
 
 class Hybrid(Auto, NetworkEstimator):
