@@ -36,7 +36,7 @@ def curves(models):
         axes.grid(alpha=0.3)
         minutes = card.curve[-1].processor_seconds / 60
         print(f"{path.stem}: {card.curve[-1].step} steps, {minutes:.0f} min, {card.stopped_by}")
-    figure.axes[0].legend()
+    figure.axes[-1].legend()
     figure.savefig(PICTURE, dpi=90)
 
 
