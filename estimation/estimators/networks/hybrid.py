@@ -90,7 +90,7 @@ class Hybrid(Auto, NetworkEstimator):
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         card, network = self.load(self.model)
-        # Few readings do not show what kind of map this is, and the network may take it for another.
+        # Few readings do not show what kind of map this is, and the network may mistake it.
         share = self._tree.n / (self._tree.n + _HALF_SHIFT_READINGS)
         if card.recipe.design.corrector.is_version_1:
             share, self._along = 1, 1j  # It knows only one height, and passes along y.
