@@ -90,8 +90,10 @@ def _means(scene: Scene) -> Scene:
     """The means of the grid points. They hide any dropouts, so their field is the expected one."""
     _, first, index = np.unique(scene.cell, return_index=True, return_inverse=True)
     means = group_means(index, np.column_stack([scene.xyz, scene.value_db, scene.truth_db])).T
-    levels = {"value_db": means[:, 3], "truth_db": means[:, [5, 5]], "dropout_db": 0 * first}
-    return replace(scene[first], xyz=means[:, :3], **levels)
+    xyz, value_db, truth_db = means[:, :3], means[:, 3], means[:, [5, 5]]
+    return replace(
+        scene[first], xyz=xyz, value_db=value_db, truth_db=truth_db, dropout_db=0 * first
+    )
 
 
 def _observed(scene: Scene, sampling: str, rng: np.random.Generator) -> Array:
