@@ -79,12 +79,12 @@ def oracle_errors(rng, count):
     seen = rng.permutation(len(POINTS))[:count]
     value_db = rng.normal(truth_db[seen], NOISE_DB)
     cross, shadow_db = 10 * 0.95 ** cdist(POINTS[seen], POINTS), np.zeros_like(free_db)
-    for _ in range(10):
+    for _ in range(25):  # Whole steps can swing to and fro.
         own_db = (free_db + shadow_db)[:, seen]
         shares = softmax(_NEPERS * own_db, axis=0)
         matrix = shares.T @ shares * cross[:, seen] + NOISE_DB**2 * np.eye(count)
         miss_db = value_db - _summed(own_db) + (shares * shadow_db[:, seen]).sum(axis=0)
-        shadow_db = shares * np.linalg.solve(matrix, miss_db) @ cross
+        shadow_db += 0.3 * (shares * np.linalg.solve(matrix, miss_db) @ cross - shadow_db)
     kriged_db = radiosurvey.estimator("kriging").fit(POINTS[seen], value_db).predict(POINTS)
     return np.mean(([_summed(free_db + shadow_db), kriged_db] - truth_db) ** 2, axis=1)
 
