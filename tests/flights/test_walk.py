@@ -98,7 +98,8 @@ def test_a_walk_outlives_every_fault_of_its_receiver_and_clock(tmp_path):
         return (time_s > start_s) & (time_s < stop_s)
 
     assert not (placed & (during(11, 19) | during(32, 36) | during(51, 64))).any()
-    assert placed[during(2, 9) | during(26, 29) | during(45, 49) | during(73, 79)].all()
+    # Fixes come once a second, and late, so the last before a fault can be over a second old.
+    assert placed[during(2, 8) | during(25, 28) | during(44, 48) | during(73, 79)].all()
     assert placed[during(82, 122)].mean() > 0.9
     error_m, stated_m = misplaced_m(tmp_path, walk), walk.rows["accuracy_m"]
     assert 0.4 < rms((error_m / stated_m)[placed]) < 1.5
