@@ -26,9 +26,8 @@ class _Block(nn.Module):
         query, key, value = parts
         # On so few tokens, this is quicker than fused attention, or a softmax along the last axis.
         scores = key @ (query[:, :, :kept] * query.shape[-1] ** -0.5).mT
-        attended = (scores + present.to(scores.dtype).log()[:, None, :, None]).softmax(
-            -2
-        ).mT @ value
+        hiding = present.to(scores.dtype).log()[:, None, :, None]  # -inf for an absent reading.
+        attended = (scores + hiding).softmax(-2).mT @ value
         tokens = tokens[:, :kept] + attended.transpose(1, 2).flatten(2)
         return torch.add(tokens, self.perceptron(tokens))
 
