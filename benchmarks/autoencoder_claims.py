@@ -15,8 +15,9 @@ The ray-traced maps are read from dataset/.
 import sys
 import time
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -27,6 +28,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import radiosurvey
 from radiosurvey.estimation.estimators.base import one_thread
+from radiosurvey.estimation.estimators.networks import convolutions
 from radiosurvey.estimation.study import gudmundson
 from radiosurvey.estimation.study.gudmundson import POINTS, Gudmundson
 from radiosurvey.estimation.study.patches import SyntheticPatch
@@ -36,6 +38,8 @@ from radiosurvey.estimation.training import job
 from radiosurvey.estimation.training.loop import Budget
 
 MAPS, TUNING_MAPS, FEW = 300, 40, 100
+# By layers, pooling included: the convolutions in a stage, and the filters for 140,000 weights.
+DEPTHS = {14: (1, 72), 20: (2, 40), 26: (3, 32), 38: (5, 24)}
 _NEPERS = np.log(10) / 10
 
 
@@ -135,6 +139,17 @@ def transfer(power):
     scored("ray-traced", models)
 
 
+def depth(layers=DEPTHS):
+    for count in layers:
+        convolutions_a_stage, filters = DEPTHS[count]
+        made = partial(convolutions.autoencoder, depth=convolutions_a_stage)
+        with patch.object(convolutions, "autoencoder", made):
+            if not (path := Path(f"layers-{count}.safetensors")).exists():
+                options = {"filters": filters, "check_every": 400, "minutes": 600}
+                radiosurvey.train("autoencoder", "gudmundson", path, **options)
+            scored("gudmundson", {f"{count} layers": f"autoencoder={path}"})
+
+
 def seconds(power, bases):
     for maps, model in ((Gudmundson(), power), (Gudmundson("gaussian"), bases)):
         task = SyntheticPatch(maps.draw(np.random.default_rng(0)), 0).task("", 205)
@@ -151,4 +166,5 @@ def seconds(power, bases):
 
 if __name__ == "__main__":
     with one_thread():
-        {"lead": lead, "transfer": transfer, "time": seconds}[sys.argv[1]](*sys.argv[2:])
+        parts = {"lead": lead, "transfer": transfer, "depth": depth, "time": seconds}
+        parts[sys.argv[1]](*sys.argv[2:])

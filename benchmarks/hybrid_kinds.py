@@ -15,7 +15,7 @@ from radiosurvey.estimation.training import hybrid_examples, job
 
 # Each kind's names for `train`, and its studies.
 KINDS = {
-    "usrp": (("usrp", "usrp", "usrp", "los"), ("usrp-19", "los-19")),
+    "usrp": ((*["usrp"] * 5, "los"), ("usrp-19", "los-19")),
     "4g": (("4g",), ("4g-64", "rsrq-64")),
     "simulator": (("simulated", "simulated-3d"), ("own",)),
     "gudmundson": (("gudmundson",), ("gudmundson",)),
@@ -25,9 +25,9 @@ PATCHES = 300
 _POOLS = {}
 
 
-def shared_pool(kind, seed, make=hybrid_examples.pool_of):
+def shared_pool(kind, size, seed, make=hybrid_examples.pool_of):
     """Making a kind's tasks takes longer than learning them, so all models use the same."""
-    return _POOLS.setdefault((job.named([kind]), seed), make(kind, seed))
+    return _POOLS.setdefault((job.named([kind]), seed), make(kind, size, seed))
 
 
 def trained_without(left_out):

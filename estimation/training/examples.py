@@ -22,7 +22,7 @@ class Pool:
 
     def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
         numbers = rng.integers(self._size, size=count).tolist()
-        for number in set(numbers) - self._made.keys():
+        for number in {number for number in numbers if number not in self._made}:
             (example,) = self._make(np.random.default_rng([self._seed, number, 0, 1]), 1)
             self._made[number] = example
         return [self._made[number] for number in numbers]

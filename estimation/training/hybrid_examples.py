@@ -1,5 +1,6 @@
 """Training examples for `hybrid`: what `auto` makes of a part of a scene, and what it misses."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,22 +14,30 @@ from radiosurvey.estimation.estimators.networks.hybrid import Hybrid
 from radiosurvey.estimation.study.patches import Source
 from radiosurvey.estimation.training.examples import Example, Examples, Pool
 from radiosurvey.estimation.training.scenes import Scene, scenes_of
-from radiosurvey.estimation.training.variations import as_measured, rescaled, through_an_instrument
+from radiosurvey.estimation.training.variations import (
+    as_measured,
+    in_a_random_field,
+    rescaled,
+    through_an_instrument,
+)
 
-_POOL = 4000  # Of each kind. Fitting `auto` costs far more than learning, so tasks are used again.
-_KEPT_POINTS = 64
+# Of each kind. Fitting `auto` costs far more than learning, so tasks are used again.
+_TASKS, _VALIDATION_SHARE = 7000, 0.05
+_KEPT_POINTS, _TRAINING_POINTS, _VALIDATION_POINTS = 64, 8, 32  # Of a task, and of an example.
 _SAMPLINGS = {"readings": 0.6, "cells": 0.06, "means": 0.12, "many": 0.06, "lines": 0.16}
 _FEW, _MANY = (5, 200), (200, 800)
-_RESCALED, _SPOILED, _FOR_THE_FIELD = 0.35, 0.5, 0.25  # Shares of tasks.
+_RANDOM, _RESCALED, _SPOILED, _FOR_THE_FIELD = 0.16, 0.35, 0.5, 0.25  # Shares of tasks.
 _CLEAN_DB = 0.5
 _SHARING_DROPOUTS = 24  # Readings.
 
 
 class HybridExamples:
-    """Draws examples of `points` hidden readings each, from each kind of data alike."""
+    """Draws examples of some hidden readings each, from each kind of data alike."""
 
-    def __init__(self, kinds: Sequence[Source], seeds: Sequence[int], points: int) -> None:
-        self._pools, self._points = [*map(pool_of, kinds, seeds)], points
+    def __init__(self, kinds: Sequence[Source], seeds: Sequence[int], validates: bool) -> None:
+        size = math.ceil(_TASKS * _VALIDATION_SHARE) if validates else _TASKS
+        self._pools = [pool_of(kind, size, seed) for kind, seed in zip(kinds, seeds, strict=True)]
+        self._points = _VALIDATION_POINTS if validates else _TRAINING_POINTS
 
     def __call__(self, rng: np.random.Generator, count: int) -> list[Example]:
         examples = []
@@ -41,13 +50,15 @@ class HybridExamples:
         return examples
 
 
-def pool_of(kind: Source, seed: int) -> Examples:
+def pool_of(kind: Source, size: int, seed: int) -> Examples:
     """Return the tasks of one kind of data: `auto`'s estimates and errors at hidden readings."""
     draw = scenes_of(kind)
-    return Pool(lambda rng, count: [_task(draw(rng), rng) for _ in range(count)], _POOL, seed)
+    return Pool(lambda rng, count: [_task(draw(rng), rng) for _ in range(count)], size, seed)
 
 
 def _task(scene: Scene, rng: np.random.Generator) -> Example:
+    if rng.random() < _RANDOM:
+        scene = in_a_random_field(scene, rng)
     if (scene.is_computed or scene.detail_db.mean() < _CLEAN_DB) and rng.random() < _SPOILED:
         scene = through_an_instrument(scene, rng)
     sampling = rng.choice(list(_SAMPLINGS), p=list(_SAMPLINGS.values()))

@@ -30,7 +30,7 @@ Flights = Sequence[MeasurementSet]
 _VALIDATING = 5  # One flight in so many.
 _TUNING_PATCHES = 40
 _UNCERTAINTY_FILTERS = 16
-_CORRECTOR = Size(point_features=17, reading_features=17, width=32, blocks=2)
+_CORRECTOR = Size(point_features=17, reading_features=17, width=64, blocks=3)
 _POOLED_POINTS = 40_000 * 16**2  # In all examples whose helpers' maps are kept: about 400 MB.
 
 
@@ -100,9 +100,10 @@ def train(
     trainer = Trainer(
         Card(recipe=recipe, command=settings.command, credit=settings.credit), output, budget, start
     )
-    examples = _examples(kind, settings, design, kinds, 8)
+    examples = _examples(kind, settings, design, kinds, validates=False)
     other = replace(settings, seed=settings.seed + 1)  # Or else a generator would repeat its maps.
-    return trainer.run(examples, _examples(kind, other, design, checks, 32), progress, deliver)
+    validating = _examples(kind, other, design, checks, validates=True)
+    return trainer.run(examples, validating, progress, deliver)
 
 
 def split(flights: Flights) -> tuple[Flights, Flights]:
@@ -218,13 +219,13 @@ def _examples(
     settings: Settings,
     design: Design,
     kinds: Sequence[Source],
-    points: int,
+    validates: bool,
 ) -> Examples:
     """A network on a grid learns from patches. One without learns to correct `auto` at points."""
     if not issubclass(kind, GridEstimator):
         names = [named([data]) for data in kinds]  # A kind that is named again gets other tasks.
         seeds = [settings.seed + 2**32 * names[:n].count(name) for n, name in enumerate(names)]
-        return HybridExamples(kinds, seeds, points)
+        return HybridExamples(kinds, seeds, validates)
     examples: Examples
     (data,) = kinds
     if isinstance(data, TrueMaps):

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.estimation.estimators.networks import storage
@@ -112,15 +113,14 @@ class Trainer:
         self._optimiser.param_groups[0]["lr"] = rate
         batch = self._batch(examples, np.random.default_rng([self._recipe.seed, step]))
         loss, squared_db2 = self._network.assess(batch)
-        if not loss.isfinite():
-            raise InputError(f"Training diverged at step {step}; try a lower --rate, with --force.")
         self._optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), 1.0)
         self._optimiser.step()
-        pairs = zip(self._average.parameters(), self._network.parameters(), strict=True)
-        for average, weights in pairs:
-            average.lerp_(weights.detach(), max(1 - _AVERAGING, 10 / (step + 9)))
+        blend = get_ema_multi_avg_fn(min(_AVERAGING, 1 - 10 / (step + 9)))  # type: ignore[no-untyped-call]
+        blend([*self._average.parameters()], [*self._network.parameters()], None)
+        if not loss.isfinite():  # This waits for a GPU, so it comes last.
+            raise InputError(f"Training diverged at step {step}; try a lower --rate, with --force.")
         return squared_db2.item()
 
     def _check(
@@ -195,7 +195,8 @@ class Trainer:
 
     def _batch(self, examples: Examples, rng: np.random.Generator) -> dict[str, Tensor]:
         drawn = examples(rng, self._recipe.batch)
+        arrays = {name: np.array([e[name] for e in drawn], np.float32) for name in drawn[0]}
         return {
-            name: torch.from_numpy(np.array([e[name] for e in drawn], np.float32)).to(self._device)
-            for name in drawn[0]
+            name: torch.from_numpy(array).to(self._device, non_blocking=True)
+            for name, array in arrays.items()
         }

@@ -21,35 +21,39 @@ class Optimiser(torch.optim.Adam):
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__(network.parameters(), fused=True)
-        self._kernels = [
-            weights
-            for weights in network.parameters()
-            if weights.ndim > 1 and min(weights.shape[:2]) >= _LEAST_CHANNELS
-        ]
+        self._alike: dict[torch.Size, list[Tensor]] = {}  # Kernels of one shape step together.
+        for weights in network.parameters():
+            if weights.ndim > 1 and min(weights.shape[:2]) >= _LEAST_CHANNELS:
+                self._alike.setdefault(weights.shape, []).append(weights)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         """Take one step along the gradients."""
-        for kernel in self._kernels:
-            gradient, kernel.grad = kernel.grad, None  # Adam then passes it over.
-            assert gradient is not None
-            state = self.state[kernel]
-            if not state:
-                state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(kernel)}
-            state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
-            ahead = gradient.lerp(state["momentum"], _MOMENTUM).flatten(1)
-            size = self.param_groups[0]["lr"] * _RMS * max(ahead.shape) ** 0.5
-            kernel.sub_(_orthogonal(ahead).view(kernel.shape), alpha=size)
+        for kernels in self._alike.values():
+            ahead = torch.stack([*map(self._ahead, kernels)]).flatten(2)
+            size = self.param_groups[0]["lr"] * _RMS * max(ahead.shape[1:]) ** 0.5
+            for kernel, direction in zip(kernels, _orthogonal(ahead), strict=True):
+                kernel.sub_(direction.view(kernel.shape), alpha=size)
         return super().step()
 
+    def _ahead(self, kernel: Tensor) -> Tensor:
+        """Take the gradient from a kernel, so that Adam passes it over, and add the momentum."""
+        gradient, kernel.grad = kernel.grad, None
+        assert gradient is not None
+        state = self.state[kernel]
+        if not state:
+            state |= {"step": torch.zeros(()), "momentum": torch.zeros_like(kernel)}
+        return gradient.lerp_(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """Bring all singular values of a matrix near 1, by Newton and Schulz's iteration."""
-    matrix = matrix / (matrix.norm() + 1e-12)
-    with quick_arithmetic(matrix.device):
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    """Bring all singular values of each matrix near 1, by Newton and Schulz's iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonal(matrices.mT).mT
+    matrices = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    with quick_arithmetic(matrices.device):
         for _ in range(_ITERATIONS):
-            gram = matrix @ matrix.T
-            matrix = torch.addmm(
-                matrix, torch.addmm(gram, gram, gram, beta=_B, alpha=_C), matrix, beta=_A
-            )
-    return matrix.float()
+            gram = matrices @ matrices.mT
+            mixed = gram.baddbmm(gram, gram, beta=_B, alpha=_C)
+            matrices = torch.baddbmm(matrices, mixed, matrices, beta=_A)
+    return matrices.float()

@@ -10,7 +10,39 @@ from radiosurvey.acquisition.core.arrays import Array
 from radiosurvey.estimation.training.scenes import Scene
 
 _SCALES = (0.3, 30)
+# The ranges of a random field's longest and shortest wave, in sides of the scene; of its stretch;
+# and of its spread and the noise on it, in dB.
+_FIELDS = (0.3, 10), (0.005, 0.2), (1, 3), (1, 10), (0.02, 1)
+_WAVES = 200
 _WITH_ERRORS, _WITH_LIMITS, _WITH_DROPOUTS = 0.15, 0.08, 0.5  # Shares of scenes.
+
+
+def in_a_random_field(scene: Scene, rng: np.random.Generator) -> Scene:
+    """The scene's track through a sum of waves, from rough to smooth, which is read cleanly.
+
+    These are fields that no kind of data shows, so the network learns what to leave alone.
+    """
+    side_m, count = np.ptp(scene.xyz, axis=0).max(), len(scene.xyz)
+    longest, shortest, stretch, spread_db, noise_db = np.exp(rng.uniform(*np.log(_FIELDS).T))
+    length_m = side_m * np.exp(rng.uniform(np.log(shortest), np.log(longest), _WAVES))
+    weights = length_m ** rng.uniform(0, 1.5)
+    heading = rng.normal(size=(_WAVES, 3))
+    turned = heading[:, :2] @ [stretch, 1j] * np.exp(2j * np.pi * rng.random())
+    heading[:, :2] = np.column_stack([turned.real, turned.imag])
+    heading /= np.sqrt(np.mean(heading**2) * 3)
+    phases = scene.xyz @ heading.T / length_m + rng.random(_WAVES)
+    field_db = np.cos(2 * np.pi * phases) @ weights
+    field_db *= spread_db / field_db.std()
+    none = np.zeros(count)
+    return replace(
+        scene,
+        value_db=rng.normal(field_db, noise_db),
+        truth_db=np.column_stack([field_db, field_db]),
+        doubt_db=none,
+        detail_db=none + noise_db,
+        dropout_db=none,
+        is_computed=True,
+    )
 
 
 def through_an_instrument(scene: Scene, rng: np.random.Generator) -> Scene:
@@ -21,7 +53,7 @@ def through_an_instrument(scene: Scene, rng: np.random.Generator) -> Scene:
     drift = lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=count))
     offsets = rng.normal(size=scene.line.max() + 1)[scene.line]
     field_db = gain * scene.truth_db[:, 1]
-    reading_db = field_db + rng.uniform(0, 2) * drift + 1.5 * rng.random() ** 2 * offsets
+    reading_db = field_db + ([2, 1.5] * rng.random(2) ** 2) @ [drift, offsets]  # Often slight.
     share = rng.uniform(0.02, 0.3) * (rng.random() < _WITH_DROPOUTS)
     depth_db, shape = rng.uniform(4, 14), rng.uniform(1, 5)
     lost_db = (rng.random(count) < share) * rng.gamma(shape, depth_db / shape, count)

@@ -46,5 +46,5 @@ def model_files(model: Path) -> list[Files]:
 
 def write_learning_curves(model: Path, card: Card) -> None:
     """Write the picture that goes beside a model's file."""
-    figure = learning_figure(card.recipe.design.name, card.curve)
+    figure = learning_figure({card.recipe.design.name: card})
     write_bytes(model.with_suffix(".png"), png(figure, "train"))

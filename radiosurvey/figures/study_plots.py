@@ -1,12 +1,16 @@
 """The pictures of the studies and of training."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from radiosurvey.estimation.estimators.networks.card import Card
+
+_CURVE_COLUMNS = 4
 Rows = Sequence[dict[str, Any]]
 _METRICS = {
     "rmse": "RMSE",
@@ -45,16 +49,21 @@ def study_figure(study: str, rows: Rows) -> Figure:
     return figure
 
 
-def learning_figure(name: str, curve: Sequence[Any]) -> Figure:
-    """Draw a network's training and validation error in dB against the step, from its checks."""
-    figure = Figure(figsize=(7, 4.2), layout="constrained")
-    axes = figure.subplots()
-    steps = [check.step for check in curve]
-    axes.plot(steps[1:], [check.training_db for check in curve[1:]], "o-", label="Training")
-    axes.plot(steps, [check.validation_db for check in curve], "o-", label="Validation")
-    axes.set(xlabel="Step", ylabel="RMSE (dB)", title=name)
-    axes.grid(alpha=0.3)
-    axes.legend()
+def learning_figure(cards: Mapping[str, Card]) -> Figure:
+    """Draw each network's training and validation error in dB against the step, under its title."""
+    columns = min(len(cards), _CURVE_COLUMNS)
+    rows = math.ceil(len(cards) / columns)
+    figure = Figure(figsize=(4.5 + 2 * columns, 1.8 + 2.2 * rows), layout="constrained")
+    for number, (title, card) in enumerate(cards.items(), 1):
+        axes, checks = figure.add_subplot(rows, columns, number), card.curve[1:]
+        steps = [check.step for check in checks]
+        axes.plot(steps, [check.training_db for check in checks], ".-", label="Training")
+        axes.plot(steps, [check.validation_db for check in checks], ".-", label="Validation")
+        axes.plot(card.best.step, card.best.validation_db, "ko", label="Kept")
+        axes.set(xlabel="Step", ylabel="RMSE (dB)", title=title)
+        axes.locator_params("x", nbins=4, integer=True)
+        axes.grid(alpha=0.3)
+    figure.axes[-1].legend()
     return figure
 
 

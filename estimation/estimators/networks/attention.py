@@ -9,6 +9,7 @@ from radiosurvey.estimation.estimators.networks.convolutions import quick_arithm
 from radiosurvey.estimation.estimators.networks.network import Network
 
 _HEADS = 4
+_FIELD_SHIFT, _READING_SHIFT = 1.5, 0.5  # At most, in `auto`'s deviations. A reading gets both.
 _MAX_LOG_RATIO = 1.5
 _SPREAD_WEIGHT = 0.3
 _Z_90 = 1.645
@@ -61,8 +62,9 @@ class Corrector(Network):
             for block in self.blocks:
                 tokens = block(tokens, present, 1 if block is self.blocks[-1] else tokens.shape[1])
         out = self.head(tokens[:, 0].float())
-        shifts_db = std_db * torch.tanh(out[:, :2]) * out.new_tensor([1.5, 0.5])
-        return shifts_db.cumsum(1), std_db * (_MAX_LOG_RATIO * torch.tanh(out[:, 2:])).exp()
+        field_db, own_db = (std_db * torch.tanh(out[:, :2])).T
+        shifts_db = torch.stack([_FIELD_SHIFT * field_db, _READING_SHIFT * own_db], 1).cumsum(1)
+        return shifts_db, std_db * (_MAX_LOG_RATIO * torch.tanh(out[:, 2:])).exp()
 
     def assess(self, batch: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         """Return the loss on a batch, and the mean squared error of the readings in dB²."""

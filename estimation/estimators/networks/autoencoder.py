@@ -72,18 +72,21 @@ class Autoencoder(GridEstimator):
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         super()._fit(xy, value_db)
-        # Nothing was learned inside buildings, yet points beyond the raster take its edge's values.
-        nearest = distance_transform_edt(self._inside, return_distances=False, return_indices=True)
-        self._maps = self._maps[:, *nearest]
+        self._walls = self._numbered(self._buildings_xy())
+        if self._inside.any():
+            # Nothing was learned inside them, yet points beyond the raster take its edge's values.
+            _, nearest = distance_transform_edt(self._inside, return_indices=True)
+            self._maps = self._maps[:, *nearest]
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array | None]:
         value_db = super()._predict(xy, with_std)[0]
-        asked, walls = (
-            np.rint(points / self._raster.spacing_m) @ [1, 1j]
-            for points in (xy, self._buildings_xy())
-        )
-        value_db[np.isin(asked, walls)] = np.nan
+        value_db[np.isin(self._numbered(xy), self._walls)] = np.nan
         return value_db, None
+
+    def _numbered(self, xy: Array) -> Array:
+        """The nearest grid points as complex numbers, also beyond the raster."""
+        numbers: Array = np.rint(xy / self._raster.spacing_m) @ [1, 1j]
+        return numbers
 
     def _buildings_xy(self) -> Array:
         if self.buildings_xy is None:

@@ -19,7 +19,7 @@ class Cnn1(GridEstimator):
     """A wide autoencoder, with uncertainty. It needs a `model` file from `train`."""
 
     name = "cnn1"
-    gives_std, training = True, Training(rate=1e-4)
+    gives_std, training = True, Training(rate=3e-4)
 
     @staticmethod
     def layers(inputs: int, design: Design) -> "nn.Module":

@@ -14,7 +14,9 @@ REDUCTION = 8  # Three poolings. The side of a picture must be a multiple of it.
 
 
 def quick_arithmetic(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """Return a context that computes in bfloat16, on the processors that are quicker at it."""
+    """Return a context that computes in bfloat16, on the processors and GPUs that have it."""
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast("cuda", torch.bfloat16, enabled=wanted)
     quicker = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.autocast("cpu", enabled=wanted and quicker)
 
@@ -34,12 +36,13 @@ def cnn1(inputs: int) -> nn.Module:
     )
 
 
-def autoencoder(inputs: int, outputs: int = 1, filters: int = 32) -> nn.Module:
+def autoencoder(inputs: int, outputs: int = 1, filters: int = 32, depth: int = 3) -> nn.Module:
     """Make a narrow autoencoder from `inputs` channels to `outputs`; with 32 filters, CNN 4.
 
-    Its code has four channels at an eighth of the picture's size.
+    Its code has four channels at an eighth of the picture's size. Each of its six stages has
+    `depth` convolutions.
     """
-    stack, wide = partial(_stack, slope=0.3), (filters,) * 3
+    stack, wide = partial(_stack, slope=0.3), (filters,) * depth
     up = partial(nn.Upsample, scale_factor=2, mode="bilinear")
     return nn.Sequential(
         *(stack(inputs, *wide), nn.AvgPool2d(2)),

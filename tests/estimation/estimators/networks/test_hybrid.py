@@ -85,7 +85,7 @@ def test_training_learns_what_auto_misses(tmp_path, monkeypatch):
         value_db = 3 * np.sin(xy[:, 0] / 4 + seed) + 15 * (rng.random(len(xy)) < 0.12)
         return make_set(xy, value_db, grid_spacing_m=1.2)
 
-    monkeypatch.setattr(hybrid_examples, "_POOL", 80)
+    monkeypatch.setattr(hybrid_examples, "_TASKS", 80)
     path = tmp_path / "m.safetensors"
     card = radiosurvey.train("hybrid", list(map(flight, range(12))), path, steps=150, batch=8)
     assert card.best.validation_db < 0.99 * card.curve[0].validation_db
@@ -144,7 +144,7 @@ def test_off_a_single_layer_it_grows_as_unsure_as_auto():
 
 
 def test_it_trains_on_flights_and_computed_maps_together(tmp_path, monkeypatch):
-    monkeypatch.setattr(hybrid_examples, "_POOL", 6)
+    monkeypatch.setattr(hybrid_examples, "_TASKS", 6)
     xy = grid_points(np.zeros(2), 8, 1.2)
     flights = [make_set(xy, xy[:, n], grid_spacing_m=1.2, source=f"slope {n}") for n in (0, 1)]
     card = radiosurvey.train(
