@@ -1,7 +1,7 @@
-"""`hybrid` on kinds of map that it has not learned from, and on those that it has.
+"""`hybrid` on kinds of map that it has not learned from.
 
 For each kind, a model is trained on all the others, and compared with `auto` on the test patches
-of that kind. So are the shipped weights. The models stay in the current folder, and are used again.
+of that kind. The models stay in the current folder, and are used again.
 The published flights and the ray-traced maps are read from dataset/. Arguments choose kinds.
 """
 
@@ -44,7 +44,7 @@ def report(study, model):
     data = {"test": [*map(simulated_flight, range(6))]} if study == "own" else {}
     data |= {} if study in ("own", "gudmundson") else {"data": "dataset"}
     metrics = ["rmse_g_all" if study in ("gudmundson", "ray-traced") else "rmse"]
-    estimators = {"auto": "auto", "left out": f"hybrid={model}", "shipped": "hybrid"}
+    estimators = {"auto": "auto", "left out": f"hybrid={model}"}
     rows = radiosurvey.benchmark(
         study, estimators=estimators, metrics=metrics, patches=PATCHES, **data
     )

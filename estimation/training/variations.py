@@ -53,7 +53,8 @@ def through_an_instrument(scene: Scene, rng: np.random.Generator) -> Scene:
     drift = lfilter([np.sqrt(1 - kept**2)], [1, -kept], rng.normal(size=count))
     offsets = rng.normal(size=scene.line.max() + 1)[scene.line]
     field_db = gain * scene.truth_db[:, 1]
-    reading_db = field_db + ([2, 1.5] * rng.random(2) ** 2) @ [drift, offsets]  # Often slight.
+    drift_db, offset_db = rng.random(2) ** 2 * (2, 1.5)  # Often slight.
+    reading_db = field_db + drift_db * drift + offset_db * offsets
     share = rng.uniform(0.02, 0.3) * (rng.random() < _WITH_DROPOUTS)
     depth_db, shape = rng.uniform(4, 14), rng.uniform(1, 5)
     lost_db = (rng.random(count) < share) * rng.gamma(shape, depth_db / shape, count)

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 TARGETS = ("field", "reading")
 _BATCH, _NETWORK_BATCH = 40_000, 500
-_HALF_SHIFT_READINGS = 15
 
 
 class Hybrid(Auto, NetworkEstimator):
@@ -68,8 +67,11 @@ class Hybrid(Auto, NetworkEstimator):
         mean_db, std_db = np.stack([beliefs[target] for target in TARGETS], axis=-1)
         return Belief(xyz, mean_db, np.maximum(std_db, 1e-3))
 
-    def features(self, points: Belief) -> dict[str, Array]:
-        """Gather the readings around each point, and turn them into the network's inputs."""
+    def features(self, points: Belief, along: complex | None = None) -> dict[str, Array]:
+        """Gather the readings around each point, and turn them into the network's inputs.
+
+        `along` is the passes' direction as x + iy; by default, the one that the readings show.
+        """
         near = self._tree.query(points.xyz, neighbourhood.RANKS)[1]
         present = near < self._tree.n
         near = np.where(present, near, 0)
@@ -78,7 +80,7 @@ class Hybrid(Auto, NetworkEstimator):
         most_db = np.where(below[near], belief.mean_db[..., 0], np.inf)
         value_db, error_db = np.minimum(self._value_db[near], most_db), self._variance[near] ** 0.5
         around = Neighbours(present, belief, value_db, error_db, below[near])
-        return neighbourhood.features(points, around, self._of_fit, self._along)
+        return neighbourhood.features(points, around, self._of_fit, along or self._along)
 
     def _fit(self, xy: Array, value_db: Array) -> None:
         super()._fit(xy, value_db)
@@ -90,10 +92,9 @@ class Hybrid(Auto, NetworkEstimator):
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         card, network = self.load(self.model)
-        # Few readings do not show what kind of map this is, and the network may mistake it.
-        share = self._tree.n / (self._tree.n + _HALF_SHIFT_READINGS)
+        along, boldness = self._along, neighbourhood.boldness(self._tree.n)
         if card.recipe.design.corrector.is_version_1:
-            share, self._along = 1, 1j  # It knows only one height, and passes along y.
+            along, boldness = 1j, 1  # It knows only one height, and passes along y.
             if self.layer_.is_deep:
                 return super()._estimate(xy, with_std)
         # Off a single layer, the correction is that of the layer below or above.
@@ -102,8 +103,8 @@ class Hybrid(Auto, NetworkEstimator):
         found = np.zeros((len(xy), 4))
         for first in range(0, len(xy), _BATCH):
             points = self.belief(inside[first : first + _BATCH])
-            shift_db, spread_db = _corrections(network, self.features(points))
-            own = [points.mean_db, share * shift_db], [points.std_db, spread_db]
+            shift_db, spread_db = _corrections(network, self.features(points, along))
+            own = [points.mean_db, boldness * shift_db], [points.std_db, spread_db]
             found[first : first + _BATCH] = np.hstack(
                 [np.array(pair)[..., column].T for pair, column in zip(own, columns, strict=True)]
             )

@@ -17,6 +17,7 @@ RANKS = np.concatenate([np.arange(1, 17), np.geomspace(18, 160, 12).round().asty
 PRESENT, ACROSS = 0, 1
 _BREADTH = 8  # Of a point's features: how far its readings lie apart, relative to their distance.
 _LEAST_TRAINED_BREADTH = 0.25
+_HALF_SHIFT_READINGS = 25
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _LEVELS = len(_QUANTILES)
 _PAIRED_READINGS, _PAIRS, _BEARING_DEG = 300, 16, 1.5
@@ -134,6 +135,14 @@ def trust(point: Array) -> Array:
     """
     share: Array = np.minimum(point[:, _BREADTH] / _LEAST_TRAINED_BREADTH, 1) ** 2
     return share
+
+
+def boldness(readings: int) -> float:
+    """The share of the network's shift to take anywhere in a map, from 0 to 1.
+
+    Few readings do not show what kind of map it is, and the network may mistake it for another.
+    """
+    return readings**2 / (readings**2 + _HALF_SHIFT_READINGS**2)
 
 
 def mirrored(readings: Array) -> Array:
