@@ -2,11 +2,17 @@
 
     python -m benchmarks.autoencoder_claims lead POWER_MODEL URBAN_MODEL
     python -m benchmarks.autoencoder_claims transfer POWER_MODEL
+    python -m benchmarks.autoencoder_claims spectra URBAN_MODEL
+    python -m benchmarks.autoencoder_claims depth
+    python -m benchmarks.autoencoder_claims code POWER_MODEL
     python -m benchmarks.autoencoder_claims time POWER_MODEL BASES_MODEL
 
 lead      The autoencoder beside the rivals as the authors set them, beside tuned kriging, and on
           Gudmundson's maps beside an oracle
 transfer  Trains on few ray-traced maps, afresh and from the model of Gudmundson's maps
+spectra   Maps spectra in the ray-traced streets, with one network for all frequencies
+depth     Trains networks of 14 to 38 layers, all of about one size, and keeps them in this folder
+code      Decodes random codes, and compares the maps with true ones. It draws some in code.png.
 time      Seconds for one map
 
 The ray-traced maps are read from dataset/.
@@ -20,6 +26,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import torch
+from matplotlib.figure import Figure
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator
@@ -29,7 +37,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import radiosurvey
 from radiosurvey.estimation.estimators.base import one_thread
 from radiosurvey.estimation.estimators.networks import convolutions
-from radiosurvey.estimation.study import gudmundson
+from radiosurvey.estimation.study import experiments, gudmundson
 from radiosurvey.estimation.study.gudmundson import POINTS, Gudmundson
 from radiosurvey.estimation.study.patches import SyntheticPatch
 from radiosurvey.estimation.study.ray_traced import RayTraced
@@ -60,10 +68,10 @@ class TheirKriging(BaseEstimator):
         return self.model_.predict(xy) + self.mean_db_
 
 
-def scored(study, estimators):
+def scored(study, estimators, patches=MAPS, tuning_patches=TUNING_MAPS):
     """Print each estimator's RMSE at each count of observations, and their mean."""
-    tunes = {"tuning_patches": TUNING_MAPS} if "kriging" in estimators else {}
-    rows = radiosurvey.benchmark(study, "dataset", estimators, patches=MAPS, **tunes)
+    tunes = {"tuning_patches": tuning_patches} if "kriging" in estimators else {}
+    rows = radiosurvey.benchmark(study, "dataset", estimators, patches=patches, **tunes)
     for name in estimators:
         own = [row for row in rows if row["estimator"] == name]
         errors = ", ".join(f"{row['observations']}: {row['error_db']:.3f}" for row in own)
@@ -139,9 +147,52 @@ def transfer(power):
     scored("ray-traced", models)
 
 
-def depth(layers=DEPTHS):
-    for count in layers:
-        convolutions_a_stage, filters = DEPTHS[count]
+class StreetSpectra(RayTraced):
+    """Gudmundson's three channels and noise floor, over gains that are flat across the band."""
+
+    bases = Gudmundson("gaussian").bases
+
+    def draw_many(self, rng, count):
+        gain = np.array([self.draw_gains(rng) for _ in range(count)])
+        level_dbm = gudmundson.received_dbm(100 * gain, self.bases, rng)  # About 1 W a channel.
+        return np.where(gain.any(axis=1, keepdims=True), level_dbm, np.nan)
+
+
+def spectra(urban):
+    study = partial(experiments.synthetic, StreetSpectra(Path("dataset")))
+    estimators = {"kriging": "kriging", "knn": "knn", "autoencoder": f"autoencoder={urban}"}
+    with patch.dict(experiments.STUDIES, {"street spectra": study}):
+        scored("street spectra", estimators, 1000, 120)  # A twentieth as many maps.
+
+
+def code(power):
+    """Random codes come from a Gaussian that is fitted to the codes of real estimates."""
+    network, rng = radiosurvey.estimator("autoencoder").load(power)[1], np.random.default_rng(0)
+    true_db, narrowest, codes = Gudmundson().draw_many(rng, 2000), network.mean[6], []
+    levels = torch.tensor(np.where(rng.random(true_db.shape) < 0.2, true_db, np.nan)).float()
+    hook = narrowest.register_forward_hook(lambda _, __, out: codes.extend(out.numpy()))
+    with torch.inference_mode():
+        maps = {"true": true_db, "estimated": network(levels, 0, levels[:, :0])[0].numpy()}
+        hook.remove()
+        codes = np.reshape(codes, (len(codes), -1))
+        drawn = rng.multivariate_normal(codes.mean(0), np.cov(codes.T), len(codes))
+        random = torch.tensor(drawn).float().view(-1, 4, 4, 4)
+        narrowest.register_forward_hook(lambda *_: random)
+        maps["from random codes"] = network(levels, 0, levels[:, :0])[0].numpy()
+    figure = Figure(figsize=(12, 5), layout="constrained")
+    for row, (name, level_db) in zip(figure.subplots(3, 8), maps.items(), strict=True):
+        level_db = level_db[:, 0] - level_db.mean(axis=(2, 3), keepdims=True)[:, 0]
+        step_db = np.diff(level_db[:, ::4], axis=1).std()
+        peak_db = level_db.max(axis=(1, 2)).mean()
+        print(f"{name}: spread {level_db.std():.1f}, peak {peak_db:.1f}, over 12.5 m {step_db:.1f}")
+        for axes, picture in zip(row, level_db, strict=False):
+            axes.imshow(picture, vmin=-15, vmax=25)
+        row[0].set_ylabel(name)
+    figure.savefig("code.png")
+
+
+def depth():
+    for count, (convolutions_a_stage, filters) in DEPTHS.items():
         made = partial(convolutions.autoencoder, depth=convolutions_a_stage)
         with patch.object(convolutions, "autoencoder", made):
             if not (path := Path(f"layers-{count}.safetensors")).exists():
@@ -166,5 +217,6 @@ def seconds(power, bases):
 
 if __name__ == "__main__":
     with one_thread():
-        parts = {"lead": lead, "transfer": transfer, "depth": depth, "time": seconds}
+        parts = {"lead": lead, "transfer": transfer, "spectra": spectra}
+        parts |= {"depth": depth, "code": code, "time": seconds}
         parts[sys.argv[1]](*sys.argv[2:])

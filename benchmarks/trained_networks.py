@@ -7,7 +7,7 @@ python -m benchmarks.trained_networks curves MODEL...    Draws docs/images/learn
 import sys
 from pathlib import Path
 
-from radiosurvey.estimation.estimators.networks import storage
+from radiosurvey.estimation.estimators.networks import compact, storage
 from radiosurvey.estimation.estimators.table import network_class
 from radiosurvey.figures.study_plots import learning_figure
 
@@ -17,8 +17,9 @@ PICTURE = Path(__file__).parents[1] / "docs" / "images" / "learning-curves.png"
 def ship(models):
     for path in models:
         card, tensors = storage.read_card(path), storage.read_tensors(path)
-        is_large = path.stat().st_size > 1e6
-        storage.write(network_class(card.recipe.design.name).shipped, card, tensors, is_large)
+        if path.stat().st_size > 1e6:
+            tensors = compact.packed(tensors)
+        storage.write(network_class(card.recipe.design.name).shipped, card, tensors)
 
 
 def curves(models):

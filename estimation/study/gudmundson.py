@@ -52,16 +52,24 @@ class Gudmundson(TrueMaps):
         sources = count * _SOURCES
         gain_db = path_gain_db(rng.uniform(0, POINTS.max(), (sources, 2)))
         gain = 10 ** ((gain_db + shadowing_db(rng, sources)).astype(np.float32) / 10)
-        bases, (least_mw, most_mw) = self.bases, 10 ** (np.array(_POWER_DBM) / 10)
-        channels = len(bases.centres_hz) if bases else 1
-        sent_mw = rng.uniform(least_mw, most_mw, (count, channels, _SOURCES)).astype(np.float32)
-        power_mw = sent_mw @ gain.reshape(count, _SOURCES, -1)
-        if bases:
-            floor_mw = 10 ** (rng.uniform(*_FLOOR_DBM, (count, 1, 1)).astype(np.float32) / 10)
-            shapes = bases.matrix().T.astype(np.float32)
-            power_mw = shapes[:, :-1] @ power_mw + shapes[:, -1:] * floor_mw
-        level_dbm: Array = 10 * np.log10(power_mw).reshape(count, -1, SIDE, SIDE)
-        return level_dbm
+        return received_dbm(gain.reshape(count, _SOURCES, SIDE, SIDE), self.bases, rng)
+
+
+def received_dbm(gain: Array, bases: Bases | None, rng: np.random.Generator) -> Array:
+    """Draw what each source sends in each channel, and any noise floor, and return their sum.
+
+    `gain` is (maps, sources, x, y), as a ratio. The result is (maps, frequencies, x, y).
+    """
+    (count, sources, *shape), (least_mw, most_mw) = gain.shape, 10 ** (np.array(_POWER_DBM) / 10)
+    channels = len(bases.centres_hz) if bases else 1
+    sent_mw = rng.uniform(least_mw, most_mw, (count, channels, sources)).astype(np.float32)
+    power_mw = sent_mw @ gain.reshape(count, sources, -1)
+    if bases:
+        floor_mw = 10 ** (rng.uniform(*_FLOOR_DBM, (count, 1, 1)).astype(np.float32) / 10)
+        shapes = bases.matrix().T.astype(np.float32)
+        power_mw = shapes[:, :-1] @ power_mw + shapes[:, -1:] * floor_mw
+    level_dbm: Array = 10 * np.log10(power_mw).reshape(count, -1, *shape)
+    return level_dbm
 
 
 def path_gain_db(sources_xy: Array) -> Array:

@@ -55,11 +55,12 @@ class RayTraced(TrueMaps):
 
     def draw_many(self, rng: np.random.Generator, count: int) -> Array:
         """Draw maps in dBm, (count, 1, side, side). They are NaN inside buildings."""
-        gain = np.array([self._square(rng) for _ in range(count)])[:, None]
+        gain = np.array([self.draw_gains(rng) for _ in range(count)]).sum(axis=1, keepdims=True)
         level_dbm: Array = 10 * np.log10(np.where(gain > 0, _POWER_MW * gain, np.nan))
         return level_dbm
 
-    def _square(self, rng: np.random.Generator) -> Array:
+    def draw_gains(self, rng: np.random.Generator) -> Array:
+        """Draw a square, and return each transmitter's path gain in it, (2, side, side)."""
         scenes = list(self._scenes.values())
         for _ in range(_MAX_REDRAWS):
             scene = scenes[rng.integers(len(scenes))]
@@ -72,8 +73,8 @@ class RayTraced(TrueMaps):
                 continue
             near = np.flatnonzero(np.hypot(*(scene.transmitters_xy_m - centre_m).T) < _REACH_M)
             sources = rng.permutation(near)[:_SOURCES]
-            gain: Array = scene.gain[sources, *window].sum(axis=0) * street
-            if len(sources) == _SOURCES and np.count_nonzero(gain) > _LEAST_REACHED * street.sum():
+            gain: Array = scene.gain[sources, *window] * street
+            if len(sources) == _SOURCES and gain.any(axis=0).sum() > _LEAST_REACHED * street.sum():
                 return gain
         raise InputError(
             f"{self._folder} has no square of {self.side * SPACING_M:g} m with streets and "

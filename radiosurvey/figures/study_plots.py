@@ -57,7 +57,8 @@ def learning_figure(cards: Mapping[str, Card]) -> Figure:
     for number, (title, card) in enumerate(cards.items(), 1):
         axes, checks = figure.add_subplot(rows, columns, number), card.curve[1:]
         steps = [check.step for check in checks]
-        axes.plot(steps, [check.training_db or math.nan for check in checks], ".-", label="Training")
+        training_db = [check.training_db or math.nan for check in checks]
+        axes.plot(steps, training_db, ".-", label="Training")
         axes.plot(steps, [check.validation_db for check in checks], ".-", label="Validation")
         axes.plot(card.best.step, card.best.validation_db, "ko", label="Kept")
         axes.set(xlabel="Step", ylabel="RMSE (dB)", title=title)

@@ -30,9 +30,9 @@ class Cnn1(GridEstimator):
 
 
 class Cnn2(GridEstimator):
-    """Two U-Nets in a row. It needs a `model` file from `train`."""
+    """Two U-Nets in a row. It comes trained on the published USRP flights."""
 
-    name = "cnn2"
+    name, shipped = "cnn2", Path(__file__).with_name("cnn2.safetensors")
     training = Training(rate=1e-3)
 
     @staticmethod

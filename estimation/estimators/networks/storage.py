@@ -14,22 +14,19 @@ from torch import Tensor
 from radiosurvey.acquisition.core.errors import InputError
 from radiosurvey.acquisition.core.files import require_file, write_bytes
 from radiosurvey.estimation.estimators.networks.card import Card, Design
+from radiosurvey.estimation.estimators.networks.compact import unpacked
 from radiosurvey.estimation.estimators.networks.network import Network
 
 Builder = Callable[[Design], Network]
 FORMAT, FORMAT_VERSION = "radiosurvey-model", 2
-_STEP = ".step"  # Ends the name of the factor that a compact kernel's whole numbers need.
 _MAX_BYTES = 4_000_000_000
 _WHAT = "a model (.safetensors) from `radiosurvey train`"
 
 
-def write(path: Path, card: Card, tensors: dict[str, Tensor], compact: bool = False) -> None:
-    """Save tensors with their card, atomically. If `compact`, kernels keep 8 bits a weight."""
+def write(path: Path, card: Card, tensors: dict[str, Tensor]) -> None:
+    """Save tensors with their card, atomically."""
     metadata = {"format": FORMAT, "format_version": str(FORMAT_VERSION)}
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    for name in [name for name, tensor in tensors.items() if compact and tensor.ndim == 4]:
-        step = tensors[name].abs().amax(dim=(1, 2, 3), keepdim=True).clamp(min=1e-30) / 127
-        tensors |= {name: (tensors[name] / step).round().to(torch.int8), name + _STEP: step}
     write_bytes(path, save(tensors, metadata | {"card": card.model_dump_json()}))
 
 
@@ -48,10 +45,7 @@ def read_card(path: Path) -> Card:
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """Read all tensors of a model or checkpoint, by name."""
     with _reading(path):
-        tensors = load_file(path)
-        for name in [name for name in tensors if name + _STEP in tensors]:
-            tensors[name] = tensors[name] * tensors.pop(name + _STEP)
-    return tensors
+        return unpacked(load_file(path))
 
 
 def load_model(path: Path, name: str, build: Builder) -> tuple[Card, Network]:

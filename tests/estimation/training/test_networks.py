@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.linalg import polar
 
 import radiosurvey
 from radiosurvey import InputError
@@ -200,17 +201,35 @@ def test_a_model_that_does_not_fit_is_refused(cnn4, tmp_path):
             radiosurvey.estimator(name, **settings).fit(POINTS, waves(0, POINTS))
 
 
-def test_compact_weights_take_a_third_and_give_the_same_map(cnn4, tmp_path):
-    from radiosurvey.estimation.estimators.networks import storage
+@pytest.mark.parametrize(("shape", "bits", "noise"), [((32, 32), 8, 0.009), ((128, 128), 4, 0.11)])
+def test_a_compact_kernel_has_its_bits_and_no_more_than_their_noise(shape, bits, noise, tmp_path):
+    """Max (1960) gives 16 even levels a mean squared error of 0.01154 on a Gaussian."""
+    from radiosurvey.estimation.estimators.networks import compact, storage
 
-    compact = tmp_path / "compact.safetensors"
-    storage.write(compact, storage.read_card(cnn4), storage.read_tensors(cnn4), compact=True)
-    assert compact.stat().st_size < cnn4.stat().st_size / 3
-    whole_db, found_db = (
-        radiosurvey.estimator("cnn4", model=path).fit(POINTS, waves(99, POINTS)).predict(POINTS)
-        for path in (cnn4, compact)
-    )
-    assert 0 < rms(found_db - whole_db) < 0.1
+    scales = np.geomspace(0.01, 10, shape[0])[:, None, None, None]
+    kernel = torch.tensor(scales * np.random.default_rng(0).normal(size=(*shape, 3, 3))).float()
+    tensors, path = {"kernel": kernel, "bias": kernel[:, 0, 0, 0].clone()}, tmp_path / "m"
+    safetensors.save_file(compact.packed(tensors), path)
+    assert path.stat().st_size * 8 / kernel.numel() == pytest.approx(bits, rel=0.06)
+    found = storage.read_tensors(path)
+    assert found.keys() == tensors.keys() and torch.equal(found["bias"], tensors["bias"])
+    assert 0.7 * noise < rms((found["kernel"] - kernel).numpy() / scales) < noise
+
+
+@pytest.mark.parametrize("shape", [(16, 48), (48, 16)])
+def test_muon_steps_along_the_polar_factor_of_each_gradient(shape):
+    from radiosurvey.estimation.training.optimiser import Optimiser
+
+    layers = torch.nn.ModuleList(torch.nn.Linear(*shape[::-1], bias=False) for _ in range(2))
+    gradients = np.random.default_rng(0).normal(size=(2, *shape)) * [[[1]], [[100]]]
+    for layer, gradient in zip(layers, gradients, strict=True):
+        layer.weight.data.zero_()
+        layer.weight.grad = torch.tensor(gradient).float()
+    Optimiser(layers).step()
+    for layer, gradient in zip(layers, gradients, strict=True):
+        step = layer.weight.detach().numpy()
+        assert np.corrcoef(-step.ravel(), polar(gradient)[0].ravel())[0, 1] > 0.97
+        assert rms(step) == pytest.approx(0.2 * 1e-3, rel=0.2)  # As Adam's at its default rate.
 
 
 def test_a_model_of_power_starts_one_of_spectra(tmp_path):

@@ -10,7 +10,7 @@ from tests.builders import make_set
 from tests.estimation.needs_torch import import_or_skip
 
 import_or_skip("safetensors.torch")
-SHIPPED = ["autoencoder", "cnn3", "frade", "hybrid"]
+SHIPPED = ["autoencoder", "cnn2", "cnn3", "frade", "hybrid"]
 
 
 def test_the_weights_are_small_credited_and_trained_to_the_end():
@@ -23,7 +23,7 @@ def test_the_weights_are_small_credited_and_trained_to_the_end():
         assert card.stopped_by == "early stopping"
 
 
-@pytest.mark.parametrize("name", ["cnn3", "frade"])
+@pytest.mark.parametrize("name", ["cnn2", "cnn3", "frade"])
 def test_a_network_beats_kriging_on_the_grid_of_flights_that_it_never_saw(name, data):
     test = load_flights(data / "published", SHADOWING.kind, SHADOWING.test)
     tuned = radiosurvey.estimator("kriging", half_distance_m=15, nugget_db2=1, sigma_db=6)
@@ -45,7 +45,7 @@ def test_the_autoencoder_beats_kriging_on_synthetic_maps():
     assert np.mean(np.square(errors["autoencoder"])) < 0.9 * np.mean(np.square(errors["kriging"]))
 
 
-@pytest.mark.parametrize("name", ["autoencoder", "cnn3", "frade"])
+@pytest.mark.parametrize("name", ["autoencoder", "cnn2", "cnn3", "frade"])
 def test_map_needs_no_model_on_a_grid_of_any_spacing(name, cli, tmp_path):
     def level_db(xy):
         return -60 + 8 * np.sin(xy[:, 0] / 30) * np.cos(xy[:, 1] / 40)
