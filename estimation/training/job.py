@@ -87,7 +87,10 @@ def train(
         earlier = (*before.pretrained_on, *before.trained_on, *before.validated_on)
         if before.design.filters != design.filters:
             raise InputError(f"{settings.start_from} has other --filters.")
-        design = design.model_copy(update={"corrector": before.design.corrector})
+        # An older `hybrid` keeps its size, and its first layers learn today's features afresh.
+        if not kind.uses.grid:
+            size = before.design.corrector.model_dump(include={"width", "blocks"})
+            design = design.model_copy(update={"corrector": _CORRECTOR.model_copy(update=size)})
     recipe = Recipe(
         design=design,
         trained_on=learned,

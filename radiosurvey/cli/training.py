@@ -77,13 +77,14 @@ def train(name: str, sources: tuple[str, ...], output: Path, **options: Any) -> 
     from radiosurvey.api import training
 
     with progress_bar("Training") as update:
+        update(0, 100, " (making examples)")
         card = training.train(
             name,
             sources,
             output,
             command=shlex.join(["radiosurvey", *sys.argv[1:]]),
             progress=lambda used, check: update(
-                round(100 * used), 100, f" (step {check.step:,}: {check.validation_db:.3f} dB)"
+                round(100 * used), 100, f" ({check.validation_db:.3f} dB at step {check.step:,})"
             ),
             **options,
         )

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from radiosurvey.estimation.estimators.networks.card import Card
 
-_CURVE_COLUMNS = 4
+_CURVE_COLUMNS, _SHORT_CURVE = 4, 10
 Rows = Sequence[dict[str, Any]]
 _METRICS = {
     "rmse": "RMSE",
@@ -55,13 +55,17 @@ def learning_figure(cards: Mapping[str, Card]) -> Figure:
     rows = math.ceil(len(cards) / columns)
     figure = Figure(figsize=(4.5 + 2 * columns, 1.8 + 2.2 * rows), layout="constrained")
     for number, (title, card) in enumerate(cards.items(), 1):
-        axes, checks = figure.add_subplot(rows, columns, number), card.curve[1:]
-        steps = [check.step for check in checks]
-        training_db = [check.training_db or math.nan for check in checks]
+        axes = figure.add_subplot(rows, columns, number)
+        steps = [check.step for check in card.curve]
+        training_db = [check.training_db or math.nan for check in card.curve]
         axes.plot(steps, training_db, ".-", label="Training")
-        axes.plot(steps, [check.validation_db for check in checks], ".-", label="Validation")
+        axes.plot(steps, [check.validation_db for check in card.curve], ".-", label="Validation")
         axes.plot(card.best.step, card.best.validation_db, "ko", label="Kept")
         axes.set(xlabel="Step", ylabel="RMSE (dB)", title=title)
+        if len(steps) > _SHORT_CURVE:  # Then the fall of the first steps would hide all the rest.
+            later_db = training_db[1:] + [check.validation_db for check in card.curve[1:]]
+            margin_db = (max(later_db) - min(later_db)) / 10 + 1e-3
+            axes.set_ylim(min(later_db) - margin_db, max(later_db) + margin_db)
         axes.locator_params("x", nbins=4, integer=True)
         axes.grid(alpha=0.3)
     figure.axes[-1].legend()

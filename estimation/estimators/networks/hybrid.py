@@ -103,8 +103,11 @@ class Hybrid(Auto, NetworkEstimator):
         found = np.zeros((len(xy), 4))
         for first in range(0, len(xy), _BATCH):
             points = self.belief(inside[first : first + _BATCH])
-            shift_db, spread_db = _corrections(network, self.features(points, along))
-            own = [points.mean_db, boldness * shift_db], [points.std_db, spread_db]
+            inputs = self.features(points, along)
+            shift_db, spread_db = _corrections(network, inputs)
+            share = neighbourhood.trust(inputs, self.target == "field")[:, None]
+            spread_db = points.std_db + share * (spread_db - points.std_db)
+            own = [points.mean_db, boldness * share * shift_db], [points.std_db, spread_db]
             found[first : first + _BATCH] = np.hstack(
                 [np.array(pair)[..., column].T for pair, column in zip(own, columns, strict=True)]
             )
@@ -121,7 +124,5 @@ def _corrections(network: "Network", inputs: dict[str, Array]) -> Array:
     for start in range(0, len(inputs["point"]), _NETWORK_BATCH):
         point, readings, std_db = (a[start : start + _NETWORK_BATCH] for a in inputs.values())
         views = readings, neighbourhood.mirrored(readings)
-        shift_db, spread_db = np.mean([network.evaluate(point, view, std_db) for view in views], 0)
-        share = neighbourhood.trust(point)[:, None]
-        parts.append([share * shift_db, std_db + share * (spread_db - std_db)])
+        parts.append(np.mean([network.evaluate(point, view, std_db) for view in views], 0))
     return np.hstack(parts)

@@ -14,7 +14,7 @@ from radiosurvey.acquisition.core.arrays import Array
 
 # The nearest readings, and ever fewer of those farther off.
 RANKS = np.concatenate([np.arange(1, 17), np.geomspace(18, 160, 12).round().astype(int)])
-PRESENT, ACROSS = 0, 1
+PRESENT, ACROSS, _UP, _BELOW = 0, 1, 12, 15  # Of a reading's features.
 _BREADTH = 8  # Of a point's features: how far its readings lie apart, relative to their distance.
 _LEAST_TRAINED_BREADTH = 0.25
 _HALF_SHIFT_READINGS = 25
@@ -127,13 +127,23 @@ def pass_direction(tree: KDTree) -> complex:
     return complex(np.exp(1j * np.radians(best)))
 
 
-def trust(point: Array) -> Array:
-    """The share of the network's correction to take, from 0 to 1, given the points' features.
+def trust(inputs: dict[str, Array], of_the_field: bool) -> Array:
+    """The share of the network's correction to take at each point, from 0 to 1.
 
     It has learned from points among readings. From far off, or beside a hover, they shrink to a
     dot that shows no shape of the field, and only rounding decides which way the frame is turned.
+    The same goes for readings that lie above or below the point, or are mere limits.
     """
-    share: Array = np.minimum(point[:, _BREADTH] / _LEAST_TRAINED_BREADTH, 1) ** 2
+    point, readings, std_db = inputs["point"], inputs["readings"], inputs["std_db"]
+    count = readings[..., PRESENT].sum(axis=1)
+    broad = np.minimum(point[:, _BREADTH] / _LEAST_TRAINED_BREADTH, 1)
+    level = 1 - (readings[..., _UP] ** 2).sum(axis=1) / count
+    exact = 1 - readings[..., _BELOW].sum(axis=1) / count
+    share: Array = (broad * level) ** 2 * exact
+    if of_the_field:
+        # Its errors were weighed against a reading's. So where many noisy readings fix the field
+        # far better than that, it has learned nothing that `auto` does not know.
+        share = share * np.minimum(std_db[:, 0] / std_db[:, 1], 1) ** 2
     return share
 
 

@@ -77,6 +77,35 @@ def test_it_leaves_auto_alone_far_from_the_readings_and_not_among_them():
     assert change[:2].max() < 0.001 and change[2] > 0.05
 
 
+@pytest.mark.parametrize(("count", "noise_db", "under_floor"), [(2000, 3, 0), (300, 1, 0.7)])
+def test_it_does_not_spoil_a_field_that_auto_knows_well(count, noise_db, under_floor):
+    def free_space_db(xy):
+        return -30 - 10 * np.log10((xy[:, 0] - 30) ** 2 + (xy[:, 1] + 20) ** 2 + 100)
+
+    rng, errors = np.random.default_rng(0), {"auto": [], "hybrid": []}
+    for _ in range(3):
+        xy, points = rng.uniform(0, 100, (count, 2)), rng.uniform(0, 100, (200, 2))
+        value_db = rng.normal(free_space_db(xy), noise_db)
+        floor_db = np.quantile(value_db, under_floor)
+        for name, found in errors.items():
+            model = radiosurvey.estimator(name)
+            model.fit(xy, np.maximum(value_db, floor_db), below=value_db < floor_db)
+            found.append(model.predict(points) - free_space_db(points))
+    assert np.mean(np.square(errors["hybrid"])) < 1.1 * np.mean(np.square(errors["auto"]))
+
+
+def test_it_adds_no_lobes_between_the_heights_flown(released):
+    flight = radiosurvey.load(released / "three-heights.h5")
+    xyz, value_db = flight.xyz, flight.value_db
+    heights_m = np.linspace(xyz[:, 2].min(), xyz[:, 2].max(), 60)
+    points = [[*xy, z_m] for xy in xyz[:: len(xyz) // 8, :2] + 0.7 for z_m in heights_m]
+    auto_db, hybrid_db = (
+        radiosurvey.estimator(name).fit(xyz, value_db).predict(points).reshape(-1, 60)
+        for name in ("auto", "hybrid")
+    )
+    assert np.abs(np.diff(hybrid_db - auto_db)).max() < 0.7
+
+
 def test_training_learns_what_auto_misses(tmp_path, monkeypatch):
     """Peaks, the opposite of the dropouts that `auto` knows."""
 
@@ -102,6 +131,18 @@ def test_a_model_of_version_1_gives_the_estimates_of_its_release():
     xyz = np.insert(xy, 2, np.arange(40) % 4 * 5, axis=1)  # It knows no heights.
     auto = radiosurvey.estimator("auto").fit(xyz, value_db)
     assert model.fit(xyz, value_db).predict(xyz) == pytest.approx(auto.predict(xyz))
+
+
+def test_a_model_of_version_1_learns_heights_when_it_is_fine_tuned(tmp_path, monkeypatch):
+    monkeypatch.setattr(hybrid_examples, "_TASKS", 6)
+    path, old = tmp_path / "m.safetensors", Path(__file__).with_name("hybrid-version-1.safetensors")
+    radiosurvey.train("hybrid", "gudmundson", path, steps=1, start_from=old)
+    xyz = np.random.default_rng(0).uniform(0, 20, (80, 3))
+    auto_db, hybrid_db = (
+        model.fit(xyz[:60], np.sin(xyz[:60, 0])).predict(xyz[60:])
+        for model in (radiosurvey.estimator("auto"), Hybrid(model=path))
+    )
+    assert np.abs(hybrid_db - auto_db).max() > 1e-3
 
 
 def test_it_corrects_auto_at_a_hidden_height_with_errors_and_limits():
