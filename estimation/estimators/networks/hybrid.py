@@ -92,22 +92,22 @@ class Hybrid(Auto, NetworkEstimator):
 
     def _estimate(self, xy: Array, with_std: bool) -> tuple[Array, Array]:
         card, network = self.load(self.model)
-        along, boldness = self._along, neighbourhood.boldness(self._tree.n)
-        if card.recipe.design.corrector.is_version_1:
-            along, boldness = 1j, 1  # It knows only one height, and passes along y.
-            if self.layer_.is_deep:
-                return super()._estimate(xy, with_std)
+        is_old = card.recipe.design.corrector.is_version_1
+        if is_old and self.layer_.is_deep:  # It knows only one height, and passes along y.
+            return super()._estimate(xy, with_std)
         # Off a single layer, the correction is that of the layer below or above.
         inside = xy * [1, 1, self.layer_.is_deep]
         columns = TARGETS.index(self._mean_target), TARGETS.index(self.target)
         found = np.zeros((len(xy), 4))
         for first in range(0, len(xy), _BATCH):
             points = self.belief(inside[first : first + _BATCH])
-            inputs = self.features(points, along)
+            inputs = self.features(points, 1j if is_old else None)
             shift_db, spread_db = _corrections(network, inputs)
+            if not is_old:
+                shift_db = neighbourhood.tempered(shift_db, points.std_db, self._tree.n)
             share = neighbourhood.trust(inputs, self.target == "field")[:, None]
             spread_db = points.std_db + share * (spread_db - points.std_db)
-            own = [points.mean_db, boldness * share * shift_db], [points.std_db, spread_db]
+            own = [points.mean_db, share * shift_db], [points.std_db, spread_db]
             found[first : first + _BATCH] = np.hstack(
                 [np.array(pair)[..., column].T for pair, column in zip(own, columns, strict=True)]
             )

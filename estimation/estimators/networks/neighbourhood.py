@@ -17,7 +17,7 @@ RANKS = np.concatenate([np.arange(1, 17), np.geomspace(18, 160, 12).round().asty
 PRESENT, ACROSS, _UP, _BELOW = 0, 1, 12, 15  # Of a reading's features.
 _BREADTH = 8  # Of a point's features: how far its readings lie apart, relative to their distance.
 _LEAST_TRAINED_BREADTH = 0.25
-_HALF_SHIFT_READINGS = 25
+_HALF_SHIFT_READINGS, _MAX_SHIFT = 25, 0.5  # The second is in `auto`'s standard deviations.
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _LEVELS = len(_QUANTILES)
 _PAIRED_READINGS, _PAIRS, _BEARING_DEG = 300, 16, 1.5
@@ -147,12 +147,14 @@ def trust(inputs: dict[str, Array], of_the_field: bool) -> Array:
     return share
 
 
-def boldness(readings: int) -> float:
-    """The share of the network's shift to take anywhere in a map, from 0 to 1.
+def tempered(shift_db: Array, std_db: Array, readings: int) -> Array:
+    """Limit the network's shifts, in case this is a kind of map that it has not learned from.
 
-    Few readings do not show what kind of map it is, and the network may mistake it for another.
+    It may take that for another, above all from few readings, and its largest shifts then go wrong.
     """
-    return readings**2 / (readings**2 + _HALF_SHIFT_READINGS**2)
+    share = readings**2 / (readings**2 + _HALF_SHIFT_READINGS**2)
+    limited: Array = np.clip(share * shift_db, -_MAX_SHIFT * std_db, _MAX_SHIFT * std_db)
+    return limited
 
 
 def mirrored(readings: Array) -> Array:
