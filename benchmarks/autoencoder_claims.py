@@ -3,7 +3,7 @@
     python -m benchmarks.autoencoder_claims lead POWER_MODEL URBAN_MODEL
     python -m benchmarks.autoencoder_claims transfer POWER_MODEL
     python -m benchmarks.autoencoder_claims spectra URBAN_MODEL
-    python -m benchmarks.autoencoder_claims depth
+    python -m benchmarks.autoencoder_claims designs [NAME]...
     python -m benchmarks.autoencoder_claims code POWER_MODEL
     python -m benchmarks.autoencoder_claims time POWER_MODEL BASES_MODEL
 
@@ -11,7 +11,7 @@ lead      The autoencoder beside the rivals as the authors set them, beside tune
           Gudmundson's maps beside an oracle
 transfer  Trains on few ray-traced maps, afresh and from the model of Gudmundson's maps
 spectra   Maps spectra in the ray-traced streets, with one network for all frequencies
-depth     Trains networks of 14 to 38 layers, all of about one size, and keeps them in this folder
+designs   Trains other depths, PReLU and a dense code, and keeps the models in this folder
 code      Decodes random codes, and compares the maps with true ones. It draws some in code.png.
 time      Seconds for one map
 
@@ -33,6 +33,7 @@ from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.neighbors import KNeighborsRegressor
+from torch import nn
 
 import radiosurvey
 from radiosurvey.estimation.estimators.base import one_thread
@@ -46,8 +47,7 @@ from radiosurvey.estimation.training import job
 from radiosurvey.estimation.training.loop import Budget
 
 MAPS, TUNING_MAPS, FEW = 300, 40, 100
-# By layers, pooling included: the convolutions in a stage, and the filters for 140,000 weights.
-DEPTHS = {14: (1, 72), 20: (2, 40), 26: (3, 32), 38: (5, 24)}
+_CODE = 6  # Its place among the layers.
 _NEPERS = np.log(10) / 10
 
 
@@ -168,7 +168,7 @@ def spectra(urban):
 def code(power):
     """Random codes come from a Gaussian that is fitted to the codes of real estimates."""
     network, rng = radiosurvey.estimator("autoencoder").load(power)[1], np.random.default_rng(0)
-    true_db, narrowest, codes = Gudmundson().draw_many(rng, 2000), network.mean[6], []
+    true_db, narrowest, codes = Gudmundson().draw_many(rng, 2000), network.mean[_CODE], []
     levels = torch.tensor(np.where(rng.random(true_db.shape) < 0.2, true_db, np.nan)).float()
     hook = narrowest.register_forward_hook(lambda _, __, out: codes.extend(out.numpy()))
     with torch.inference_mode():
@@ -191,14 +191,41 @@ def code(power):
     figure.savefig("code.png")
 
 
-def depth():
-    for count, (convolutions_a_stage, filters) in DEPTHS.items():
-        made = partial(convolutions.autoencoder, depth=convolutions_a_stage)
+def with_prelu(*sizes, plain=convolutions.autoencoder):
+    layers = plain(*sizes)
+    for stack in [module for module in layers.modules() if isinstance(module, nn.Sequential)]:
+        for number, layer in enumerate(stack):
+            if isinstance(layer, nn.LeakyReLU):
+                stack[number] = nn.PReLU(init=layer.negative_slope)
+    return layers
+
+
+def with_a_dense_code(inputs, outputs, filters, plain=convolutions.autoencoder):
+    layers = plain(inputs, outputs, filters)
+    dense = nn.Linear(16 * filters, 64), nn.LeakyReLU(0.3), nn.Linear(64, 64), nn.LeakyReLU(0.3)
+    layers[_CODE] = nn.Sequential(nn.Flatten(), *dense, nn.Unflatten(1, (4, 4, 4)))
+    return layers
+
+
+# What makes each design's layers, and its filters. Those of other depths keep 140,000 weights.
+DESIGNS = {
+    "layers-14": (partial(convolutions.autoencoder, depth=1), 72),
+    "layers-20": (partial(convolutions.autoencoder, depth=2), 40),
+    "layers-26": (convolutions.autoencoder, 32),
+    "layers-38": (partial(convolutions.autoencoder, depth=5), 24),
+    "prelu": (with_prelu, 32),
+    "dense": (with_a_dense_code, 32),
+}
+
+
+def designs(*names):
+    for name in names or DESIGNS:
+        made, filters = DESIGNS[name]
         with patch.object(convolutions, "autoencoder", made):
-            if not (path := Path(f"layers-{count}.safetensors")).exists():
+            if not (path := Path(f"{name}.safetensors")).exists():
                 options = {"filters": filters, "check_every": 400, "minutes": 600}
                 radiosurvey.train("autoencoder", "gudmundson", path, **options)
-            scored("gudmundson", {f"{count} layers": f"autoencoder={path}"})
+            scored("gudmundson", {name: f"autoencoder={path}"})
 
 
 def seconds(power, bases):
@@ -218,5 +245,5 @@ def seconds(power, bases):
 if __name__ == "__main__":
     with one_thread():
         parts = {"lead": lead, "transfer": transfer, "spectra": spectra}
-        parts |= {"depth": depth, "code": code, "time": seconds}
+        parts |= {"designs": designs, "code": code, "time": seconds}
         parts[sys.argv[1]](*sys.argv[2:])
