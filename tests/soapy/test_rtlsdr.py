@@ -109,10 +109,13 @@ def test_an_overflow_of_the_module_loses_blocks_and_the_stream_goes_on(stub):
         radio.start(test_every=30)
         blocks = take(radio, 5)
         (child,) = psutil.Process().children()
-        os.kill(child.pid, signal.SIGSTOP)
-        time.sleep(2)
-        os.kill(child.pid, signal.SIGCONT)
-        blocks += take(radio, 45)
+        for _ in range(4):  # The module overflows only if the backlog outruns the reader.
+            os.kill(child.pid, signal.SIGSTOP)
+            time.sleep(2)
+            os.kill(child.pid, signal.SIGCONT)
+            blocks += take(radio, 45)
+            if any(block.lost_to for block in blocks):
+                break
     assert "overflow" in {block.lost_to for block in blocks}
     assert stub.errors_s(blocks).max() < 0.005 and len(stub.errors_s(blocks[-8:])) >= 4
 
