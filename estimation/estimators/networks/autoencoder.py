@@ -75,7 +75,9 @@ class Autoencoder(GridEstimator):
         self._walls = self._numbered(self._buildings_xy())
         if self._inside.any():
             # Nothing was learned inside them, yet points beyond the raster take its edge's values.
-            _, nearest = distance_transform_edt(self._inside, return_indices=True)
+            nearest = distance_transform_edt(
+                self._inside, return_distances=False, return_indices=True
+            )
             self._maps = self._maps[:, *nearest]
 
     def _predict(self, xy: Array, with_std: bool) -> tuple[Array, Array | None]:
