@@ -201,6 +201,20 @@ def test_a_model_that_does_not_fit_is_refused(cnn4, tmp_path):
             radiosurvey.estimator(name, **settings).fit(POINTS, waves(0, POINTS))
 
 
+def test_compact_weights_take_a_third_and_give_the_same_map(cnn4, tmp_path):
+    from radiosurvey.estimation.estimators.networks import storage
+    from radiosurvey.estimation.estimators.networks.compact import packed
+
+    compact = tmp_path / "compact.safetensors"
+    storage.write(compact, storage.read_card(cnn4), packed(storage.read_tensors(cnn4)))
+    assert compact.stat().st_size < cnn4.stat().st_size / 3
+    whole_db, found_db = (
+        radiosurvey.estimator("cnn4", model=path).fit(POINTS, waves(99, POINTS)).predict(POINTS)
+        for path in (cnn4, compact)
+    )
+    assert 0 < rms(found_db - whole_db) < 0.1
+
+
 @pytest.mark.parametrize(("shape", "bits", "noise"), [((32, 32), 8, 0.009), ((128, 128), 4, 0.11)])
 def test_a_compact_kernel_has_its_bits_and_no_more_than_their_noise(shape, bits, noise, tmp_path):
     """Max (1960) gives 16 even levels a mean squared error of 0.01154 on a Gaussian."""
